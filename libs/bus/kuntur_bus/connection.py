@@ -1,0 +1,286 @@
+"""A principal's connection to NATS: typed messages, requests and replies of any size."""
+
+import asyncio
+import contextlib
+import itertools
+import logging
+import os
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Self, TypeVar
+
+import nats.errors
+from nats.aio.client import Client
+from nats.aio.msg import Msg
+
+from kuntur_bus.chunks import CHUNK_BYTES, MAX_MESSAGE_BYTES, Assembler, split
+from kuntur_bus.clock import monotonic
+from kuntur_bus.credentials import Credentials
+from kuntur_bus.errors import (
+    BusError,
+    NoAnswerError,
+    NoConnectionError,
+    NoListenerError,
+    RefusedError,
+)
+from kuntur_proto.routes import ROUTES
+from kuntur_proto.subjects import (
+    EVERYONE,
+    Address,
+    Principal,
+    inbox_prefix,
+    message_subject,
+    messages_to,
+    sender_of,
+)
+from kuntur_proto.wire import Chunk, ChunkTaken, Message, Refusal, WireError, decode_any, encode
+
+log = logging.getLogger(__name__)
+T = TypeVar("T", bound=Message)
+
+_Replies = asyncio.Queue[bytes | BusError]
+
+_RECONNECT_S = 0.2
+_PING_S = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Delivery:
+    sender: Principal
+    message: Message
+    reply_to: str = ""
+    """Empty unless the sender waits for an answer. Checked to be the sender's own inbox."""
+
+
+Handler = Callable[[Delivery], None]
+"""Handlers run one after another. One that waited for its commit would defeat group commit."""
+
+
+class Bus:
+    def __init__(self, credentials: Credentials) -> None:
+        self.principal = credentials.principal
+        self.instance = os.urandom(8).hex()
+        self.closed = asyncio.Event()
+        """Set when the server has ended the connection for good."""
+        self.on_reconnect: list[Callable[[], None]] = []
+        """Messages in both directions may have been lost."""
+        self._credentials = credentials
+        self._main = Client()
+        self._replier = Client()
+        self._inbox = f"{inbox_prefix(self.principal)}.{self.instance}"
+        self._numbers = itertools.count()
+        self._waiting: dict[str, _Replies] = {}
+        self._assembler = Assembler(MAX_MESSAGE_BYTES)
+        self._last_error = ""
+
+    @classmethod
+    async def connect(
+        cls, servers: Sequence[str], credentials: Credentials, *, patient: bool = False
+    ) -> Self:
+        """A patient caller waits for a server to appear. Once connected, all wait out its loss."""
+        bus = cls(credentials)
+        try:
+            await bus._open(bus._main, servers, credentials.seed, patient)
+            if credentials.reply_seed:
+                await bus._open(bus._replier, servers, credentials.reply_seed, patient)
+            await bus._main.subscribe(f"{bus._inbox}.*", cb=bus._on_reply)
+        except BaseException:
+            await bus.close()
+            raise
+        return bus
+
+    async def close(self) -> None:
+        for client in (self._replier, self._main):
+            if client.is_connected or client.is_reconnecting:
+                with contextlib.suppress(OSError, nats.errors.Error):
+                    await client.close()
+
+    async def send(self, to: Address, message: Message) -> None:
+        """At most once. What is sent while the server is away is dropped."""
+        await self._publish_whole(self._main, message_subject(to, self.principal), message)
+
+    async def reply(self, reply_to: str, message: Message) -> None:
+        if reply_to:
+            await self._publish_whole(self._replier, reply_to, message)
+
+    async def request(self, to: Address, message: Message, answer: type[T], timeout_s: float) -> T:
+        """Asks once. Raises RefusedError for a `Refusal`, and another BusError for no answer."""
+        result: T = await self.request_any(to, message, answer, timeout_s)
+        return result
+
+    async def request_any(
+        self, to: Address, message: Message, answers: Any, timeout_s: float
+    ) -> Any:
+        """Like `request`, for a union of answers."""
+        *leading, last = self._frames(message)
+        instance = EVERYONE
+        # Each chunk waits for its receipt, because the server cuts off a receiver that lags.
+        for frame in leading:
+            taken = await self._exchange(to, instance, frame, ChunkTaken, timeout_s)
+            instance = taken.instance
+        return await self._exchange(to, instance, last, answers, timeout_s)
+
+    async def listen(self, address: Address, handler: Handler, *, shared: bool = False) -> None:
+        """Each message to a shared address goes to one of the instances that listen there."""
+
+        async def deliver(msg: Msg) -> None:
+            await self._deliver(address, handler, msg)
+
+        await self._main.subscribe(messages_to(address), "shared" if shared else "", deliver)
+        if address.name is not None:
+            await self._main.subscribe(messages_to(address, self.instance), cb=deliver)
+
+    async def watch(self, subject: str, callback: Callable[[bytes], None]) -> None:
+        """Plain subjects, such as those of live events."""
+
+        async def deliver(msg: Msg) -> None:
+            callback(msg.data)
+
+        await self._main.subscribe(subject, cb=deliver)
+
+    async def publish(self, subject: str, data: bytes) -> None:
+        with contextlib.suppress(NoConnectionError):
+            await self._publish(self._main, subject, data)
+
+    async def call(
+        self, subject: str, data: bytes, timeout_s: float, headers: dict[str, str] | None = None
+    ) -> bytes:
+        """A plain request, for the server's own API."""
+        with self._expect() as (inbox, replies):
+            await self._publish(self._main, subject, data, inbox, headers)
+            return await _next_reply(replies, "JetStream", timeout_s)
+
+    async def _open(self, client: Client, servers: Sequence[str], seed: str, patient: bool) -> None:
+        try:
+            await client.connect(
+                list(servers),
+                name=str(self.principal),
+                nkeys_seed_str=seed,
+                allow_reconnect=patient,
+                max_reconnect_attempts=-1,
+                reconnect_time_wait=_RECONNECT_S,  # type: ignore[arg-type]
+                ping_interval=_PING_S,
+                # Without a buffer, nothing that has already timed out is sent on reconnecting.
+                pending_size=0,
+                error_cb=self._on_error,
+                disconnected_cb=self._on_disconnected,
+                reconnected_cb=self._on_reconnected,
+                closed_cb=self._on_closed,
+            )
+        except (OSError, nats.errors.Error) as error:
+            cause = self._last_error or str(error) or "no answer"
+            raise NoConnectionError(f"cannot connect to {', '.join(servers)}: {cause}") from None
+        client.options["allow_reconnect"] = True
+        self._last_error = ""
+
+    async def _on_error(self, error: Exception) -> None:
+        # A denied publish and messages dropped for a slow consumer are reported only here.
+        text = str(error) or type(error).__name__
+        if text != self._last_error:
+            log.warning("bus: %s", text)
+        self._last_error = text
+
+    async def _on_disconnected(self) -> None:
+        for replies in self._waiting.values():
+            replies.put_nowait(NoAnswerError("the connection to the bus was lost"))
+
+    async def _on_reconnected(self) -> None:
+        self._last_error = ""
+        for callback in self.on_reconnect:
+            callback()
+
+    async def _on_closed(self) -> None:
+        self.closed.set()
+
+    def _frames(self, message: Message) -> list[bytes]:
+        data = encode(message)
+        if len(data) <= CHUNK_BYTES:
+            return [data]
+        return [encode(chunk) for chunk in split(f"{self.instance}.{next(self._numbers)}", data)]
+
+    async def _publish_whole(self, client: Client, subject: str, message: Message) -> None:
+        with contextlib.suppress(NoConnectionError):
+            for frame in self._frames(message):
+                await self._publish(client, subject, frame)
+
+    @staticmethod
+    async def _publish(
+        client: Client,
+        subject: str,
+        data: bytes,
+        reply: str = "",
+        headers: dict[str, str] | None = None,
+    ) -> None:
+        if not client.is_connected:
+            raise NoConnectionError("the connection to the bus is down")
+        await client.publish(subject, data, reply, headers)
+
+    @contextlib.contextmanager
+    def _expect(self) -> Iterator[tuple[str, _Replies]]:
+        inbox = f"{self._inbox}.{next(self._numbers)}"
+        self._waiting[inbox] = replies = _Replies()
+        try:
+            yield inbox, replies
+        finally:
+            del self._waiting[inbox]
+
+    async def _exchange(
+        self, to: Address, instance: str, frame: bytes, answers: Any, timeout_s: float
+    ) -> Any:
+        assembler = Assembler()
+        with self._expect() as (inbox, replies):
+            subject = message_subject(to, self.principal, instance)
+            await self._publish(self._main, subject, frame, inbox)
+            data: bytes | None = None
+            try:
+                while data is None:
+                    data = await _next_reply(replies, f"the {to}", timeout_s)
+                    answer = decode_any(data, answers | Refusal | Chunk)
+                    if isinstance(answer, Chunk) and (data := assembler.add(to, answer)):
+                        answer = decode_any(data, answers | Refusal)
+            except WireError as error:
+                raise NoAnswerError(f"the answer of the {to} cannot be read: {error}") from None
+        if isinstance(answer, Refusal):
+            raise RefusedError(answer)
+        return answer
+
+    async def _on_reply(self, msg: Msg) -> None:
+        if replies := self._waiting.get(msg.subject):
+            nobody = msg.headers is not None and msg.headers.get("Status") == "503"
+            replies.put_nowait(NoListenerError() if nobody else msg.data)
+
+    async def _deliver(self, address: Address, handler: Handler, msg: Msg) -> None:
+        sender = sender_of(msg.subject)
+        if msg.reply and not msg.reply.startswith(f"{inbox_prefix(sender)}."):
+            log.warning("dropped a message from %s: its reply subject is not its own inbox", sender)
+            return
+        kinds = ROUTES[sender.role, address.role]
+        try:
+            message = decode_any(msg.data, kinds)
+            if isinstance(message, Chunk):
+                whole = self._assembler.add(sender, message, monotonic())
+                if whole is None:
+                    await self.reply(msg.reply, ChunkTaken(self.instance))
+                    return
+                message = decode_any(whole, kinds)
+            if isinstance(message, Chunk):
+                raise WireError("it is a chunk inside a chunk")
+        except WireError as error:
+            log.warning("refused a message from %s: %s", sender, error)
+            reason = f"the {address} cannot read this message: {error}"
+            await self.reply(msg.reply, Refusal(reason, "docs/protocol.md describes the messages"))
+            return
+        handler(Delivery(sender, message, msg.reply))
+
+
+async def _next_reply(replies: _Replies, who: str, timeout_s: float) -> bytes:
+    try:
+        async with asyncio.timeout(timeout_s):
+            reply = await replies.get()
+    except TimeoutError:
+        raise NoAnswerError(f"{who} did not answer within {timeout_s:g} s") from None
+    if isinstance(reply, NoListenerError):
+        raise NoListenerError(f"{who} is not running")
+    if isinstance(reply, BusError):
+        raise reply
+    return reply

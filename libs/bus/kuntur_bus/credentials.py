@@ -1,0 +1,77 @@
+"""A principal's keys, and what the server lets it do with them."""
+
+from typing import NamedTuple
+
+import msgspec
+
+from kuntur_proto.routes import EVENT_FAMILIES, ROUTES
+from kuntur_proto.subjects import (
+    ADS,
+    Address,
+    Principal,
+    Role,
+    escape,
+    inbox_prefix,
+    store_subject,
+)
+
+EVENT_STREAM = "KUNTUR_EVENTS"
+EVENTS_STORED = "kuntur.stored.events"
+"""The server announces each stored batch of events here."""
+SCHEDD_STORES = ("queue", "snapshots", "history")
+
+
+class Credentials(msgspec.Struct, frozen=True):
+    principal: Principal
+    seed: str
+    reply_seed: str | None = None
+    """For a service that answers requests: the key with `REPLY_PERMISSIONS`."""
+
+    def __repr__(self) -> str:
+        return f"<credentials of {self.principal}>"
+
+
+class Permissions(NamedTuple):
+    """The subjects that are allowed. An empty list allows nothing."""
+
+    publish: list[str]
+    subscribe: list[str]
+
+
+REPLY_PERMISSIONS = Permissions(publish=["_INBOX.>"], subscribe=[])
+"""The server does not check the reply subject that a requester names. A service that answered with
+its own rights could be made to write to its log, or to delete it."""
+
+ANSWERING_ROLES = frozenset({Role.SCHEDD, Role.COLLECTOR})
+
+
+def stream_name(kind: str, schedd: str) -> str:
+    return f"KUNTUR_{kind.upper()}_{escape(schedd)}"
+
+
+def permissions(principal: Principal) -> Permissions:
+    role = principal.role
+    publish = [f"kuntur.msg.{to}.*.*.{principal.token}" for sender, to in ROUTES if sender is role]
+    subscribe = [f"{inbox_prefix(principal)}.>"]
+    if role is Role.USER:
+        return Permissions(publish, [*subscribe, "kuntur.event.>"])
+    subscribe += [f"kuntur.msg.{principal.token}.>", f"kuntur.msg.{Address(role).token}.>"]
+    if role is Role.STARTD:
+        # Any JetStream right lets its holder make the server write into any stream.
+        return Permissions(publish, subscribe)
+
+    publish += [f"kuntur.event.{EVENT_FAMILIES[role]}.>", store_subject("*", principal)]
+    publish += _stream_api(EVENT_STREAM, "CREATE", "UPDATE", "INFO", "MSG.GET")
+    if role is Role.SCHEDD:
+        for kind in SCHEDD_STORES:
+            stream = stream_name(kind, principal.name)
+            publish += _stream_api(stream, "CREATE", "UPDATE", "INFO", "MSG.GET", "PURGE")
+    else:
+        subscribe.append(f"kuntur.msg.{ADS.token}.>")
+    if role is Role.COLLECTOR:
+        subscribe.append(EVENTS_STORED)
+    return Permissions(publish, subscribe)
+
+
+def _stream_api(stream: str, *operations: str) -> list[str]:
+    return [f"$JS.API.STREAM.{operation}.{stream}" for operation in operations]

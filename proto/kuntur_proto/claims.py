@@ -1,0 +1,139 @@
+"""Claims, runs and their lease, between a schedd and a startd.
+
+Any of these messages may be lost, late, repeated or reordered. Three rules keep that safe:
+the startd issues claim ids and never reopens one; a claim starts each run number at most once,
+in rising order; and nothing starts or goes on without a lease.
+"""
+
+from kuntur_classad import ClassAd
+from kuntur_proto.jobs import Count, JobId, Outcome, Reason, Resources, Seconds, Usage
+from kuntur_proto.wire import Message
+
+
+class Boot(Message, frozen=True):
+    """One life of a startd process."""
+
+    home: str
+    """Names its state directory, which one process holds at a time. A startd has killed the jobs
+    of earlier boots in its own home, and can say nothing about any other."""
+    id: str
+
+
+class Grant(Message, frozen=True):
+    """The lease lasts until `duration_s` after the startd sent the message with this stamp."""
+
+    stamp: float
+    duration_s: Seconds
+
+
+class Claim(Message, frozen=True):
+    """Carve up to `count` slots for jobs like this one."""
+
+    offer: str
+    slot: str
+    count: Count
+    job: ClassAd
+
+
+class Run(Message, frozen=True):
+    claim: str
+    run: Count
+    job: JobId
+    ad: ClassAd
+
+
+class Stop(Message, frozen=True):
+    """End the run, or make sure that it never begins."""
+
+    claim: str
+    run: Count
+    reason: Reason
+
+
+class Release(Message, frozen=True):
+    claim: str
+
+
+class Committed(Message, frozen=True):
+    """The run's result is safe in the queue's log, and the startd may forget it."""
+
+    claim: str
+    run: Count
+
+
+class Probe(Message, frozen=True):
+    """Asks for a `Holding` report."""
+
+
+Order = Claim | Run | Stop | Release | Committed | Probe
+
+
+class Orders(Message, frozen=True):
+    epoch: Count
+    """Rises whenever a schedd takes over the queue."""
+    orders: tuple[Order, ...]
+    boot: Boot | None = None
+    """None only with `Claim` orders, which any boot may answer."""
+    grant: Grant | None = None
+
+
+class Slot(Message, frozen=True):
+    claim: str
+    name: str
+    resources: Resources
+
+
+class Claimed(Message, frozen=True):
+    """The answer to `Claim`. Without slots, `refusal` says why."""
+
+    offer: str
+    slots: tuple[Slot, ...] = ()
+    refusal: Reason = ""
+
+
+class Started(Message, frozen=True):
+    """The job's process exists. Sent again, with its usage, while it runs."""
+
+    claim: str
+    run: Count
+    usage: Usage = Usage()
+
+
+class Ended(Message, frozen=True):
+    """No process of the run is left. Repeated until it is `Committed`."""
+
+    claim: str
+    run: Count
+    outcome: Outcome
+    started: bool = False
+    usage: Usage = Usage()
+    outputs: tuple[str, ...] = ()
+    """The files and directories that were staged at the schedd, by their top-level names."""
+    claim_closed: bool = False
+
+
+class Lost(Message, frozen=True):
+    """The claim is closed for good, with nothing running and no result waiting."""
+
+    claim: str
+    reason: Reason
+
+
+class Holding(Message, frozen=True):
+    """Every open claim with the latest run that it was given (0: none). Asks for a `Grant`."""
+
+    claims: dict[str, int]
+
+
+Report = Claimed | Started | Ended | Lost | Holding
+
+
+class Reports(Message, frozen=True):
+    boot: Boot
+    stamp: float
+    """The startd's own monotonic clock. Only it can read this."""
+    reports: tuple[Report, ...]
+
+
+class Booted(Message, frozen=True):
+    """To every schedd: this startd has started, and has killed what its last boot left."""

@@ -1,0 +1,124 @@
+"""What users ask of a schedd, and its answers.
+
+A command that changes the queue carries a `key` of the client's choosing. The schedd answers a
+repeated key as it did the first time, so a client may retry for up to `KEY_LIFETIME_S`.
+"""
+
+from enum import StrEnum
+from typing import Annotated
+
+from msgspec import Meta
+
+from kuntur_classad import AdTable, ClassAd
+from kuntur_proto.jobs import Count, JobId, Reason
+from kuntur_proto.wire import Message
+
+KEY_LIFETIME_S = 3600
+Key = Annotated[str, Meta(min_length=1, max_length=64)]
+
+
+class Selection(Message, frozen=True):
+    """The jobs in any of `clusters`, `jobs` and `owners` for which `constraint` is true.
+
+    With all three empty, the constraint alone decides.
+    """
+
+    clusters: tuple[Count, ...] = ()
+    jobs: tuple[JobId, ...] = ()
+    owners: tuple[str, ...] = ()
+    constraint: str | None = None
+
+
+class ReserveCluster(Message, frozen=True):
+    """Asks for the cluster id that `$(Cluster)` will stand for in the submission of this key."""
+
+    key: Key
+
+
+class ClusterReserved(Message, frozen=True):
+    cluster: int
+
+
+class Submit(Message, frozen=True):
+    key: Key
+    cluster: Count
+    jobs: AdTable
+
+
+class Submitted(Message, frozen=True):
+    cluster: int
+    count: int
+    warnings: tuple[str, ...] = ()
+
+
+class ReservationLost(Message, frozen=True):
+    """Nothing was queued: the schedd has restarted. Reserve a cluster again."""
+
+
+class Action(StrEnum):
+    HOLD = "hold"
+    RELEASE = "release"
+    REMOVE = "remove"
+
+
+class Act(Message, frozen=True):
+    key: Key
+    action: Action
+    selection: Selection
+    reason: Reason = ""
+
+
+class Acted(Message, frozen=True):
+    changed: int
+    problems: tuple[str, ...] = ()
+    """A sentence for each thing that was named but could not be changed."""
+
+
+class QueryQueue(Message, frozen=True):
+    """Jobs in the order of their ids."""
+
+    selection: Selection = Selection()
+    projection: tuple[str, ...] | None = None
+    limit: Count | None = None
+    cursor: str | None = None
+
+
+class QueryHistory(Message, frozen=True):
+    """Finished jobs, the latest first."""
+
+    selection: Selection = Selection()
+    projection: tuple[str, ...] | None = None
+    limit: Count | None = None
+    cursor: str | None = None
+
+
+class AdPage(Message, frozen=True):
+    """Part of a query's answer, perhaps empty. Ask again with `cursor` until it is None."""
+
+    ads: list[ClassAd]
+    cursor: str | None = None
+
+
+class CountJobs(Message, frozen=True):
+    """How far some jobs have come, in the queue and in history together.
+
+    The answer waits briefly for their user logs and events to be written.
+    """
+
+    clusters: tuple[Count, ...] = ()
+    jobs: tuple[JobId, ...] = ()
+
+
+class Tally(Message, frozen=True):
+    idle: int = 0
+    running: int = 0
+    held: int = 0
+    succeeded: int = 0
+    failed: int = 0
+    """Completed by a signal or with an exit code other than 0."""
+    removed: int = 0
+    trouble: ClassAd | None = None
+    """The id, status, exit and reasons of one job that is held, failed or removed."""
+
+
+Command = ReserveCluster | Submit | Act | QueryQueue | QueryHistory | CountJobs

@@ -1,0 +1,170 @@
+"""Events: CloudEvents 1.0, the data that each type carries, and reading them with a cursor."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+import msgspec
+
+from kuntur_proto.jobs import Count, JobId, Resources, Seconds, Usage
+from kuntur_proto.subjects import Principal, escape, event_subject
+from kuntur_proto.wire import Message
+
+
+class Detail(Message, frozen=True, omit_defaults=False):
+    """What happened. The tag is the event's type."""
+
+
+class JobSubmitted(Detail, frozen=True, tag="kuntur.job.submitted"):
+    """One event for a whole cluster."""
+
+
+class JobMatched(Detail, frozen=True, tag="kuntur.job.matched"):
+    """The job was given to a claimed slot."""
+
+    slot: str
+
+
+class JobStarted(Detail, frozen=True, tag="kuntur.job.started"):
+    slot: str
+    resources: Resources
+
+
+class JobFinished(Detail, frozen=True, tag="kuntur.job.finished"):
+    """The job has completed, and its outputs are in place."""
+
+    exit_code: int | None
+    exit_signal: int | None
+    usage: Usage
+    total_usage: Usage
+    requested: Resources
+    resources: Resources
+
+
+class JobEvicted(Detail, frozen=True, tag="kuntur.job.evicted"):
+    reason: str
+    usage: Usage
+    requested: Resources
+    resources: Resources
+
+
+class JobHeld(Detail, frozen=True, tag="kuntur.job.held"):
+    reason: str
+    code: int
+    subcode: int
+
+
+class JobReleased(Detail, frozen=True, tag="kuntur.job.released"):
+    reason: str
+
+
+class JobRemoved(Detail, frozen=True, tag="kuntur.job.removed"):
+    """The job has left the queue, and no longer runs anywhere."""
+
+    reason: str
+
+
+JobDetail = (
+    JobSubmitted
+    | JobMatched
+    | JobStarted
+    | JobFinished
+    | JobEvicted
+    | JobHeld
+    | JobReleased
+    | JobRemoved
+)
+
+
+class MatchMade(Detail, frozen=True, tag="kuntur.match.made"):
+    """The negotiator offered a slot to `count` jobs of one shape."""
+
+    owner: str
+    schedd: str
+    slot: str
+    count: int
+
+
+class AdArrived(Detail, frozen=True, tag="kuntur.ad.arrived"):
+    my_type: str
+
+
+class AdWithdrawn(Detail, frozen=True, tag="kuntur.ad.withdrawn"):
+    my_type: str
+
+
+class AdExpired(Detail, frozen=True, tag="kuntur.ad.expired"):
+    my_type: str
+
+
+class Event(msgspec.Struct, frozen=True, kw_only=True):
+    """`source` and `id` together are unique: a reader that sees them again has seen a repeat."""
+
+    specversion: str = "1.0"
+    id: str
+    source: str
+    type: str
+    subject: str
+    """A job id, a cluster id or the name of an ad."""
+    time: str
+    data: dict[str, Any]
+    """Job events have `owner`, `schedd`, `cluster`, `proc` and `count` besides their detail, and
+    are about `count` jobs from `proc` on."""
+
+    @property
+    def bus_subject(self) -> str:
+        _, family, verb = self.type.split(".")
+        return event_subject(family, self.data.get("owner") or self.subject, verb)
+
+
+def make_event(
+    source: Principal, id: str, at: float, subject: str, detail: Detail, **more: object
+) -> Event:
+    data = msgspec.to_builtins(detail)
+    kind = data.pop("type")
+    time = datetime.fromtimestamp(at, UTC).isoformat(timespec="milliseconds")
+    return Event(
+        id=id,
+        source=f"/kuntur/{source.role}/{escape(source.name)}",
+        type=kind,
+        subject=subject,
+        time=time.replace("+00:00", "Z"),
+        data=more | data,
+    )
+
+
+class EventFilter(Message, frozen=True):
+    """Empty fields let everything through."""
+
+    types: tuple[str, ...] = ()
+    """Dotted parts of a type: `kuntur.job.held`, `job.held`, `held` and `job` all take holds."""
+    clusters: tuple[Count, ...] = ()
+    jobs: tuple[JobId, ...] = ()
+
+    def takes(self, event: Event) -> bool:
+        if self.types and not any(f".{part}." in f".{event.type}." for part in self.types):
+            return False
+        if not self.clusters and not self.jobs:
+            return True
+        if not event.type.startswith("kuntur.job."):
+            return False
+        cluster, first, count = event.data["cluster"], event.data["proc"], event.data["count"]
+        return cluster in self.clusters or any(
+            job.cluster == cluster and first <= job.proc < first + count for job in self.jobs
+        )
+
+
+class ReadEvents(Message, frozen=True):
+    """Stored events after `cursor`, else from `since` on, else from now on."""
+
+    filter: EventFilter = EventFilter()
+    cursor: str | None = None
+    since: Seconds | None = None
+    wait_s: Seconds = 0.0
+    """How long the collector may wait for an event, when there is none to read."""
+
+
+class EventPage(Message, frozen=True):
+    events: list[tuple[str, Event]]
+    """Each with the cursor that resumes after it."""
+    cursor: str
+    caught_up: bool

@@ -1,0 +1,93 @@
+"""The words for a job: its id, its status, and how a run of it ends."""
+
+from enum import IntEnum
+from typing import Annotated, NamedTuple
+
+from msgspec import Meta, Struct
+
+from kuntur_proto.wire import Message
+
+Count = Annotated[int, Meta(ge=0, le=2**62)]
+Seconds = Annotated[float, Meta(ge=0, le=1e11)]
+"""A duration, or a time since the epoch. The bounds also keep out NaN."""
+
+MAX_REASON_CHARS = 4000
+Reason = Annotated[str, Meta(max_length=MAX_REASON_CHARS)]
+
+
+class JobId(NamedTuple):
+    cluster: int
+    proc: int
+
+    def __str__(self) -> str:
+        return f"{self.cluster}.{self.proc}"
+
+
+class JobStatus(IntEnum):
+    IDLE = 1
+    RUNNING = 2
+    REMOVED = 3
+    COMPLETED = 4
+    HELD = 5
+
+
+class HoldCode(IntEnum):
+    """HTCondor's values of HoldReasonCode."""
+
+    USER_REQUEST = 1
+    CANNOT_CREATE_PROCESS = 6
+    CANNOT_OPEN_OUTPUT = 7
+    CANNOT_OPEN_INPUT = 8
+    TRANSFER_OUTPUT_ERROR = 12
+    TRANSFER_INPUT_ERROR = 13
+    INITIAL_DIRECTORY_ERROR = 14
+    SUBMITTED_ON_HOLD = 15
+    CANNOT_ACCESS_ACCOUNT = 23
+
+
+class Usage(Struct, frozen=True):
+    """What one run has used so far. Memory and disk are peaks."""
+
+    wall_s: Seconds = 0.0
+    user_cpu_s: Seconds = 0.0
+    system_cpu_s: Seconds = 0.0
+    memory_kib: Count = 0
+    disk_kib: Count = 0
+    input_bytes: Count = 0
+    output_bytes: Count = 0
+
+
+class Resources(Struct, frozen=True):
+    cpus: Count = 0
+    memory_mib: Count = 0
+    disk_kib: Count = 0
+
+
+class Exited(Message, frozen=True):
+    """The job ended of its own accord: by a signal if there is one, else with the code."""
+
+    code: Count = 0
+    signal: Count | None = None
+
+
+class Evicted(Message, frozen=True):
+    """The run was cut short or never began. The job may run again."""
+
+    reason: Reason
+
+
+class Failed(Message, frozen=True):
+    """The job cannot succeed until someone mends what the reason names. It is held."""
+
+    reason: Reason
+    code: Count
+    subcode: Count = 0
+
+
+Outcome = Exited | Evicted | Failed
+
+
+def clip(reason: str) -> str:
+    """Any text as a `Reason`: valid UTF-8 and, where it is too long, visibly shortened."""
+    reason = reason.encode(errors="backslashreplace").decode()
+    return reason if len(reason) <= MAX_REASON_CHARS else reason[: MAX_REASON_CHARS - 3] + "..."

@@ -1,0 +1,32 @@
+"""Who may send what to whom. Decoders and the server's permissions both come from this table."""
+
+from kuntur_proto.ads import AdUpdate, QueryAds, Resend
+from kuntur_proto.claims import Booted, Orders, Reports
+from kuntur_proto.commands import Command
+from kuntur_proto.events import ReadEvents
+from kuntur_proto.files import FetchInputs, StageOutputs
+from kuntur_proto.matching import Demand, Offers, ShapeBy
+from kuntur_proto.subjects import Role
+from kuntur_proto.wire import Chunk
+
+ROUTES: dict[tuple[Role, Role], object] = {
+    (Role.USER, Role.SCHEDD): Chunk | Command,
+    (Role.USER, Role.COLLECTOR): Chunk | QueryAds | ReadEvents,
+    (Role.SCHEDD, Role.ADS): Chunk | AdUpdate,
+    (Role.SCHEDD, Role.NEGOTIATOR): Chunk | Demand,
+    (Role.SCHEDD, Role.STARTD): Chunk | Orders,
+    (Role.STARTD, Role.ADS): Chunk | AdUpdate,
+    (Role.STARTD, Role.SCHEDD): Chunk | Reports | Booted | FetchInputs | StageOutputs,
+    (Role.NEGOTIATOR, Role.SCHEDD): Chunk | Offers | ShapeBy | Resend,
+    (Role.NEGOTIATOR, Role.STARTD): Resend,
+    (Role.COLLECTOR, Role.SCHEDD): Resend,
+    (Role.COLLECTOR, Role.STARTD): Resend,
+}
+"""(sender, addressee): the union of the messages that may pass."""
+
+EVENT_FAMILIES: dict[Role, str] = {
+    Role.SCHEDD: "job",
+    Role.NEGOTIATOR: "match",
+    Role.COLLECTOR: "ad",
+}
+"""The events that each service may publish."""

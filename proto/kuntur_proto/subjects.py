@@ -1,0 +1,104 @@
+"""Who speaks on the bus, and the subjects that they speak on.
+
+A message's subject ends in its sender, and the server lets each principal publish only under its
+own name. That is the whole of identity: no field of a message says who sent it.
+"""
+
+import re
+from enum import StrEnum
+from functools import lru_cache
+from typing import NamedTuple
+
+EVERYONE = "@all"
+"""In place of a name or an instance. No escaped name contains an `@`."""
+
+_UNSAFE = re.compile(rb"[^A-Za-z0-9_-]")
+_ESCAPED = re.compile(rb"%([0-9A-F]{2})")
+
+
+class Role(StrEnum):
+    USER = "user"
+    COLLECTOR = "collector"
+    NEGOTIATOR = "negotiator"
+    SCHEDD = "schedd"
+    STARTD = "startd"
+    ADS = "ads"
+    """Only an addressee: whoever keeps a copy of the pool's ads."""
+
+
+class Principal(NamedTuple):
+    """A holder of credentials. Replicas of a service share one, and differ by instance."""
+
+    role: Role
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.role} {self.name}"
+
+    @property
+    def token(self) -> str:
+        return f"{self.role}.{escape(self.name)}"
+
+
+class Address(NamedTuple):
+    role: Role
+    name: str | None = None
+    """None addresses everyone in the role."""
+
+    def __str__(self) -> str:
+        return f"{self.role} {self.name}" if self.name not in (None, POOL) else str(self.role)
+
+    @property
+    def token(self) -> str:
+        return f"{self.role}.{EVERYONE if self.name is None else escape(self.name)}"
+
+
+POOL = "pool"
+"""The name of the services that a pool has one of."""
+
+COLLECTOR = Address(Role.COLLECTOR, POOL)
+NEGOTIATOR = Address(Role.NEGOTIATOR, POOL)
+ADS = Address(Role.ADS)
+
+
+@lru_cache(maxsize=1 << 15)
+def escape(name: str) -> str:
+    """Any text as one subject token, which is also safe as a file or stream name."""
+    if not name:
+        raise ValueError("a name on the bus cannot be empty")
+    raw = name.encode(errors="surrogateescape")
+    return _UNSAFE.sub(lambda unsafe: b"%%%02X" % unsafe[0][0], raw).decode()
+
+
+def unescape(token: str) -> str:
+    raw = _ESCAPED.sub(lambda escaped: bytes([int(escaped[1], 16)]), token.encode())
+    return raw.decode(errors="surrogateescape")
+
+
+def message_subject(to: Address, sender: Principal, instance: str = EVERYONE) -> str:
+    return f"kuntur.msg.{to.token}.{instance}.{sender.token}"
+
+
+def messages_to(to: Address, instance: str = EVERYONE) -> str:
+    return f"kuntur.msg.{to.token}.{instance}.*.*"
+
+
+@lru_cache(maxsize=1 << 15)
+def sender_of(subject: str) -> Principal:
+    _, role, name = subject.rsplit(".", 2)
+    return Principal(Role(role), unescape(name))
+
+
+def inbox_prefix(principal: Principal) -> str:
+    """Replies go only to subjects that start with this and a dot."""
+    return f"_INBOX.{principal.token}"
+
+
+def event_subject(family: str, about: str, verb: str) -> str:
+    """`about` is the owner for job and match events, and a name for the others."""
+    return f"kuntur.event.{family}.{escape(about)}.{verb}"
+
+
+def store_subject(kind: str, writer: Principal) -> str:
+    """Where a service appends to a JetStream stream."""
+    return f"kuntur.store.{kind}.{writer.token}"
