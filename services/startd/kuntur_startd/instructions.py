@@ -1,0 +1,44 @@
+"""What the startd's core tells the runner to do. Deadlines are on `kuntur_bus.clock.monotonic`."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from kuntur_classad import ClassAd
+from kuntur_proto.jobs import JobId
+
+
+class RunKey(NamedTuple):
+    schedd: str
+    claim: str
+    run: int
+
+
+@dataclass(frozen=True, slots=True)
+class Launch:
+    key: RunKey
+    job: JobId
+    ad: ClassAd
+    slot: ClassAd
+    transfer: bool
+    """Files go through the schedd. Otherwise the job runs in place, in its Iwd."""
+
+
+@dataclass(frozen=True, slots=True)
+class Halt:
+    key: RunKey
+    reason: str
+    grace_s: float
+
+
+@dataclass(frozen=True, slots=True)
+class Extend:
+    """Every process of this schedd's jobs must be gone by the deadline, whatever the startd does.
+
+    Comes before the first `Launch` under a lease. No process may start after the deadline.
+    """
+
+    schedd: str
+    deadline: float
+
+
+Instruction = Launch | Halt | Extend
