@@ -40,8 +40,13 @@ class Conditions:
     """The open `if` statements of one file."""
 
     def __init__(
-        self, macros: Macros, has_template: Callable[[str], bool], warnings: list[Diagnostic]
+        self,
+        macros: Macros,
+        has_template: Callable[[str], bool],
+        warnings: list[Diagnostic],
+        every_branch: bool = False,
     ) -> None:
+        self._every_branch = every_branch
         self._macros = macros
         self._has_template = has_template
         self._warnings = warnings
@@ -51,7 +56,7 @@ class Conditions:
         """Take in a line. True if it belongs to an `if` statement or to a branch not taken."""
         active = not self._open or self._open[-1].active
         if not (found := _KEYWORD.match(line.text)):
-            return not active
+            return not active and not self._every_branch
         keyword, rest = found[1].lower(), line.after(found.end())
         place = line.place(0, found.end(1))
         if keyword == "if":
@@ -81,6 +86,8 @@ class Conditions:
             raise InputError(Diagnostic("this 'if' is never closed", self._open[-1].place, hint))
 
     def _holds(self, condition: Passage) -> bool:
+        if self._every_branch:
+            return True
         text = self._macros.expand(condition.text, condition.place()).strip(BLANKS)
         negated = text.startswith("!")
         simple = text.removeprefix("!").strip(BLANKS)
@@ -117,7 +124,7 @@ class Conditions:
     def _expression(self, text: str) -> bool | None:
         from kuntur_classad import Expr
 
-        value = Expr(text).evaluate(self._macros.ad)
+        value = self._macros.evaluate(Expr(text))
         return bool(value) if isinstance(value, int | float) else None
 
 

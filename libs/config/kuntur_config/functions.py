@@ -116,7 +116,7 @@ def _eval(expansion: "Expansion", body: str) -> str:
     text = _operand(expansion, body)
     if (expression := _parse(expansion, text)) is None:
         raise expansion.refusal(f"$EVAL() needs a ClassAd expression, and '{text}' is not one")
-    value = expression.evaluate(expansion.macros.ad)
+    value = expansion.macros.evaluate(expression)
     return value if isinstance(value, str) else unparse(value)
 
 

@@ -10,7 +10,7 @@ from kuntur_config.lines import Passage
 from kuntur_config.references import MAX_DEPTH, NAME, Parts, Reference, escape, parse, walk
 
 if TYPE_CHECKING:
-    from kuntur_classad import ClassAd
+    from kuntur_classad import ClassAd, Expr, Value
 
 MAX_STEPS = 100_000
 MAX_CHARS = 64 << 20
@@ -62,6 +62,8 @@ class Macros:
         """Values that the caller changes from job to job, by lower-case name."""
         self.used: set[str] = set()
         """The lower-case names that have been looked up."""
+        self.evaluated: list[Expr] = []
+        """What `if` and `$EVAL()` have evaluated in `ad`."""
         self._defaults = defaults
         self._prefixes = tuple(f"{prefix.lower()}." for prefix in prefixes)
 
@@ -109,6 +111,11 @@ class Macros:
 
     def expand(self, text: str, place: Place | None = None) -> str:
         return Expansion(self, place).text(text) if "$" in text else text
+
+    def evaluate(self, expression: "Expr") -> "Value":
+        if self.ad is not None:
+            self.evaluated.append(expression)
+        return expression.evaluate(self.ad)
 
     def dependencies(self, text: str, place: Place | None = None) -> set[str]:
         """The lower-case names that expanding `text` looks up, at any depth, set or not."""

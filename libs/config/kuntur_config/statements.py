@@ -61,8 +61,11 @@ class Command:
 
 
 class Reader:
-    def __init__(self, macros: Macros, language: Language) -> None:
+    """With `survey`, it reads every branch of each `if`, and `error` statements do nothing."""
+
+    def __init__(self, macros: Macros, language: Language, *, survey: bool = False) -> None:
         self.macros = macros
+        self._survey = survey
         self.language = language
         self.warnings: list[Diagnostic] = []
         self._includes = 0
@@ -73,7 +76,7 @@ class Reader:
         return self._read(Lines(text, source), 0)
 
     def _read(self, lines: Lines, depth: int) -> Iterator[Command]:
-        conditions = Conditions(self.macros, self._has_template, self.warnings)
+        conditions = Conditions(self.macros, self._has_template, self.warnings, self._survey)
         while (line := lines.logical()) is not None:
             if not line.text or conditions.skips(line):
                 continue
@@ -159,7 +162,8 @@ class Reader:
             for text in self.language.templates(self.macros.expand(words, place), argument, place):
                 yield Lines(text, lines.source, pinned=place)
         elif keyword == "error":
-            raise InputError(Diagnostic(self.macros.expand(argument, place), place))
+            if not self._survey:
+                raise InputError(Diagnostic(self.macros.expand(argument, place), place))
         elif keyword == "warning":
             message = self.macros.expand(argument, place)
             self.warnings.append(Diagnostic(message, place, severity="warning"))
