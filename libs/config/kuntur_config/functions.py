@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from kuntur_classad import Expr, InputError, Value, parse_expr, unparse
 from kuntur_config.lines import BLANKS
+from kuntur_config.references import split_arguments
 from kuntur_config.spelling import did_you_mean
 
 if TYPE_CHECKING:
@@ -24,18 +25,6 @@ def call(expansion: "Expansion", function: str, body: str) -> str:
     if function.startswith("F"):
         return _file_parts(expansion, function[1:].lower(), _operand(expansion, body))
     return _FUNCTIONS[function](expansion, body)
-
-
-def split_arguments(text: str) -> list[str]:
-    """Cut at the commas that stand outside of brackets and double quotes."""
-    arguments = []
-    start = depth = 0
-    for token in re.finditer(r'"(?:[^"\\]|\\.)*"|[][(){},]', text):
-        depth += (token[0] in "([{") - (token[0] in ")]}")
-        if token[0] == "," and depth <= 0:
-            arguments.append(text[start : token.start()])
-            start = token.end()
-    return [*arguments, text[start:]]
 
 
 def _operand(expansion: "Expansion", argument: str) -> str:

@@ -33,7 +33,7 @@ class Assignment:
     value: Passage
     place: Place | None
     extends: bool
-    """Whether it builds on the macro's earlier text."""
+    """Whether it builds on text that the macro had before."""
 
 
 class Macros:
@@ -81,10 +81,12 @@ class Macros:
         """Set a macro. Its references to itself are replaced now, all others when it is used."""
         written = Passage.at(value, place) if isinstance(value, str) else value
         text = written.text
+        extends = False
         if "$" in text:
             text = Expansion(self, place).without_self(name.lower(), text)
+            extends = text != written.text and bool((earlier := self.find(name)) and earlier.text)
         self.definitions[name.lower()] = Definition(name, text, place)
-        self.assignments.append(Assignment(name, written, place, text != written.text))
+        self.assignments.append(Assignment(name, written, place, extends))
 
     def find(self, name: str) -> Definition | None:
         """What `$(name)` stands for. This does not count as a use."""

@@ -54,7 +54,20 @@ def escape(text: str) -> str:
     return text.replace("$", "$(DOLLAR)")
 
 
-def _parse(text: str) -> Parts:
+def split_arguments(text: str) -> list[str]:
+    """Cut at the commas that stand outside of brackets and double quotes."""
+    arguments = []
+    start = depth = 0
+    for token in re.finditer(r'"(?:[^"\\]|\\.)*"|[][(){},]', text):
+        depth += (token[0] in "([{") - (token[0] in ")]}")
+        if token[0] == "," and depth <= 0:
+            arguments.append(text[start : token.start()])
+            start = token.end()
+    return [*arguments, text[start:]]
+
+
+def closing_parentheses(text: str) -> dict[int, int]:
+    """For the position after each '(' that is closed, the position of its ')'."""
     closers: dict[int, int] = {}
     opened: list[int] = []
     for found in _PARENTHESIS.finditer(text):
@@ -62,7 +75,11 @@ def _parse(text: str) -> Parts:
             opened.append(found.end())
         elif opened:
             closers[opened.pop()] = found.start()
-    return _parts(text, 0, len(text), closers, 0)
+    return closers
+
+
+def _parse(text: str) -> Parts:
+    return _parts(text, 0, len(text), closing_parentheses(text), 0)
 
 
 _parse_cached = lru_cache(maxsize=4096)(_parse)

@@ -1,0 +1,103 @@
+"""`use CATEGORY : Name(arguments)`: finds templates and fills in their arguments.
+
+An entry point of the group `kuntur.config_templates` is named for a category, and gives a mapping
+from the names of templates to their text. Several packages may add to one category.
+"""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+
+from kuntur_classad.diagnostic import Diagnostic, InputError, Place
+from kuntur_config.lines import BLANKS
+from kuntur_config.references import closing_parentheses, split_arguments
+from kuntur_config.spelling import did_you_mean
+
+_ITEM = re.compile(r"[\s,]*([^\s,(]+)\s*(\(?)")
+_ARGUMENT = re.compile(r"\$\(([0-9]+)([?#+\"]?)(:|(?=\)))")
+
+
+def template_names() -> list[str]:
+    """Every template, as 'CATEGORY:Name'."""
+    return [f"{c}:{name}" for c, names in sorted(_catalogue().items()) for name in sorted(names)]
+
+
+def template_text(name: str) -> str:
+    """The text of 'CATEGORY:Name', in any letter case. Raises InputError if there is none."""
+    category, _, template = name.partition(":")
+    return _find(category.strip(), template.strip(), None)
+
+
+def expand_use(category: str, items: str, place: Place | None) -> Iterator[str]:
+    """The text of each template in a list such as 'A, B(1, 2)', with its arguments in place."""
+    _category(category, place)
+    closers = closing_parentheses(items)
+    position = 0
+    while item := _ITEM.match(items, position):
+        position, arguments = item.end(), ""
+        if item[2]:
+            if (close := closers.get(position)) is None:
+                raise InputError(Diagnostic(f"the arguments of {item[1]} lack a ')'", place))
+            position, arguments = close + 1, items[position:close]
+        yield _fill(_find(category, item[1], place), arguments)
+    if rest := items[position:].strip(BLANKS + ","):
+        raise InputError(Diagnostic(f"'{rest}' is not the name of a template", place))
+
+
+@cache
+def _catalogue() -> dict[str, dict[str, str]]:
+    # Slow to import, and most configurations use no template.
+    from importlib.metadata import entry_points
+
+    catalogue: dict[str, dict[str, str]] = {}
+    for entry in entry_points(group="kuntur.config_templates"):
+        try:
+            catalogue.setdefault(entry.name.upper(), {}).update(entry.load())
+        except Exception as error:
+            message = f"cannot load the templates of '{entry.value}': {error!r}"
+            raise InputError(Diagnostic(message, hint="repair or uninstall it")) from error
+    return catalogue
+
+
+def _category(category: str, place: Place | None) -> dict[str, str]:
+    if (templates := _catalogue().get(category.upper())) is None:
+        hint = did_you_mean(category, _catalogue()) or f"there are {', '.join(_catalogue())}"
+        raise InputError(Diagnostic(f"there is no category of templates '{category}'", place, hint))
+    return templates
+
+
+def _find(category: str, name: str, place: Place | None) -> str:
+    templates = _category(category, place)
+    for known, text in templates.items():
+        if known.lower() == name.lower():
+            return text.strip("\n") + "\n"
+    hint = did_you_mean(name, templates) or f"it has {', '.join(sorted(templates))}"
+    raise InputError(Diagnostic(f"Kuntur has no template {category.upper()}:{name}", place, hint))
+
+
+def _fill(text: str, arguments: str) -> str:
+    """Replace `$(1)`, `$(1:default)`, `$(1?)`, `$(2+)`, `$(2")`, `$(0)` and `$(0#)`."""
+    pieces = split_arguments(arguments) if arguments.strip(BLANKS) else []
+    closers = closing_parentheses(text)
+    filled = []
+    position = 0
+    while found := _ARGUMENT.search(text, position):
+        close = closers.get(found.start() + 2, found.end())
+        number, form = int(found[1]), found[2]
+        rest = pieces[max(number - 1, 0) :]
+        value = ",".join(rest if form in ("+", '"') or not number else rest[:1]).strip(BLANKS)
+        if form == "#":
+            value = str(len(rest))
+        elif form == "?":
+            value = "1" if value else "0"
+        value = value or _fill(text[found.end() : close], arguments)
+        filled += [text[position : found.start()], _quoted(value) if form == '"' else value]
+        position = close + 1
+    return "".join([*filled, text[position:]])
+
+
+def _quoted(text: str) -> str:
+    """A ClassAd string, whether or not the writer of the argument put quotes around it."""
+    if re.fullmatch(r'"(?:[^"\\]|\\.)*"', text):
+        return text
+    return '"' + re.sub(r'(?<!\\)"', r'\\"', text) + '"'
