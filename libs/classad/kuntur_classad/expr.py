@@ -1,0 +1,148 @@
+"""An expression: its text, with the tree and the compiled form made on first use."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from .diagnostic import InputError
+from .limits import CHARS_PER_STEP
+from .scope import Compiled, Scope, evaluate
+from .values import ERROR, Special
+
+if TYPE_CHECKING:
+    from .ad import ClassAd, Value
+    from .syntax import Node
+
+# The table is emptied when full. Ads keep their own Exprs alive, so only sharing is lost.
+_INTERNED_CHARS = 2_000_000
+_ENTRY_CHARS = 60
+_interned: dict[str, Expr] = {}
+_interned_chars = 0
+
+
+@dataclass(frozen=True, slots=True)
+class References:
+    """What a value depends on. Names are in lower case."""
+
+    my: frozenset[str] = frozenset()
+    target: frozenset[str] = frozenset()
+    unscoped: frozenset[str] = frozenset()
+    volatile: bool = False
+    """The value may change although no ad does, as with time() and random()."""
+    dynamic: bool = False
+    """Further names are computed during evaluation, as in eval(strcat(...)) or TARGET[name]."""
+
+
+class Expr:
+    """An expression in new syntax. One that does not parse evaluates to ERROR."""
+
+    __slots__ = ("_references", "_text", "_tree", "compiled", "cost")
+
+    _text: str
+    _tree: Node | None
+    _references: References | None
+    compiled: Compiled | None
+    cost: int
+
+    def __new__(cls, text: str) -> Expr:
+        global _interned_chars
+        expr = _interned.get(text)
+        if expr is None:
+            expr = super().__new__(cls)
+            expr._text = text
+            expr._tree = expr._references = expr.compiled = None
+            if len(text) < _INTERNED_CHARS // 4:
+                _interned_chars += len(text) + _ENTRY_CHARS
+                if _interned_chars > _INTERNED_CHARS:
+                    _interned.clear()
+                    _interned_chars = len(text)
+                _interned[text] = expr
+        return expr
+
+    @classmethod
+    def from_tree(cls, tree: Node) -> Expr:
+        from .printer import NEW_SYNTAX
+
+        expr = cls(NEW_SYNTAX.text(tree))
+        expr._tree = expr._tree or tree
+        return expr
+
+    @property
+    def text(self) -> str:
+        return self._text
+
+    @property
+    def tree(self) -> Node:
+        """The syntax tree. Raises InputError if the text does not parse."""
+        if self._tree is None:
+            from .parser import parse_tree
+
+            self._tree = parse_tree(self._text)
+        return self._tree
+
+    def check(self) -> None:
+        """Raise InputError if the text does not parse."""
+        _ = self.tree
+
+    def evaluate(
+        self, my: ClassAd | None = None, target: ClassAd | None = None, *, now: float | None = None
+    ) -> Value:
+        """The value in `my` against `target`. time() sees `now`, or else the wall clock."""
+        if my is None:
+            from .ad import ClassAd
+
+            my = ClassAd()
+        return evaluate(self.compiled or self.compile(), my, target, now)
+
+    def compile(self) -> Compiled:
+        """Set `compiled`, and `cost`: the steps that one evaluation of it is charged."""
+        from .compiler import compile_tree
+        from .syntax import walk
+
+        compiled: Compiled
+        try:
+            compiled, nodes = compile_tree(self.tree), sum(1 for _ in walk(self.tree))
+        except InputError:
+            compiled, nodes = _unparsable, 1
+        self.cost = nodes + len(self._text) // CHARS_PER_STEP
+        self.compiled = compiled
+        return compiled
+
+    def references(self) -> References:
+        if self._references is None:
+            from .references import tree_references
+
+            try:
+                self._references = tree_references(self.tree)
+            except InputError:
+                self._references = References()
+        return self._references
+
+    def clauses(self) -> list[Expr]:
+        """The terms of the top-level `&&`."""
+        from .syntax import clauses
+
+        try:
+            return [Expr.from_tree(clause) for clause in clauses(self.tree)]
+        except InputError:
+            return [self]
+
+    def __eq__(self, other: object) -> bool:
+        return self is other or (isinstance(other, Expr) and self._text == other._text)
+
+    def __hash__(self) -> int:
+        return hash(self._text)
+
+    def __reduce__(self) -> tuple[type[Expr], tuple[str]]:
+        return Expr, (self._text,)
+
+    def __repr__(self) -> str:
+        return f"Expr({self._text!r})"
+
+    def __str__(self) -> str:
+        return self._text
+
+
+def _unparsable(scope: Scope) -> Special:
+    return ERROR

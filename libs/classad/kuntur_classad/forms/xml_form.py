@@ -1,0 +1,105 @@
+"""The XML form, which `condor_q -xml` prints. It is read and never written."""
+
+from dataclasses import dataclass, field
+
+from ..ad import ClassAd
+from ..diagnostic import Diagnostic, InputError, Place
+from ..lexer import Source
+from ..limits import MAX_INTEGER, MAX_NESTING, MIN_INTEGER
+from ..parser import parse_tree
+from ..syntax import Call, List, Literal, Node, Record
+from ..text import record_to_ad
+from ..values import ERROR, UNDEFINED, to_bytes
+
+
+@dataclass(slots=True)
+class _Element:
+    tag: str
+    attributes: dict[str, str]
+    place: Place
+    text: list[str] = field(default_factory=list)
+    children: list["_Element"] = field(default_factory=list)
+
+    def error(self, message: str) -> InputError:
+        return InputError(Diagnostic(message, self.place))
+
+
+def read_xml(source: Source) -> list[ClassAd]:
+    root = _document(source)
+    return [
+        record_to_ad(_record(ad)) for ad in (root.children if root.tag == "classads" else [root])
+    ]
+
+
+def _document(source: Source) -> _Element:
+    from xml.parsers import expat
+
+    parser = expat.ParserCreate("utf-8")
+    file = source.origin.source
+    stack = [_Element("", {}, source.origin)]
+
+    def start(tag: str, attributes: dict[str, str]) -> None:
+        element = _Element(tag, attributes, Place(file, parser.CurrentLineNumber))
+        if len(stack) > 2 * MAX_NESTING:
+            raise element.error(f"values are nested more than {MAX_NESTING} levels deep")
+        stack[-1].children.append(element)
+        stack.append(element)
+
+    def refuse_entity(*_: object) -> None:
+        place = Place(file, parser.CurrentLineNumber)
+        raise InputError(Diagnostic("a file of ads cannot declare XML entities", place))
+
+    parser.StartElementHandler = start
+    parser.EndElementHandler = lambda _: stack.pop()
+    parser.CharacterDataHandler = lambda text: stack[-1].text.append(text)
+    parser.EntityDeclHandler = refuse_entity
+    try:
+        parser.Parse(to_bytes(source.text), True)
+    except expat.ExpatError as error:
+        place = Place(file, error.lineno, error.offset + 1)
+        message = f"this is not XML: {expat.ErrorString(error.code)}"
+        raise InputError(Diagnostic(message, place)) from None
+    return stack[0].children[0]
+
+
+def _record(ad: _Element) -> Record:
+    if ad.tag != "c":
+        raise ad.error(f"expected <c> to start an ad, but found <{ad.tag}>")
+    for member in ad.children:
+        if member.tag != "a" or not member.attributes.get("n") or len(member.children) != 1:
+            raise member.error('expected an attribute: <a n="Name"> around one value')
+    return Record(tuple([(a.attributes["n"], _value(a.children[0])) for a in ad.children]))
+
+
+def _value(element: _Element) -> Node:
+    text = "".join(element.text)
+    match element.tag:
+        case "s":
+            return Literal(text)
+        case "i" | "r":
+            return Literal(_number(element, text))
+        case "b":
+            return Literal(element.attributes.get("v") in ("t", "true"))
+        case "un" | "er":
+            return Literal(UNDEFINED if element.tag == "un" else ERROR)
+        case "at" | "rt":
+            return Call("absTime" if element.tag == "at" else "relTime", (Literal(text),))
+        case "e":
+            return parse_tree(text, place=element.place)
+        case "l":
+            return List(tuple([_value(item) for item in element.children]))
+        case "c":
+            return _record(element)
+    raise element.error(f"<{element.tag}> is not a kind of value")
+
+
+def _number(element: _Element, text: str) -> int | float:
+    try:
+        number = int(text) if element.tag == "i" else float(text)
+    except ValueError:
+        raise element.error(
+            f"'{text[:40]}' is not a number that <{element.tag}> can hold"
+        ) from None
+    if isinstance(number, int) and not MIN_INTEGER <= number <= MAX_INTEGER:
+        raise element.error("this integer does not fit in 64 bits")
+    return number

@@ -1,0 +1,100 @@
+"""Perl-compatible regular expressions, with limits on the work that a match may take.
+
+The engine is PCRE2 on bytes, as in HTCondor. It is imported with the first pattern.
+"""
+
+import re
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from .values import from_bytes, to_bytes
+
+MATCH_LIMIT = 1_000_000
+SEARCH_LIMIT_S = 1.0
+
+_HEAP_LIMIT_KIB = 65_536
+_LONGEST_PATTERN = 65_536
+_SHORT_SUBJECT = 128
+_LEADING_SETTINGS = rb"(?:\(\*(?!ACCEPT|COMMIT|F\)|FAIL|PRUNE|SKIP|THEN)[A-Z_0-9]+(?:=\d+)?\))*"
+
+
+class RegexError(ValueError):
+    """A pattern is not valid, or a search passed its limit."""
+
+
+@dataclass(frozen=True, slots=True)
+class Match:
+    groups: tuple[str, ...]
+    """The whole match, then each group up to the last that took part; "" if it did not."""
+    start: int
+    end: int
+    """Both in bytes."""
+
+    def expand(self, template: str) -> str:
+        r"""The template with `\0` to `\9` replaced by the groups."""
+        groups = self.groups + ("",) * 10
+        return re.sub(r"\\([0-9])", lambda digit: groups[int(digit[1])], template)
+
+
+class Regex:
+    def __init__(self, pattern: str, options: str) -> None:
+        self.pattern = pattern
+        self._options = options
+        self._plain = self._compile(b"")
+        self._watched: Any = None
+        self._deadline = 0.0
+
+    def search(self, subject: str) -> Match | None:
+        """The first match. Raises RegexError at the limit."""
+        return next(self.matches(subject), None)
+
+    def matches(self, subject: str) -> Iterator[Match]:
+        import pcre2  # type: ignore[import-untyped]
+
+        data = to_bytes(subject)
+        engine = self._plain
+        if len(data) > _SHORT_SUBJECT:
+            # PCRE2 counts afresh at each starting point, so a long subject needs a clock too.
+            engine = self._watched = self._watched or self._compile(b"(?C1)", self._check_clock)
+            self._deadline = time.thread_time() + SEARCH_LIMIT_S
+        try:
+            for found in engine.finditer(data):
+                groups = [found[0], *found.groups()]
+                while groups[-1] is None:
+                    groups.pop()
+                yield Match(tuple([from_bytes(group or b"") for group in groups]), *found.span())
+        except pcre2.LibraryError as error:
+            raise RegexError(f"matching took too much work ({error})") from None
+
+    def _check_clock(self, _: object) -> int:
+        return 0 if time.thread_time() < self._deadline else -2
+
+    def _compile(self, prefix: bytes, callout: object = None) -> Any:
+        import pcre2
+
+        pattern = to_bytes(self.pattern)
+        settings = re.match(_LEADING_SETTINGS, pattern)
+        start = settings.end() if settings else 0
+        limits = b"(*LIMIT_MATCH=%d)(*LIMIT_HEAP=%d)" % (MATCH_LIMIT, _HEAP_LIMIT_KIB)
+        flags = pcre2.ASCII
+        for option in self._options:
+            flags |= getattr(pcre2, option.upper())
+        try:
+            source = pattern[:start] + limits + prefix + pattern[start:]
+            return pcre2.compile(source, flags, jit=False, callout=callout)
+        except pcre2.LibraryError as error:
+            reason = str(error).rpartition("; ")[2]
+            raise RegexError(f"this is not a regular expression: {reason}") from None
+
+
+def compile_regex(pattern: str, options: str = "") -> Regex:
+    """Of `options`, the letters i, m, s and x mean what they do in Perl. Raises RegexError."""
+    if len(pattern) > _LONGEST_PATTERN:
+        raise RegexError(f"a regular expression has at most {_LONGEST_PATTERN} characters")
+    return _cached(pattern, "".join([letter for letter in "imsx" if letter in options]))
+
+
+_cached = lru_cache(maxsize=512)(Regex)
