@@ -46,6 +46,7 @@ TOPICS: dict[str, list[Knob]] = {
     Knob(ACTIVE, "JOB_DEFAULT_REQUESTDISK", EXPRESSION,
          "MAX({1024, (TransferInputSizeMB+1) * 1.25}) * 1024",
          "For a job without request_disk.", "KiB"),
+    Knob(ACTIVE, "JOB_DEFAULT_REQUESTGPUS", EXPRESSION, "", "For a job without request_gpus."),
     Knob(ACTIVE, "JOB_DEFAULT_LEASE_DURATION", INTEGER, "2400",
          "How long jobs run on while their schedd and startd cannot reach each other.",
          "seconds", low=1),

@@ -1,0 +1,37 @@
+"""Mistakes that the submit language allows, caught before the jobs are queued."""
+
+from collections.abc import Iterable, Sequence
+
+from kuntur_classad import AdTable, ClassAd, Diagnostic
+from kuntur_jobspec.checks import lacking, offers, paths, repeats, spelling
+from kuntur_jobspec.checks.submission import Submission
+from kuntur_jobspec.submit import SubmitFile
+
+
+def check_submission(
+    submit_file: SubmitFile, jobs: AdTable, machines: Sequence[ClassAd] | None
+) -> list[Diagnostic]:
+    """What to tell the user besides `submit_file.warnings`. Any error refuses the submission.
+
+    `jobs` is what `submit_file.jobs` gave, and `machines` is None if there is no pool to ask.
+    """
+    if not len(jobs):
+        return []
+    submission = Submission(submit_file, jobs)
+    pool = None if machines is None else offers.Pool(machines)
+    missing = list(lacking.check(submission))
+    reasons = [*missing, *spelling.check(submission, pool)]
+    if pool is not None and all(problem.severity != "error" for problem in missing):
+        reasons += offers.check(submission, pool)
+    found = [*_one_for_each_line(reasons), *repeats.check(submission), *paths.check(submission)]
+    return sorted(found, key=lambda problem: problem.place.line if problem.place else 0)
+
+
+def _one_for_each_line(problems: Iterable[Diagnostic]) -> Iterable[Diagnostic]:
+    """A misspelt request is also one that no machine meets: give the first, or the gravest."""
+    kept: dict[str, Diagnostic] = {}
+    for problem in problems:
+        line = str(problem.place) if problem.place and problem.place.line else problem.message
+        if line not in kept or (problem.severity == "error" and kept[line].severity != "error"):
+            kept[line] = problem
+    return kept.values()

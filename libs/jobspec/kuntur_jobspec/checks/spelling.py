@@ -1,0 +1,98 @@
+"""Near misses of resources and attributes, which would leave a job idle for ever."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+
+from kuntur_classad import Diagnostic, Expr, Place
+from kuntur_config.spelling import near_miss
+from kuntur_jobspec.checks.offers import Pool
+from kuntur_jobspec.checks.submission import Submission
+from kuntur_jobspec.commands import PLAIN
+from kuntur_jobspec.scalars import read_boolean, words
+from kuntur_jobspec.submit import requested_resource
+
+_MAX_EXPRESSIONS = 20
+_STANDARD = ("cpus", "memory", "disk", "gpus")
+_SYNONYMS = {"mem": "memory", "ram": "memory", "core": "cpus", "cores": "cpus"}
+
+# What is spelt right even if no machine or job shows it now.
+_MACHINE_ATTRIBUTES = words(
+    """Activity Arch AssignedGPUs AvailableGPUs CondorVersion Cpus Disk FileSystemDomain GPUs
+    HasContainer HasDocker HasFileTransfer HasSingularity KeyboardIdle KFlops LoadAvg Machine Memory
+    Microarch Mips Name OpSys OpSysAndVer OpSysMajorVer OpSysName OpSysShortName OpSysVer
+    PartitionableSlot SlotID SlotType State TotalCpus TotalDisk TotalGPUs TotalMemory TotalSlotCpus
+    TotalSlotDisk TotalSlotGPUs TotalSlotMemory UidDomain"""
+)
+_JOB_ATTRIBUTES = words(
+    """AccountingGroup ClusterId CompletionDate CpusUsage CurrentTime EnteredCurrentStatus ExitCode
+    ExitSignal HoldReason HoldReasonCode HoldReasonSubCode JobCurrentStartDate JobStartDate
+    LastHoldReasonCode LastRemoteHost MemoryUsage NumHolds NumShadowStarts Owner ProcId QDate
+    RemoteHost RequestGPUs ResidentSetSize User"""
+) + [command.attribute for command in PLAIN.values()]
+
+
+def check(submission: Submission, pool: Pool | None) -> Iterator[Diagnostic]:
+    yield from _requests(submission, pool)
+    yield from _references(submission, pool)
+
+
+def _requests(submission: Submission, pool: Pool | None) -> Iterator[Diagnostic]:
+    offered = set(pool.most) if pool else set()
+    known = [*_STANDARD, *sorted(offered.difference(_STANDARD))]
+    macros = submission.description.macros
+    allowed = (macros.copy().value("allow_near_miss") or "false").lower()
+    for key, definition in submission.description.definitions().items():
+        name = definition.name[3:] if key.startswith("my.") else definition.name
+        resource = (requested_resource(name) or "").lower()
+        ignored = definition in submission.file.unused
+        if not resource or key in macros.used or (resource in known and not ignored):
+            continue
+        meant = resource if resource in known else _SYNONYMS.get(resource)
+        meant = meant or near_miss(resource, known)
+        if not meant or read_boolean(allowed) or name.lower() in words(allowed):
+            if ignored:
+                yield submission.file.explain_unused(definition)
+        elif key == f"request_{resource}" and meant == resource:
+            yield submission.file.explain_unused(definition)  # it is right, but comes too late
+        elif meant == resource and meant not in _STANDARD:
+            hint = f"did you mean 'request_{meant}'?"
+            yield replace(submission.file.explain_unused(definition), hint=hint)
+        else:
+            nowhere = "no machine in this pool has" if pool else "Kuntur does not know"
+            fault = "is not a command" if ignored else f"asks for a resource that {nowhere}"
+            severity = submission.severity("SUBMIT_NEAR_MISS_IS_ERROR")
+            hint = f"did you mean request_{meant}?"
+            if severity == "error":
+                hint += f" If not, add the line 'allow_near_miss = {name}'"
+            yield Diagnostic(f"'{name}' {fault}", definition.place, hint, severity)
+
+
+def _references(submission: Submission, pool: Pool | None) -> Iterator[Diagnostic]:
+    of_machines = [*_MACHINE_ATTRIBUTES, *(pool.attribute_names() if pool else ())]
+    of_jobs = [*_JOB_ATTRIBUTES, *submission.attributes]
+    requested = [name[7:] for name in submission.attributes if name[:7].lower() == "request"]
+    known = {name.lower() for name in (*of_machines, *of_jobs, *requested)}
+    for attribute in submission.attributes:
+        if not isinstance(submission.jobs.ad(0).get(attribute, Expr("")), Expr):
+            continue
+        for value, job in islice(submission.values(attribute).items(), _MAX_EXPRESSIONS):
+            if not isinstance(value, Expr) or not (place := submission.place(attribute, job)):
+                continue
+            references = value.references()
+            for names, candidates in (
+                (references.target, of_machines),
+                (references.my, of_jobs),
+                (references.unscoped, of_machines + of_jobs),
+            ):
+                for name in sorted(names - known):
+                    if meant := near_miss(name, candidates):
+                        yield _misspelt(name, meant, place)
+
+
+def _misspelt(name: str, meant: str, place: Place) -> Diagnostic:
+    if (start := place.line_text.lower().find(name, place.column + place.length - 1)) >= 0:
+        name = place.line_text[start : start + len(name)]
+        place = replace(place, column=start + 1, length=len(name))
+    message = f"no known job or machine has an attribute '{name}'"
+    return Diagnostic(message, place, f"did you mean '{meant}'?", "warning")
