@@ -116,18 +116,23 @@ class Event(msgspec.Struct, frozen=True, kw_only=True):
         return event_subject(family, self.data.get("owner") or self.subject, verb)
 
 
+def event_time(at: float) -> str:
+    """RFC 3339 of a fixed width, so that the order of the texts is the order of the times."""
+    time = datetime.fromtimestamp(at, UTC).isoformat(timespec="milliseconds")
+    return time.replace("+00:00", "Z")
+
+
 def make_event(
     source: Principal, id: str, at: float, subject: str, detail: Detail, **more: object
 ) -> Event:
     data = msgspec.to_builtins(detail)
     kind = data.pop("type")
-    time = datetime.fromtimestamp(at, UTC).isoformat(timespec="milliseconds")
     return Event(
         id=id,
         source=f"/kuntur/{source.role}/{escape(source.name)}",
         type=kind,
         subject=subject,
-        time=time.replace("+00:00", "Z"),
+        time=event_time(at),
         data=more | data,
     )
 

@@ -38,7 +38,7 @@ class Assembler:
             return chunk.data
         if chunk.index == 0:
             self._drop_abandoned(now)
-            self._senders.setdefault(sender, {})[chunk.id] = _Partial(now)
+            self._senders.setdefault(sender, {}).setdefault(chunk.id, _Partial(now))
         partials = self._senders.get(sender, {})
         partial = partials.pop(chunk.id, None)
         if partial is None or chunk.index > len(partial.parts):

@@ -1,16 +1,17 @@
 """The shell that every service shares: connect, run until told to stop, say why it stopped."""
 
 import asyncio
+import contextlib
 import logging
 import signal
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from typing import Any, Protocol
 
 import uvloop
 
 from kuntur_bus.connection import Bus, Delivery, Handler
 from kuntur_bus.credentials import Credentials
-from kuntur_bus.errors import BusError
+from kuntur_bus.errors import BusError, RefusedError
 from kuntur_proto.subjects import Address
 from kuntur_proto.wire import Refusal
 
@@ -60,10 +61,17 @@ class Shell:
         async def contained() -> None:
             try:
                 await self.bus.reply(delivery.reply_to, await work)
+            except RefusedError as refused:
+                await self.bus.reply(delivery.reply_to, refused.refusal)
             except Exception as error:
                 await self._report_fault(delivery, error)
 
         self.spawn(contained())
+
+    async def briefly(self, work: Awaitable[object], timeout_s: float = 2.0) -> None:
+        """Waits for what is good to have but must not be waited for without end."""
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(work, timeout_s)
 
     def cancel_tasks(self) -> None:
         for task in self._tasks:

@@ -1,0 +1,1 @@
+"""The collector: the latest ad of everything, and the reader of stored events."""

@@ -1,0 +1,113 @@
+"""A feed of ads: working out what changed, and keeping a copy from the changes."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from kuntur_bus.feeds import Feed, Follower
+from kuntur_classad import ClassAd
+from kuntur_proto.ads import AdChange, AdUpdate
+from kuntur_proto.subjects import Principal
+
+_COALESCE_S = 0.2
+
+
+class Advertiser:
+    """`render` gives the ad of a name as it is now, or None. It is called only when sending."""
+
+    def __init__(
+        self, feed: Feed, lifetime_s: float, render: Callable[[str], ClassAd | None]
+    ) -> None:
+        self.feed = feed
+        self.lifetime_s = lifetime_s
+        self._render = render
+        self._sent: dict[str, ClassAd] = {}
+        self._touched: dict[str, None] = {}
+        self._send_at = 0.0
+
+    def touch(self, name: str, *, urgent: bool = False) -> None:
+        """The ad may have changed. Changes that are not urgent wait a little for company."""
+        self._touched[name] = None
+        if urgent:
+            self._send_at = 0.0
+
+    def touch_all(self) -> None:
+        for name in self._sent:
+            self.touch(name, urgent=True)
+
+    def take_update(self, now: float) -> AdUpdate | None:
+        due = self.feed.due(now)
+        if not due and (not self._touched or now < self._send_at):
+            return None
+        if self.feed.whole_wanted:
+            self._touched = dict.fromkeys([*self._sent, *self._touched])
+            self._sent = {}
+        changes, gone = [], []
+        for name in self._touched:
+            before, ad = self._sent.pop(name, None), self._render(name)
+            if ad is not None:
+                self._sent[name] = ad
+                if change := _difference(name, before, ad):
+                    changes.append(change)
+            elif before is not None:
+                gone.append(name)
+        self._touched = {}
+        if not (due or changes or gone):
+            return None
+        self._send_at = now + _COALESCE_S
+        position = self.feed.advance(now, changed=bool(changes or gone))
+        return AdUpdate(position, self.lifetime_s, tuple(changes), tuple(gone))
+
+
+def _difference(name: str, before: ClassAd | None, after: ClassAd) -> AdChange | None:
+    if before is None:
+        return AdChange(name, after)
+    old = dict(before.items())
+    changed = {}
+    for attribute, value in after.items():
+        was = old.pop(attribute, None)
+        if was != value or type(was) is not type(value):
+            changed[attribute] = value
+    return AdChange(name, ClassAd(changed), tuple(old)) if changed or old else None
+
+
+class Changed(NamedTuple):
+    sender: Principal
+    name: str
+    ad: ClassAd
+    arrived: bool = False
+    gone: bool = False
+
+
+class Mirror:
+    """Everyone's ads. They are kept by sender, so no sender can change another's."""
+
+    def __init__(self) -> None:
+        self.ads: dict[Principal, dict[str, ClassAd]] = {}
+        self.follower = Follower()
+
+    def apply(self, sender: Principal, update: AdUpdate, now: float) -> list[Changed]:
+        if not self.follower.accept(sender, update.position, update.lifetime_s, now):
+            return []
+        ads = self.ads.setdefault(sender, {})
+        whole = update.position.whole
+        named = {change.name for change in update.changes}
+        gone = [name for name in ads if name not in named] if whole else update.gone
+        changed = [Changed(sender, name, ads.pop(name), gone=True) for name in gone if name in ads]
+        for change in update.changes:
+            ad = ads.get(change.name)
+            arrived = ad is None
+            if ad is None or whole:
+                ad = ads[change.name] = change.set
+            else:
+                for attribute in change.unset:
+                    ad.pop(attribute, None)
+                ad.update(change.set)
+            changed.append(Changed(sender, change.name, ad, arrived=arrived))
+        return changed
+
+    def expire(self, now: float) -> list[Changed]:
+        return [
+            Changed(sender, name, ad, gone=True)
+            for sender in self.follower.expire(now)
+            for name, ad in self.ads.pop(sender, {}).items()
+        ]

@@ -1,0 +1,88 @@
+"""Publishing events: live to whoever listens, and in batches to the pool's event stream."""
+
+import itertools
+import logging
+import time
+from collections.abc import Callable
+from typing import Self
+
+import msgspec
+import orjson
+
+from kuntur_bus.courier import Courier
+from kuntur_bus.credentials import EVENT_STREAM, EVENTS_STORED
+from kuntur_bus.service import Shell
+from kuntur_bus.streams import NatsStream
+from kuntur_proto.events import Detail, Event, make_event
+from kuntur_proto.subjects import store_subject
+from kuntur_proto.wire import Message, decode, encode
+
+log = logging.getLogger(__name__)
+
+_BATCH_EVENTS = 500
+_BATCH_BYTES = 256 * 1024
+_MAX_BACKLOG_EVENTS = 100_000
+
+
+class EventBatch(Message, frozen=True):
+    stored_at: float
+    mark: int
+    """The writer's number for the last event, by which it resumes after a restart."""
+    events: list[Event]
+
+
+class EventPublisher:
+    def __init__(self, shell: Shell, stream: NatsStream, on_stored: Callable[[int], None]) -> None:
+        self.stream = stream
+        self._bus = shell.bus
+        self._on_stored = on_stored
+        self._numbers = itertools.count(1)
+        self._courier = Courier(self._store, batch_items=_BATCH_EVENTS, rest_s=0.05)
+        shell.spawn(self._courier.run())
+
+    @classmethod
+    async def open(
+        cls, shell: Shell, retention_s: int, on_stored: Callable[[int], None] = lambda mark: None
+    ) -> Self:
+        stream = await NatsStream.open(
+            shell.bus,
+            EVENT_STREAM,
+            store_subject("events", shell.bus.principal),
+            subjects=["kuntur.store.events.>"],
+            max_age=retention_s * 10**9,
+            republish={"src": ">", "dest": EVENTS_STORED, "headers_only": True},
+        )
+        return cls(shell, stream, on_stored)
+
+    async def last_mark(self) -> int:
+        last = await self.stream.read_own_last()
+        return decode(last, EventBatch).mark if last else 0
+
+    async def publish(self, event: Event, mark: int) -> None:
+        """For an event that its writer keeps until `on_stored` is called with its mark."""
+        data = orjson.dumps(msgspec.structs.asdict(event))
+        self._courier.add((event, mark, len(data)))
+        await self._bus.publish(event.bus_subject, data)
+
+    async def announce(self, subject: str, detail: Detail) -> None:
+        """For an event about soft state, which is not worth running out of memory for."""
+        if len(self._courier) >= _MAX_BACKLOG_EVENTS:
+            log.warning("dropped an event about %s: the event stream is too far behind", subject)
+            return
+        number = next(self._numbers)
+        id = f"{self._bus.instance}.{number}"
+        await self.publish(make_event(self._bus.principal, id, time.time(), subject, detail), 0)
+
+    async def flush(self) -> None:
+        await self._courier.flush()
+
+    async def _store(self, items: list[tuple[Event, int, int]]) -> None:
+        events: list[Event] = []
+        batch_bytes = 0
+        for count, (event, mark, size) in enumerate(items, 1):
+            events.append(event)
+            batch_bytes += size
+            if batch_bytes >= _BATCH_BYTES or count == len(items):
+                await self.stream.append(encode(EventBatch(time.time(), mark, events)))
+                self._on_stored(mark)
+                events, batch_bytes = [], 0

@@ -1,0 +1,155 @@
+"""The fenced write-ahead log: one writer at a time, and recovery from snapshot and entries.
+
+Every append names the message that it must follow, so a writer that has been replaced cannot
+commit again. That holds only with one append in flight, which the caller must see to, and
+without message ids, because a clustered server acknowledges a rejected write as a duplicate.
+"""
+
+import hashlib
+from dataclasses import dataclass
+
+from kuntur_bus.errors import DamagedStoreError, DeposedError
+from kuntur_bus.shelf import Chunker, Stream, read_values, shelve
+from kuntur_proto.wire import Message, WireError, decode_any, encode
+
+_MESSAGE_COST_BYTES = 1024
+"""Replaying a message, however small, takes about as long as decoding this much."""
+
+
+class _Takeover(Message, frozen=True, tag="takeover"):
+    pass
+
+
+class _Entry(Message, frozen=True, tag="entry"):
+    data: bytes
+
+
+class Snapshot(Message, frozen=True, tag="snapshot"):
+    """Names a stored snapshot, which stands for the log up to and including `covers`."""
+
+    covers: int
+    first: int
+    last: int
+    sha256: str
+
+
+@dataclass(frozen=True, slots=True)
+class Recovery:
+    epoch: int
+    """Higher than that of every earlier writer."""
+    snapshot: bytes | None
+    entries: list[bytes]
+
+
+class Log:
+    def __init__(
+        self,
+        stream: Stream,
+        snapshots: Stream,
+        chunker: Chunker,
+        compact_after_bytes: int = 4 << 20,
+    ) -> None:
+        self.last = 0
+        """The number of the last message that this writer has stored."""
+        self._stream = stream
+        self._snapshots = snapshots
+        self._chunker = chunker
+        self._compact_after_bytes = compact_after_bytes
+        self._replay_bytes = 0
+        self._snapshot_bytes = 0
+
+    async def take_over(self) -> Recovery:
+        """Fences off every earlier writer, then reads all that they committed."""
+        if (await self._snapshots.bounds()).last and not (await self._stream.bounds()).last:
+            raise self._damaged("it is empty, though it has had snapshots")
+        (marker,) = self._chunker.messages(encode(_Takeover()))
+        while True:
+            self.last = (await self._stream.bounds()).last
+            if await self._store(marker):
+                break
+        try:
+            return await self._recover()
+        except DamagedStoreError:
+            # A successor may have purged what this writer was still reading.
+            if (await self._stream.bounds()).last > self.last:
+                raise self._deposed() from None
+            raise
+
+    async def append(self, data: bytes) -> None:
+        """Returns once the entry is committed. It takes effect whole or not at all."""
+        await self._commit(_Entry(data))
+        self._replay_bytes += len(data) + _MESSAGE_COST_BYTES
+
+    @property
+    def wants_snapshot(self) -> bool:
+        """Waiting until the log outweighs the last snapshot keeps the total cost linear."""
+        return self._replay_bytes > max(self._compact_after_bytes, self._snapshot_bytes)
+
+    async def shelve(self, state: bytes, covers: int) -> Snapshot:
+        """Stores a snapshot. Appends may go on meanwhile; it counts once given to `compact`."""
+        self._replay_bytes, self._snapshot_bytes = 0, len(state)
+        first, last = await shelve(self._snapshots, self._chunker, state)
+        return Snapshot(covers, first, last, hashlib.sha256(state).hexdigest())
+
+    async def compact(self, snapshot: Snapshot) -> None:
+        await self._commit(snapshot)
+        await self._stream.purge(below=snapshot.covers + 1)
+        await self._snapshots.purge(below=snapshot.first)
+
+    async def _commit(self, value: Message) -> None:
+        for message in self._chunker.messages(encode(value)):
+            if not await self._store(message):
+                raise self._deposed()
+
+    async def _store(self, message: bytes) -> bool:
+        """False if another writer has taken the next place."""
+        while not await self._stream.append_after(self.last, message):
+            (found,) = await self._stream.read(range(self.last + 1, self.last + 2))
+            if found == message:  # The receipt was lost, and the retry met its own write.
+                break
+            last = (await self._stream.bounds()).last
+            if last < self.last:
+                raise self._damaged(f"it ends at message {last}, but {self.last} was committed")
+            if found is not None or last > self.last + 1:
+                return False
+        self.last += 1
+        return True
+
+    async def _recover(self) -> Recovery:
+        first = (await self._stream.bounds()).first
+        last_hole = first - 1
+        snapshot: Snapshot | None = None
+        entries: list[tuple[int, bytes]] = []
+        async for number, data in read_values(self._stream, first, self.last):
+            try:
+                value = decode_any(data or b"", _Takeover | _Entry | Snapshot)
+            except WireError:
+                last_hole = number
+                continue
+            if isinstance(value, _Entry):
+                entries.append((number, value.data))
+            elif isinstance(value, Snapshot):
+                snapshot = value
+        covered = snapshot.covers if snapshot else 0
+        if last_hole > covered:
+            raise self._damaged(f"message {last_hole} is missing, or is of an unknown format")
+        state = await self._load(snapshot) if snapshot else None
+        later = [data for number, data in entries if number > covered]
+        self._snapshot_bytes = len(state or b"")
+        self._replay_bytes = sum(len(data) + _MESSAGE_COST_BYTES for data in later)
+        return Recovery(self.last, state, later)
+
+    async def _load(self, snapshot: Snapshot) -> bytes:
+        async for _, state in read_values(self._snapshots, snapshot.first, snapshot.last):
+            if state is not None and hashlib.sha256(state).hexdigest() == snapshot.sha256:
+                return state
+        raise self._damaged(f"its snapshot in {self._snapshots.name} is missing or altered")
+
+    def _deposed(self) -> DeposedError:
+        return DeposedError(f"another instance has taken over the log {self._stream.name}")
+
+    def _damaged(self, fault: str) -> DamagedStoreError:
+        return DamagedStoreError(
+            f"the log {self._stream.name} is damaged: {fault}. "
+            "Restore the NATS store from a backup; starting without it would lose jobs"
+        )

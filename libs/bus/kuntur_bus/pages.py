@@ -1,0 +1,63 @@
+"""Answering a query a page at a time, so that a long one holds up nothing else."""
+
+from collections.abc import Iterable
+from typing import Protocol
+
+from kuntur_bus import clock
+from kuntur_bus.errors import RefusedError
+from kuntur_classad import ClassAd, Expr, InputError, Stored, is_true, parse_expr
+from kuntur_proto.commands import AdPage
+from kuntur_proto.jobs import clip
+from kuntur_proto.wire import Refusal
+
+_PAGE_S = 0.05
+_PAGE_BYTES = 4 << 20
+
+
+class Query(Protocol):
+    @property
+    def projection(self) -> tuple[str, ...] | None: ...
+    @property
+    def limit(self) -> int | None: ...
+
+
+def parse_constraint(text: str | None) -> Expr | None:
+    try:
+        return None if text is None else parse_expr(text)
+    except InputError as error:
+        raise RefusedError(Refusal(clip(f"the constraint does not parse: {error}"))) from None
+
+
+def bad_cursor(cursor: str) -> RefusedError:
+    reason = f"{cursor[:100]!r} is not a cursor"
+    return RefusedError(Refusal(reason, "give a cursor exactly as an earlier answer gave it"))
+
+
+def fill_page(
+    candidates: Iterable[tuple[object, ClassAd]], constraint: Expr | None, query: Query
+) -> AdPage:
+    """Each candidate comes with what, as text, is the cursor that resumes after it."""
+    ads: list[ClassAd] = []
+    size = 0
+    now = clock.now()
+    for cursor, ad in candidates:
+        if len(ads) == query.limit:
+            break
+        if constraint is None or is_true(constraint.evaluate(ad, now=now.wall)):
+            ads.append(ad.copy() if query.projection is None else ad.project(query.projection))
+            size += ad_bytes(ads[-1])
+        if size > _PAGE_BYTES or clock.monotonic() > now.mono + _PAGE_S:
+            return AdPage(ads, None if len(ads) == query.limit else str(cursor))
+    return AdPage(ads)
+
+
+def ad_bytes(ad: ClassAd) -> int:
+    """About the size of the ad as text."""
+    return sum(len(name) + value_bytes(value) for name, value in ad.items())
+
+
+def value_bytes(value: Stored | None) -> int:
+    text = value.text if isinstance(value, Expr) else value
+    if not isinstance(text, str):
+        return 8
+    return len(text) if text.isascii() else len(text.encode(errors="surrogateescape"))

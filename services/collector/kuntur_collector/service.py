@@ -1,0 +1,62 @@
+"""The collector's shell."""
+
+from kuntur_pool.serving import ServiceContext
+
+from kuntur_bus import clock
+from kuntur_bus.connection import Delivery
+from kuntur_bus.credentials import EVENTS_STORED
+from kuntur_bus.events import EventPublisher
+from kuntur_bus.pages import fill_page, parse_constraint
+from kuntur_bus.service import TICK_S, Shell
+from kuntur_collector.catalog import Announcement, Catalog
+from kuntur_collector.reader import EventReader
+from kuntur_proto.ads import AdUpdate, QueryAds, Resend
+from kuntur_proto.commands import AdPage
+from kuntur_proto.events import ReadEvents
+from kuntur_proto.subjects import ADS, COLLECTOR, Address, Role
+
+
+class Collector:
+    def __init__(self, shell: Shell, context: ServiceContext) -> None:
+        self._shell = shell
+        self._retention_s = context.config.integer("EVENT_RETENTION")
+        self._catalog = Catalog()
+
+    async def start(self) -> None:
+        shell = self._shell
+        self._events = await EventPublisher.open(shell, self._retention_s)
+        self._reader = EventReader(self._events.stream)
+        await shell.bus.watch(EVENTS_STORED, lambda _: self._reader.on_stored())
+        await shell.listen(ADS, self._on_update)
+        await shell.listen(COLLECTOR, self._on_request, shared=True)
+        shell.every(TICK_S, lambda: self._follow_up(self._catalog.on_tick(clock.now())))
+        shell.bus.on_reconnect += [self._ask_everyone, self._reader.on_stored]
+        self._ask_everyone()
+
+    async def stop(self) -> None:
+        await self._shell.briefly(self._events.flush())
+
+    def _ask_everyone(self) -> None:
+        for role in (Role.STARTD, Role.SCHEDD):
+            self._shell.spawn(self._shell.bus.send(Address(role), Resend()))
+
+    def _on_update(self, delivery: Delivery) -> None:
+        assert isinstance(delivery.message, AdUpdate)
+        self._follow_up(self._catalog.on_update(delivery.sender, delivery.message, clock.now()))
+
+    def _follow_up(self, announcements: list[Announcement]) -> None:
+        for subject, detail in announcements:
+            self._shell.spawn(self._events.announce(subject, detail))
+        for sender in self._catalog.mirror.follower.to_ask(clock.monotonic()):
+            self._shell.spawn(self._shell.bus.send(Address(*sender), Resend()))
+
+    def _on_request(self, delivery: Delivery) -> None:
+        match delivery.message:
+            case QueryAds() as query:
+                self._shell.answer(delivery, self._query(query))
+            case ReadEvents() as request:
+                self._shell.answer(delivery, self._reader.read(request))
+
+    async def _query(self, query: QueryAds) -> AdPage:
+        constraint = parse_constraint(query.constraint)
+        return fill_page(self._catalog.ads(query.my_type, query.cursor), constraint, query)
