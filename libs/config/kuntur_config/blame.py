@@ -95,7 +95,7 @@ class _Search:
         else:
             known = (d.name for d in self._macros.definitions.values())
             state = "is not set yet" if reference.key in own else "is not set"
-            cure = f"set {name}, or give a default as in $({name}:true)" if name else ""
+            cure = f"set {name}, or write $({name}:DEFAULT)" if name else ""
             hint = did_you_mean(name, known) or cure
         message = f"{self._subject(line)}: {written} {state}, which leaves a gap in the expression"
         return Diagnostic(message, place, hint)

@@ -27,6 +27,8 @@ class Config:
         self.macros = macros
         self.warnings = list(warnings)
         """What reading the files gave rise to; `check_config` includes them."""
+        self.read_while_loading = frozenset(macros.used)
+        """The lower-case names that conditions, includes and computed names looked up."""
         self._texts: dict[str, str] = {}
 
     def text(self, name: str) -> str:

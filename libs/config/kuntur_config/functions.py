@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 _INTEGER = re.compile(r"\s*[-+]?[0-9]{1,18}\s*")
 _REAL = re.compile(r"\s*[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?\s*")
 _FORMAT = re.compile(
-    r"(?P<before>(?:[^%]|%%)*)%(?P<flags>[-+ #0]*[0-9]{0,4}(?:\.[0-9]{0,4})?)(?:ll|l|h)?"
+    r"(?P<before>(?:[^%]|%%)*)%(?P<flags>[-+ #0]*[0-9]{0,4}(?:\.[0-9]{0,4})?)(?P<long>l*)"
     r"(?P<kind>[a-zA-Z])(?P<after>(?:[^%]|%%)*)"
 )
 
@@ -73,9 +73,12 @@ def _printf(expansion: "Expansion", form: str, kinds: str, value: int | float | 
     if not found or found["kind"] not in kinds:
         choices = ", ".join(f"%{kind}" for kind in kinds)
         raise expansion.refusal(f"'{form}' is no format for this value", f"use one of {choices}")
-    if isinstance(value, int) and found["kind"] in "uoxX":
-        value %= 1 << 64
-    return f"{found['before']}%{found['flags']}{found['kind']}{found['after']}" % value
+    if isinstance(value, int) and value < 0 and found["kind"] in "uoxX":
+        value %= 1 << (64 if found["long"] else 32)
+    text = f"%{found['flags']}{found['kind']}" % value
+    if found["kind"] == "o":
+        text = text.replace("0o", "0")
+    return found["before"].replace("%%", "%") + text + found["after"].replace("%%", "%")
 
 
 def _int(expansion: "Expansion", body: str) -> str:
@@ -104,9 +107,18 @@ def _string(expansion: "Expansion", body: str) -> str:
 def _eval(expansion: "Expansion", body: str) -> str:
     text = _operand(expansion, body)
     if (expression := _parse(expansion, text)) is None:
-        raise expansion.refusal(f"$EVAL() needs a ClassAd expression, and '{text}' is not one")
+        return ""
     value = expansion.macros.evaluate(expression)
-    return value if isinstance(value, str) else unparse(value)
+    return value if isinstance(value, str) else _spell(value)
+
+
+def _spell(value: Value) -> str:
+    """As `unparse`, but with reals as HTCondor's `$EVAL()` writes them."""
+    if isinstance(value, list):
+        return "{ " + ",".join(map(_spell, value)) + " }"
+    if isinstance(value, float) and value and math.isfinite(value):
+        return f"{value:.15E}"
+    return unparse(value)
 
 
 def _substr(expansion: "Expansion", body: str) -> str:
@@ -114,28 +126,32 @@ def _substr(expansion: "Expansion", body: str) -> str:
     if len(bounds) not in (1, 2):
         raise expansion.refusal("$SUBSTR() takes a macro's name, a start and perhaps a length")
     start, *length = (int(_number(expansion, "SUBSTR", bound)) for bound in bounds)
-    rest = (expansion.macro(name.strip(BLANKS)) or "")[start:]
-    return rest[: length[0]] if length else rest
+    rest = (expansion.macro(name.strip(BLANKS)) or "").encode("utf-8", "surrogateescape")[start:]
+    return (rest[: length[0]] if length else rest).decode("utf-8", "surrogateescape")
 
 
 def _choice(expansion: "Expansion", body: str) -> str:
-    selector, *items = body.split(",")
-    index = int(_number(expansion, "CHOICE", selector))
+    selector, _, rest = body.partition(",")
+    index, items = int(_number(expansion, "CHOICE", selector)), _items(rest)
     if len(items) == 1:
-        if (listed := expansion.macro(items[0].strip(BLANKS))) is None:
-            raise expansion.refusal(f"$CHOICE() finds no list named '{items[0].strip()}'")
-        items = listed.split(",")
+        if (listed := expansion.macro(items[0])) is None:
+            raise expansion.refusal(f"$CHOICE() finds no list named '{items[0]}'")
+        items = _items(listed)
     if not 0 <= index < len(items):
         raise expansion.refusal(
             f"$CHOICE() has no item {index} in a list of {len(items)}", "items count from 0"
         )
-    return items[index].strip(BLANKS)
+    return items[index]
+
+
+def _items(text: str) -> list[str]:
+    return [item for piece in text.split(",") if (item := piece.strip(BLANKS))]
 
 
 def _random_choice(expansion: "Expansion", body: str) -> str:
     import random
 
-    items = [item for piece in body.split(",") if (item := piece.strip(BLANKS))]
+    items = _items(body)
     if len(items) == 1 and (listed := expansion.macro(items[0])) is not None:
         items = listed.replace(",", " ").split()
     if not items:
@@ -176,7 +192,7 @@ def _file_parts(expansion: "Expansion", letters: str, path: str) -> str:
         path = path.replace("/", "\\")
     elif "u" in letters:
         path = path.replace("\\", "/")
-    cuts = [0, *(found.end() for found in re.finditer(r"[/\\]", path))]
+    cuts = [0, *(found.end() for found in re.finditer("/", path))]
     directory, name = path[: cuts[-1]], path[cuts[-1] :]
     dot = name.rfind(".")
     stem, extension = (name[:dot], name[dot:]) if dot > 0 else (name, "")

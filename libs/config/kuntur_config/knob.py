@@ -20,6 +20,8 @@ class Kind(Enum):
     REAL = "real"
     BOOLEAN = "boolean"
     EXPRESSION = "expression"
+    RULES = "rules"
+    """A text in the language of transforms, whose macros are expanded for each job."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,7 +10,7 @@ from functools import cache
 from kuntur_config.knob import Kind, Knob, Support
 
 ACTIVE, INERT = Support
-TEXT, PATH, LIST, INTEGER, REAL, BOOLEAN, EXPRESSION = Kind
+TEXT, PATH, LIST, INTEGER, REAL, BOOLEAN, EXPRESSION, RULES = Kind
 
 # fmt: off
 TOPICS: dict[str, list[Knob]] = {
@@ -85,7 +85,7 @@ TOPICS: dict[str, list[Knob]] = {
          "The most jobs that one user may have in the queue.", low=0),
     Knob(ACTIVE, "MAX_JOBS_SUBMITTED", INTEGER, "2147483647", "The most jobs in the queue.", low=0),
     Knob(ACTIVE, "JOB_TRANSFORM_NAMES", LIST, "", "The transforms that new jobs pass, in order."),
-    Knob(ACTIVE, "JOB_TRANSFORM_<name>", TEXT, "", "The rules of one transform."),
+    Knob(ACTIVE, "JOB_TRANSFORM_<name>", RULES, "", "The rules of one transform."),
     Knob(ACTIVE, "SUBMIT_REQUIREMENT_NAMES", LIST, "", "The requirements that new jobs must meet."),
     Knob(ACTIVE, "SUBMIT_REQUIREMENT_<name>", EXPRESSION, "", "What must be true of the job."),
     Knob(ACTIVE, "SUBMIT_REQUIREMENT_<name>_REASON", EXPRESSION, "",
@@ -194,13 +194,13 @@ TOPICS: dict[str, list[Knob]] = {
     Knob(INERT, "CONCURRENCY_LIMIT_DEFAULT", REAL, "2308032",
          "The size of a concurrency limit that has no <name>_LIMIT.", low=0),
   ],
-  "Job router": [
+  "Job routing": [
     Knob(INERT, "JOB_ROUTER_NAME", TEXT, "jobrouter", "The name of this router."),
     Knob(INERT, "JOB_ROUTER_ROUTE_NAMES", LIST, "", "The routes, in the order they are tried."),
-    Knob(INERT, "JOB_ROUTER_ROUTE_<name>", TEXT, "", "The rules of one route."),
+    Knob(INERT, "JOB_ROUTER_ROUTE_<name>", RULES, "", "The rules of one route."),
     Knob(INERT, "JOB_ROUTER_PRE_ROUTE_TRANSFORM_NAMES", LIST, "", "Applied before a route."),
     Knob(INERT, "JOB_ROUTER_POST_ROUTE_TRANSFORM_NAMES", LIST, "", "Applied after a route."),
-    Knob(INERT, "JOB_ROUTER_TRANSFORM_<name>", TEXT, "", "The rules of one such transform."),
+    Knob(INERT, "JOB_ROUTER_TRANSFORM_<name>", RULES, "", "The rules of one such transform."),
     Knob(INERT, "JOB_ROUTER_ENTRIES", TEXT, "", "Routes written as ClassAds."),
     Knob(INERT, "JOB_ROUTER_ENTRIES_FILE", PATH, "", "A file of more of them."),
     Knob(INERT, "JOB_ROUTER_ENTRIES_CMD", TEXT, "", "A program that prints more of them."),

@@ -7,6 +7,7 @@ from pathlib import Path
 from kuntur_classad.diagnostic import Diagnostic, InputError, Place
 from kuntur_config.config import Config
 from kuntur_config.defaults import Defaults
+from kuntur_config.lines import BLANKS
 from kuntur_config.macros import Macros
 from kuntur_config.statements import Language, Reader
 from kuntur_config.templates import expand_use
@@ -70,5 +71,5 @@ def load_files(
     for variable in sorted(v for v in environ if v.upper().startswith(_PREFIX)):
         if name := variable[len(_PREFIX) :]:
             place = Place(f"environment variable {variable}")
-            macros.define(name, environ[variable], place)
+            macros.define(name, environ[variable].strip(BLANKS), place)
     return Config(macros, reader.warnings)

@@ -77,6 +77,15 @@ class Macros:
         other._prefixes = self._prefixes
         return other
 
+    def replayed(self, prefixes: Sequence[str]) -> "Macros":
+        """The same assignments, as a reader with other prefixes takes them."""
+        other = Macros(
+            environ=self.environ, cwd=self.cwd, defaults=self._defaults, prefixes=prefixes
+        )
+        for assignment in self.assignments:
+            other.define(assignment.name, assignment.value, assignment.place)
+        return other
+
     def define(self, name: str, value: str | Passage, place: Place | None = None) -> None:
         """Set a macro. Its references to itself are replaced now, all others when it is used."""
         written = Passage.at(value, place) if isinstance(value, str) else value

@@ -2,8 +2,8 @@
 
 import contextlib
 import os
+import re
 import selectors
-import shlex
 import signal
 import subprocess
 import time
@@ -23,11 +23,15 @@ def output_of(
     cwd: Path,
     environ: Mapping[str, str],
     time_limit_s: float = TIME_LIMIT_S,
+    warnings: list[Diagnostic] | None = None,
 ) -> str:
-    """Run a command line, without a shell. Raises InputError unless it succeeds in time."""
+    """Run a command line, without a shell. Raises InputError unless it succeeds in time.
+
+    Given `warnings`, an exit status other than 0 is only added to them.
+    """
     try:
         process = subprocess.Popen(
-            shlex.split(command) or [""],
+            _words(command) or [""],
             cwd=cwd,
             env=environ,
             stdin=subprocess.DEVNULL,
@@ -37,7 +41,7 @@ def output_of(
         )
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", None) or error
-        raise InputError(Diagnostic(f"cannot run '{command}': {reason}", place)) from None
+        raise InputError(Diagnostic(f"cannot run '{command}': {reason}", place)) from error
     with process:
         try:
             output, errors = _collect(process, time.monotonic() + time_limit_s)
@@ -55,8 +59,19 @@ def output_of(
         ending = f"exited with status {status}" if status > 0 else f"died of signal {-status}"
         last_words = errors.decode(errors="replace").strip().rpartition("\n")[2][:200]
         hint = last_words and f"it said: {last_words}"
-        raise InputError(Diagnostic(f"'{command}' {ending}", place, hint))
+        if warnings is None or status < 0:
+            raise InputError(Diagnostic(f"'{command}' {ending}", place, hint))
+        message = f"'{command}' {ending}; what it printed is used, and may be incomplete"
+        warnings.append(Diagnostic(message, place, hint, "warning"))
     return decode_text(output, f"output of '{command}'")
+
+
+def _words(command: str) -> list[str]:
+    """As in a job's arguments, single quotes group words only if double quotes enclose all."""
+    if not (quoted := re.fullmatch(r'"(.*)"', command, re.DOTALL)):
+        return command.split()
+    words = re.findall(r"(?:'[^']*'|[^\s'])+", quoted[1].replace('""', '"'))
+    return [re.sub(r"'((?:[^']|'')*)'", lambda m: m[1].replace("''", "'"), w) for w in words]
 
 
 def _collect(process: subprocess.Popen[bytes], deadline: float) -> tuple[bytes, bytes]:

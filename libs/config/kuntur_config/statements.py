@@ -8,6 +8,7 @@ Assignments, `@=` blocks, `if`, `include`, `use`, `error` and `warning` are carr
 A line that starts with one of the language's own keywords is handed to the caller.
 """
 
+import os
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -111,6 +112,8 @@ class Reader:
         hint = did_you_mean(word, keywords) or "a setting is written 'name = value'"
         if word.lower() in ("include", "use", "error", "warning"):
             hint = f"'{word}' needs a colon, as in 'include : FILE' or 'use ROLE : Execute'"
+        elif line.text.startswith(("{%", "{{", "<%")):
+            hint = "this looks like a placeholder that a templating tool has yet to fill in"
         elif odd := re.match(r"[\w.+ \t]*([^\x00-\x7f])", line.text, re.ASCII):
             hint = f"it holds {name_character(odd[1])}"
         message = f"this line is not a statement of a {self.language.name}"
@@ -184,32 +187,38 @@ class Reader:
             hint = "write 'include [ifexist] [command [into FILE]] : ...'"
             raise InputError(Diagnostic(f"'include' has no option '{words}'", place, hint))
         target = target.strip(BLANKS)
+        runs = options["command"] or target.endswith("|")
         try:
-            if not options["command"] and not target.endswith("|"):
-                yield Lines(read_text(self.macros.cwd / target), self._shown(target))
+            if not runs:
+                path = self.macros.cwd / target
+                # `ifexist` excuses a file that is absent, not one that cannot be read.
+                if not options["optional"] or (target and os.path.lexists(path)):
+                    yield Lines(read_text(path), str(path))
             elif cache := options["cache"]:
                 cache = self.macros.expand(cache, place)
                 text = self._cached_output(target, self.macros.cwd / cache, place)
-                yield Lines(text, self._shown(cache))
+                yield Lines(text, str(self.macros.cwd / cache))
             else:
-                yield Lines(self._output(target, place), f"output of '{target}'")
+                yield Lines(self._output(target, place, self.warnings), f"output of '{target}'")
         except InputError as error:
-            if error.diagnostic.place not in (None, place) or not options["optional"]:
-                problem = replace(error.diagnostic, place=error.diagnostic.place or place)
+            problem = replace(error.diagnostic, place=error.diagnostic.place or place)
+            if not (options["optional"] and runs):
                 raise InputError(problem) from None
+            if not isinstance(error.__cause__, FileNotFoundError):
+                self.warnings.append(replace(problem, severity="warning"))
 
-    def _output(self, command: str, place: Place | None) -> str:
+    def _output(self, command: str, place: Place | None, warnings: list[Diagnostic] | None) -> str:
         from kuntur_config.programs import output_of
 
         command = command.removesuffix("|").rstrip(BLANKS)
-        return output_of(command, place, cwd=self.macros.cwd, environ=self.macros.environ)
+        return output_of(
+            command, place, cwd=self.macros.cwd, environ=self.macros.environ, warnings=warnings
+        )
 
     def _cached_output(self, command: str, cache: Path, place: Place | None) -> str:
-        import os
-
         if cache.exists():
             return read_text(cache)
-        text = self._output(command, place)
+        text = self._output(command, place, None)
         # Services start together, and none of them may see half of the file.
         draft = cache.with_name(f".{cache.name}.{os.getpid()}")
         try:
@@ -218,9 +227,6 @@ class Reader:
         except OSError as error:
             raise InputError(Diagnostic(f"cannot write '{cache}': {error.strerror}")) from None
         return text
-
-    def _shown(self, name: str) -> str:
-        return str(self.macros.cwd / name)
 
     def _count_include(self, line: Passage, depth: int) -> None:
         self._includes += 1

@@ -1,0 +1,65 @@
+"""Which knob each name in a configuration stands for, and which names something reads."""
+
+import contextlib
+import re
+
+from kuntur_classad import InputError, Place
+from kuntur_config.config import Config
+from kuntur_config.defaults import SUBSYSTEMS
+from kuntur_config.knobs import find_knob
+from kuntur_config.references import NAME, Reference, parse, walk
+
+SERVICES = (*SUBSYSTEMS, "JOB_ROUTER")
+ATTRIBUTE_LISTS = ("STARTD_ATTRS", "SUBMIT_ATTRS", "SCHEDD_ATTRS")
+
+
+def split_prefix(name: str) -> tuple[str, str]:
+    """'SCHEDD.START' has a prefix; 'GROUP_QUOTA_physics.cms' has none."""
+    prefix, dot, rest = name.partition(".")
+    if not dot or (prefix.upper() not in SERVICES and find_knob(prefix)):
+        return "", name
+    return prefix, rest
+
+
+def listed(config: Config, knob: str) -> list[str]:
+    """The names in a list, without the `+` of SUBMIT_ATTRS; none if it does not expand."""
+    try:
+        return [name.removeprefix("+") for name in config.names(knob)]
+    except InputError:
+        return []
+
+
+def references_in(text: str) -> list[Reference]:
+    try:
+        return list(walk(parse(text)))
+    except InputError:
+        return []
+
+
+def mentioned(text: str) -> set[str]:
+    """The lower-case names that a text may look up, short of those that it computes."""
+    return {
+        name.lower()
+        for reference in references_in(text)
+        for part in reference.name
+        if isinstance(part, str)
+        for name in NAME.findall(part)
+    }
+
+
+def names_read(config: Config) -> set[str]:
+    """The lower-case names that lines refer to, or that a list of attributes publishes."""
+    names: set[str] = set()
+    for line in config.macros.assignments:
+        names |= mentioned(line.value.text) - {line.name.lower()}
+        if any(not r.key and not r.function for r in references_in(line.value.text)):
+            with contextlib.suppress(InputError):
+                names |= config.macros.dependencies(line.value.text)
+        # Any list of attributes counts, so that one which Kuntur lacks is reported only once.
+        if line.name.upper().endswith(("_ATTRS", "_EXPRS")):
+            names.update(name.lower() for name in listed(config, line.name))
+    return names
+
+
+def is_from_template(place: Place | None) -> bool:
+    return bool(place and re.match(r"\s*@?use\s[^=]*:", place.line_text, re.IGNORECASE))
