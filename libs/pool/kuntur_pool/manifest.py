@@ -1,0 +1,70 @@
+"""Which files a job's ad sends to its scratch directory and back, and under what names."""
+
+import errno
+import os
+
+from kuntur_classad import ClassAd
+from kuntur_jobspec.transfers import input_files, output_files, url_scheme
+from kuntur_pool.parcels import FileError, Source
+
+STDOUT = b"_condor_stdout"
+STDERR = b"_condor_stderr"
+NOWHERE = b"/dev/null"
+
+
+def raw(text: str) -> bytes:
+    """An ad's text as the kernel takes it, whatever the service's locale."""
+    return text.encode(errors="surrogateescape")
+
+
+def in_iwd(ad: ClassAd, name: str) -> bytes:
+    if url_scheme(name):
+        raise FileError(raw(name), errno.EPROTONOSUPPORT, "Kuntur does not transfer URLs")
+    return os.path.join(raw(ad.string("Iwd")), raw(name))
+
+
+def sent_program(ad: ClassAd) -> Source | None:
+    if not ad.boolean("TransferExecutable", True):
+        return None
+    return _source(in_iwd(ad, ad.string("Cmd")))
+
+
+def sent_stdin(ad: ClassAd) -> Source | None:
+    path = _sent_stream(ad, "In")
+    return _source(path) if path else None
+
+
+def inputs(ad: ClassAd) -> list[Source]:
+    """Of two with the same name the later one stays, so the program comes last."""
+    listed = (_source(in_iwd(ad, name)) for name in input_files(ad))
+    return list(dict.fromkeys(filter(None, (*listed, sent_stdin(ad), sent_program(ad)))))
+
+
+def returned_streams(ad: ClassAd) -> dict[bytes, bytes]:
+    """Where stdout and stderr go, by their names in scratch. They may share a file."""
+    out, err = _sent_stream(ad, "Out"), _sent_stream(ad, "Err")
+    if out and err and os.path.normpath(out) == os.path.normpath(err):
+        err = None
+    return {name: path for name, path in ((STDOUT, out), (STDERR, err)) if path}
+
+
+def listed_outputs(ad: ClassAd) -> list[Source] | None:
+    """With paths relative to scratch. None if the job leaves it to us to find its outputs."""
+    names = output_files(ad)
+    return None if names is None else [_source(raw(name)) for name in dict.fromkeys(names)]
+
+
+def is_sent(ad: ClassAd, stream: str) -> bool:
+    """Whether In, Out or Err is a file of the submit machine."""
+    return ad.boolean(f"Transfer{stream}", True) and raw(ad.string(stream)) not in (b"", NOWHERE)
+
+
+def _sent_stream(ad: ClassAd, stream: str) -> bytes | None:
+    return in_iwd(ad, ad.string(stream)) if is_sent(ad, stream) else None
+
+
+def _source(path: bytes) -> Source:
+    name = os.path.basename(path)
+    if name in (b"", b".", b".."):
+        return Source(os.path.join(path, b""), b"")
+    return Source(path, name)

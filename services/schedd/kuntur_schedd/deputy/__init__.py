@@ -1,0 +1,1 @@
+"""The schedd's deputy, which reads inputs and writes outputs and logs as their owner."""

@@ -1,0 +1,54 @@
+"""The program of the schedd's deputy."""
+
+import asyncio
+
+from kuntur_pool.deputy import serve
+from kuntur_pool.parcels import FileError, Packer
+from kuntur_proto.files import Parcel, Stored
+from kuntur_proto.jobs import Failed, HoldCode
+from kuntur_schedd.deputy.appending import append_logs
+from kuntur_schedd.deputy.calls import Answer, Appended, AppendLogs, Call, ReadInputs, Stage
+from kuntur_schedd.deputy.staging import publish, stage
+
+_MAX_PACKERS = 256
+
+
+class FileDuty:
+    def __init__(self) -> None:
+        self._packers: dict[bytes, Packer] = {}
+        """Only a cache: it saves walking a run's inputs from their start for each parcel."""
+
+    async def answer(self, call: Call) -> Answer:
+        if isinstance(call, ReadInputs):
+            return await self._read_inputs(call)
+        if isinstance(call, AppendLogs):
+            return Appended(await asyncio.to_thread(append_logs, call.texts, call.reconcile))
+        try:
+            if isinstance(call, Stage):
+                await asyncio.to_thread(stage, call.to, call.pieces)
+            else:
+                await asyncio.to_thread(publish, call.to, call.names)
+        except FileError as error:
+            return error.failure("write the output", "submit", HoldCode.TRANSFER_OUTPUT_ERROR)
+        return Stored()
+
+    async def abandon(self) -> None:
+        """The next schedd repeats whatever is cut short."""
+
+    async def _read_inputs(self, call: ReadInputs) -> Parcel | Failed:
+        packer = self._packers.pop(call.run, None)
+        if packer is None or packer.position != call.start:
+            packer = Packer(call.sources, call.start)
+        try:
+            parcel = await asyncio.to_thread(packer.pack)
+        except FileError as error:
+            return error.failure("read the input", "submit", HoldCode.TRANSFER_INPUT_ERROR)
+        if parcel.rest:
+            self._packers[call.run] = packer
+            if len(self._packers) > _MAX_PACKERS:
+                del self._packers[next(iter(self._packers))]
+        return parcel
+
+
+if __name__ == "__main__":
+    serve(Call, lambda notify: FileDuty())

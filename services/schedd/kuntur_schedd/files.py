@@ -1,0 +1,165 @@
+"""A job's files on the submit machine. The owner's deputy touches them, never the schedd."""
+
+import asyncio
+import errno
+import hashlib
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+from urllib.parse import unquote_to_bytes
+from weakref import WeakValueDictionary
+
+from kuntur_bus.service import Shell
+from kuntur_classad import ClassAd
+from kuntur_jobspec.transfers import output_remaps
+from kuntur_pool import manifest
+from kuntur_pool.deputy import (
+    IDLE_S,
+    AccountError,
+    Deputy,
+    DeputyFaultError,
+    DeputyLostError,
+    find_account,
+)
+from kuntur_pool.parcels import FileError
+from kuntur_proto.files import FetchInputs, StageOutputs
+from kuntur_proto.jobs import Failed, HoldCode, clip
+from kuntur_proto.wire import Message
+from kuntur_schedd.deputy.calls import (
+    Answer,
+    AppendLogs,
+    Call,
+    Destinations,
+    Publish,
+    ReadInputs,
+    Stage,
+)
+
+
+class JobFiles:
+    def __init__(self, shell: Shell) -> None:
+        self._shell = shell
+        self._deputies: dict[str, Deputy] = {}
+        self._turns: WeakValueDictionary[bytes, asyncio.Lock] = WeakValueDictionary()
+        shell.every(IDLE_S, self._dismiss_idle)
+
+    async def fetch_inputs(self, ad: ClassAd, request: FetchInputs) -> Message:
+        code = HoldCode.TRANSFER_INPUT_ERROR
+        try:
+            sources = manifest.inputs(ad)
+        except FileError as error:
+            return error.failure("read the input", "submit", code)
+        call = ReadInputs(_run_name(request.claim, request.run), sources, request.start)
+        parcel: Message = await self._ask(ad.string("Owner"), code, call)
+        return parcel
+
+    async def stage_outputs(self, ad: ClassAd, request: StageOutputs) -> Message:
+        to = _destinations(ad, request.claim, request.run)
+        return to if isinstance(to, Failed) else await self._write(ad, Stage(to, request.pieces))
+
+    async def publish(
+        self, ad: ClassAd, claim: str, run: int, outputs: Sequence[str]
+    ) -> Failed | None:
+        """Moves staged outputs to their places. Doing so again changes nothing."""
+        if not outputs:
+            return None
+        to = _destinations(ad, claim, run)
+        if isinstance(to, Failed):
+            return to
+        answer = await self._write(ad, Publish(to, [unquote_to_bytes(name) for name in outputs]))
+        return answer if isinstance(answer, Failed) else None
+
+    async def discard(self, ad: ClassAd, claim: str, run: int) -> None:
+        """Removes what an abandoned run has staged."""
+        if ad.string("ShouldTransferFiles") == "NO":
+            return
+        if not isinstance(to := _destinations(ad, claim, run), Failed):
+            await self._write(ad, Publish(to, []))
+
+    async def append_logs(
+        self, owner: str, entries: Sequence[tuple[str, str]], *, reconcile: bool
+    ) -> list[str]:
+        """Appends (path, event) in order. Returns a sentence for each log that is not written.
+
+        With `reconcile`, the first of a log's entries may be there already.
+        """
+        events = defaultdict(list)
+        for path, event in entries:
+            if event:
+                events[path].append(event)
+        if not events:
+            return []
+        texts = {manifest.raw(path): "".join(own).encode() for path, own in events.items()}
+        answer = await self._ask(owner, 0, AppendLogs(texts, reconcile), AppendLogs(texts, True))
+        if isinstance(answer, Failed):
+            return [clip(f"cannot write the user log '{path}': {answer.reason}") for path in events]
+        return list(answer.problems)
+
+    async def stop(self) -> None:
+        for deputy in self._deputies.values():
+            deputy.dismiss()
+
+    async def _write(self, ad: ClassAd, call: Stage | Publish) -> Message:
+        # A request that was repeated for being slow must not overlap the run's next one.
+        async with self._turns.setdefault(call.to.run, asyncio.Lock()):
+            code = HoldCode.TRANSFER_OUTPUT_ERROR
+            answer: Message = await self._ask(ad.string("Owner"), code, call)
+            return answer
+
+    async def _ask(self, owner: str, code: int, call: Call, repeat: Call | None = None) -> Any:
+        """The deputy's answer, or `Failed`. If the deputy dies, a new one is asked once more."""
+        try:
+            try:
+                return await self._deputy(owner).call(call)
+            except DeputyLostError:
+                return await self._deputy(owner).call(repeat or call)
+        except AccountError as error:
+            reason = f"the submit machine cannot reach the job's files: {error}"
+            return Failed(clip(reason), HoldCode.CANNOT_ACCESS_ACCOUNT)
+        except (DeputyLostError, DeputyFaultError, OSError) as error:
+            cause = str(error) or "it died twice"
+            reason = f"the process that handles the files of '{owner}' has failed: {cause}"
+            return Failed(clip(f"{reason}; see the schedd's log"), code)
+
+    def _deputy(self, owner: str) -> Deputy:
+        deputy = self._deputies.get(owner)
+        if deputy is None or deputy.lost:
+            deputy = Deputy("kuntur_schedd.deputy", find_account(owner), Answer)
+            self._deputies[owner] = deputy
+            self._shell.spawn(deputy.attend())
+        return deputy
+
+    def _dismiss_idle(self) -> None:
+        for owner in [owner for owner, deputy in self._deputies.items() if deputy.idle]:
+            self._deputies.pop(owner).dismiss()
+
+
+def _run_name(claim: str, run: int) -> bytes:
+    return hashlib.sha256(f"{claim} {run}".encode()).hexdigest()[:20].encode()
+
+
+def _destinations(ad: ClassAd, claim: str, run: int) -> Destinations | Failed:
+    code = HoldCode.TRANSFER_OUTPUT_ERROR
+    try:
+        remaps = {manifest.raw(name): path for name, path in output_remaps(ad).items()}
+        listed = manifest.listed_outputs(ad)
+        iwd = manifest.in_iwd(ad, "")
+        named = {name: _remapped(ad, name, path) for name, path in remaps.items()}
+        for path, name in listed or ():
+            if name and name not in named:
+                named[name] = named.get(path) or os.path.join(iwd, name)
+        named |= manifest.returned_streams(ad)
+    except ValueError as error:
+        return Failed(clip(f"TransferOutputRemaps is malformed: {error}"), code, errno.EINVAL)
+    except FileError as error:
+        return error.failure("write the output", "submit", code)
+    other_files = listed is None or not all(source.name for source in listed)
+    return Destinations(_run_name(claim, run), iwd, named, other_files, directories=bool(listed))
+
+
+def _remapped(ad: ClassAd, name: bytes, target: str) -> bytes:
+    path = manifest.in_iwd(ad, target)
+    if os.path.basename(path) in (b"", b".", b".."):
+        return os.path.join(path, os.path.basename(name))
+    return path

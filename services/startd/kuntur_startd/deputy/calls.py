@@ -1,0 +1,93 @@
+"""What the runner asks of a deputy. Runs are known by number, and paths are relative to scratch."""
+
+from msgspec import Struct
+
+from kuntur_pool.parcels import Source
+from kuntur_proto.files import Parcel, Piece
+from kuntur_proto.jobs import Failed, Outcome, Usage
+from kuntur_proto.wire import Message
+
+SCRATCH_ROOT = "_KUNTUR_SCRATCH_ROOT"
+"""In a deputy's environment: its own directory, in which each run has one named by its number."""
+
+JOB_AD = b".job.ad"
+MACHINE_AD = b".machine.ad"
+
+
+class Program(Struct, frozen=True):
+    argv: list[bytes]
+    environment: dict[bytes, bytes]
+    directory: bytes
+    """Where it starts. The program and the three streams are relative to this."""
+    stdin: bytes
+    stdout: bytes
+    stderr: bytes
+    transferred: bool
+    """The program is our copy, and is made executable."""
+    ads: dict[bytes, bytes]
+
+
+class Unpack(Message, frozen=True):
+    run: int
+    pieces: tuple[Piece, ...]
+
+
+class Execute(Message, frozen=True):
+    """Answered with `Finished` when no process of the run is left."""
+
+    run: int
+    program: Program
+    deadline: float
+    keep_scratch: bool
+
+
+class Signal(Message, frozen=True):
+    run: int
+    number: int
+
+
+class ListOutputs(Message, frozen=True):
+    """Answered with `Outputs`. Without `listed`, they are the new and changed files."""
+
+    run: int
+    streams: list[bytes]
+    listed: list[Source] | None
+
+
+class Pack(Message, frozen=True):
+    """Answered with the first `Parcel` of `sources`, or with the next one."""
+
+    run: int
+    sources: list[Source] | None = None
+
+
+class Clear(Message, frozen=True):
+    """Ends the run's processes and removes its scratch directory."""
+
+    run: int
+
+
+class Progress(Message, frozen=True):
+    """A notice that the run's process exists."""
+
+    run: int
+    usage: Usage
+
+
+class Finished(Message, frozen=True):
+    outcome: Outcome
+    usage: Usage
+
+
+class Outputs(Message, frozen=True):
+    sources: list[Source]
+    """Those that exist."""
+    missing: Failed | None
+
+
+class Done(Message, frozen=True):
+    pass
+
+
+Call = Unpack | Execute | Signal | ListOutputs | Pack | Clear
+Answer = Progress | Finished | Outputs | Parcel | Done | Failed

@@ -1,0 +1,123 @@
+"""Starting a job's process, or saying why it cannot start."""
+
+import contextlib
+import errno
+import os
+import stat
+import subprocess
+import time
+
+from kuntur_bus.clock import monotonic
+from kuntur_pool.parcels import NEVER_BLOCK, FileError, blaming
+from kuntur_proto.jobs import Evicted, Failed, HoldCode
+from kuntur_startd.deputy.calls import Program
+
+_BUSY_PAUSES_S = (0.001, 0.01, 0.1, 0.5)
+_CRLF = "its first line ends in CRLF, as on Windows; convert the file, for example with dos2unix"
+
+
+def spawn(program: Program, deadline: float) -> subprocess.Popen[bytes] | Failed | Evicted:
+    action, code = "enter the initial directory", HoldCode.INITIAL_DIRECTORY_ERROR
+    try:
+        with contextlib.ExitStack() as opened:
+            with blaming(program.directory):
+                os.stat(os.path.join(program.directory, b"."))
+            if monotonic() >= deadline:  # by now these files may be another run's
+                return _too_late()
+            action, code = "open the input", HoldCode.CANNOT_OPEN_INPUT
+            stdin = _open(program, program.stdin, os.O_RDONLY, opened)
+            action, code = "open the output", HoldCode.CANNOT_OPEN_OUTPUT
+            writing = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
+            stdout = stderr = _open(program, program.stdout, writing, opened)
+            if program.stderr != program.stdout:
+                stderr = _open(program, program.stderr, writing, opened)
+                if os.path.sameopenfile(stdout, stderr):
+                    stderr = stdout
+            action, code = "start", HoldCode.CANNOT_CREATE_PROCESS
+            return _start(program, (stdin, stdout, stderr), deadline)
+    except FileError as error:
+        return error.failure(action, "execute", code)
+
+
+def unstarted_script(program: Program) -> Failed | None:
+    """For an exit code of 127, which is all that `#!/usr/bin/env` makes of a CRLF line."""
+    if not _first_line(program.argv[0]).endswith(b"\r"):
+        return None
+    error = FileError(_shown(program), errno.ENOENT, _CRLF)
+    return error.failure("start", "execute", HoldCode.CANNOT_CREATE_PROCESS)
+
+
+def _open(program: Program, name: bytes, flags: int, opened: contextlib.ExitStack) -> int:
+    with blaming(path := os.path.join(program.directory, name)):
+        descriptor = os.open(path, flags | NEVER_BLOCK, 0o666)
+        opened.callback(os.close, descriptor)
+        os.set_blocking(descriptor, True)
+        if flags == os.O_RDONLY and stat.S_ISDIR(os.fstat(descriptor).st_mode):
+            raise FileError(path, errno.EISDIR)
+    return descriptor
+
+
+def _start(
+    program: Program, streams: tuple[int, int, int], deadline: float
+) -> subprocess.Popen[bytes] | Evicted:
+    path = program.argv[0]
+    pauses_s = iter(_BUSY_PAUSES_S)
+    while True:
+        try:
+            if program.transferred:
+                os.chmod(path, os.stat(path).st_mode | 0o500)
+            if monotonic() >= deadline:
+                return _too_late()
+            # With only these arguments, subprocess uses vfork.
+            return subprocess.Popen(
+                program.argv,
+                stdin=streams[0],
+                stdout=streams[1],
+                stderr=streams[2],
+                cwd=program.directory,
+                env=program.environment,
+                start_new_session=True,
+            )
+        except ValueError:
+            cause = "its name, arguments or environment contain NUL"
+            raise FileError(_shown(program), errno.EINVAL, cause) from None
+        except OSError as error:
+            number = error.errno or errno.EIO
+            # Another job, between vfork and exec, may hold the descriptor that wrote this file.
+            if number != errno.ETXTBSY or not (pause_s := next(pauses_s, 0)):
+                raise FileError(_shown(program), number, _diagnose(path, number)) from None
+            time.sleep(pause_s)
+
+
+def _too_late() -> Evicted:
+    return Evicted("the lease from the schedd ended before the job could start")
+
+
+def _shown(program: Program) -> bytes:
+    return os.path.basename(program.argv[0]) if program.transferred else program.argv[0]
+
+
+def _diagnose(path: bytes, number: int) -> str:
+    """The kernel's own words blame the program for what its interpreter lacks."""
+    line = _first_line(path)
+    if number == errno.ENOENT and line.endswith(b"\r"):
+        return _CRLF
+    if number == errno.ENOENT and (words := line[2:].split()):
+        return f"its interpreter '{os.fsdecode(words[0])}' does not exist"
+    if number == errno.ENOENT and os.path.exists(path):
+        return "the dynamic loader that it was built for does not exist"
+    if number == errno.ENOEXEC:
+        return (
+            "it is not a program for this machine; a script must begin with a line like #!/bin/sh"
+        )
+    if number == errno.EACCES and os.path.isfile(path) and not os.access(path, os.X_OK):
+        return "it is not executable; chmod +x makes it so"
+    return ""
+
+
+def _first_line(path: bytes) -> bytes:
+    """Of a script. Empty for anything else."""
+    with contextlib.suppress(OSError), open(os.open(path, os.O_RDONLY | NEVER_BLOCK), "rb") as file:
+        if stat.S_ISREG(os.fstat(file.fileno()).st_mode) and file.read(2) == b"#!":
+            return b"#!" + file.readline(256).removesuffix(b"\n")
+    return b""

@@ -1,0 +1,234 @@
+"""One run, step by step: fetch its inputs, execute it, stage its outputs, clear its scratch."""
+
+import asyncio
+import errno
+import signal
+from collections.abc import Callable
+from typing import Any
+from urllib.parse import quote
+
+from msgspec.structs import replace
+
+from kuntur_bus.errors import BusError, NoAnswerError, RefusedError
+from kuntur_bus.service import Shell
+from kuntur_pool import manifest
+from kuntur_pool.deputy import Deputy, DeputyFaultError, DeputyLostError
+from kuntur_pool.parcels import FileError, Source
+from kuntur_proto.claims import Ended, Started
+from kuntur_proto.files import FetchInputs, Parcel, StageOutputs, Stored
+from kuntur_proto.jobs import Evicted, Exited, Failed, HoldCode, Outcome, Usage, clip
+from kuntur_proto.subjects import Address, Role
+from kuntur_proto.wire import Message
+from kuntur_startd.deputy.calls import Clear, Execute, ListOutputs, Pack, Signal, Unpack
+from kuntur_startd.instructions import Launch
+from kuntur_startd.program import program_for
+
+_FIRST_TIMEOUT_S = 5.0
+_MAX_TIMEOUT_S = 120.0
+_RETRY_S = 0.25
+_DEPUTY_PATIENCE_S = 30
+"""A deputy that takes longer than this to send a signal is stuck, and is killed."""
+
+
+class _EndedError(Exception):
+    def __init__(self, outcome: Failed | Evicted) -> None:
+        self.outcome = outcome
+
+
+class Execution:
+    def __init__(
+        self,
+        shell: Shell,
+        launch: Launch,
+        deputy: Deputy,
+        number: int,
+        scratch: bytes,
+        deadline: Callable[[], float],
+    ) -> None:
+        self.launch = launch
+        self._shell = shell
+        self._deputy = deputy
+        self._number = number
+        self._scratch = scratch
+        self._deadline = deadline
+        self._started = False
+        self._cleared = False
+        self._usage = Usage()
+        self._input_bytes = 0
+        self._output_bytes = 0
+        self._outputs: dict[bytes, None] = {}
+        self._eviction: Evicted | None = None
+        self._kill_timer: asyncio.TimerHandle | None = None
+        self._waiting_for_schedd: asyncio.Timeout | None = None
+
+    async def carry_out(self) -> Outcome:
+        """Raises DeputyLostError, and then the run may have left processes and files."""
+        outcome: Outcome
+        try:
+            outcome = await self._steps()
+        except _EndedError as ended:
+            outcome = ended.outcome
+        except DeputyFaultError as error:
+            reason = f"the execute machine failed to run the job: {error}; see the startd's log"
+            outcome = Failed(clip(reason), HoldCode.CANNOT_CREATE_PROCESS)
+        finally:
+            if self._kill_timer:
+                self._kill_timer.cancel()
+        if not self._cleared:
+            await self._deputy.call(Clear(self._number))
+        return outcome
+
+    def halt(self, reason: str, grace_s: float) -> None:
+        """The first reason stands, and so does the shortest grace."""
+        loop = asyncio.get_running_loop()
+        if self._eviction is None:
+            self._eviction = Evicted(clip(reason))
+            self._signal(signal.SIGTERM)
+            if self._waiting_for_schedd:
+                self._waiting_for_schedd.reschedule(loop.time())
+        if self._kill_timer is None or loop.time() + grace_s < self._kill_timer.when():
+            if self._kill_timer:
+                self._kill_timer.cancel()
+            self._kill_timer = loop.call_later(max(grace_s, 0.001), self._signal, signal.SIGKILL)
+
+    def progress(self, usage: Usage) -> Started:
+        self._started = True
+        self._usage = usage
+        return Started(self.launch.key.claim, self.launch.key.run, self._total_usage())
+
+    def ended(self, outcome: Outcome) -> Ended:
+        outcome = self._eviction or outcome
+        outputs = () if isinstance(outcome, Evicted) else tuple(map(quote, self._outputs))
+        _, claim, run = self.launch.key
+        return Ended(claim, run, outcome, self._started, self._total_usage(), outputs)
+
+    async def _steps(self) -> Outcome:
+        transfer = self.launch.transfer
+        try:
+            program = program_for(self.launch, self._scratch, self._deputy.account.home)
+            has_inputs = transfer and bool(manifest.inputs(self.launch.ad))
+            streams = list(manifest.returned_streams(self.launch.ad)) if transfer else []
+        except ValueError as error:
+            reason = f"the job's arguments or environment are malformed: {error}"
+            return Failed(clip(reason), HoldCode.CANNOT_CREATE_PROCESS, errno.EINVAL)
+        except FileError as error:
+            return error.failure("transfer", "execute", HoldCode.TRANSFER_INPUT_ERROR)
+        if has_inputs:
+            await self._fetch_inputs()
+        finished = await self._ask_deputy(
+            Execute(self._number, program, self._deadline(), transfer)
+        )
+        self._usage = finished.usage
+        self._cleared = not transfer
+        outcome: Outcome = finished.outcome
+        if transfer and isinstance(outcome, Exited):
+            await self._return_outputs(streams, outcome)
+        return outcome
+
+    async def _fetch_inputs(self) -> None:
+        _, claim, run = self.launch.key
+        start = None
+        while True:
+            parcel = await self._ask_schedd(FetchInputs(claim, run, start), Parcel)
+            await self._ask_deputy(Unpack(self._number, parcel.pieces))
+            self._input_bytes += sum(len(piece.data) for piece in parcel.pieces)
+            if (start := parcel.rest) is None:
+                return
+
+    async def _return_outputs(self, streams: list[bytes], ending: Exited) -> None:
+        ad = self.launch.ad
+        succeeded = ending == Exited(ad.integer("JobSuccessExitCode"))
+        wanted = succeeded or ad.string("WhenToTransferOutput").upper() != "ON_SUCCESS"
+        listed = manifest.listed_outputs(ad) if wanted else []
+        outputs = await self._ask_deputy(ListOutputs(self._number, streams, listed))
+        try:
+            await self._stage(outputs.sources)
+        except _EndedError as ended:
+            if isinstance(ended.outcome, Failed):
+                await self._rescue([s for s in outputs.sources if s.name in streams])
+            raise
+        if outputs.missing:
+            raise _EndedError(outputs.missing)
+
+    async def _rescue(self, streams: list[Source]) -> None:
+        """Whatever else has failed, stdout and stderr are what tells the user why."""
+        for stream in streams:
+            try:
+                await self._stage([stream])
+            except _EndedError as ended:
+                if isinstance(ended.outcome, Evicted):
+                    raise
+
+    async def _stage(self, sources: list[Source]) -> None:
+        """The names count as outputs only once all of them are whole."""
+        if not sources:
+            return
+        _, claim, run = self.launch.key
+        names: dict[bytes, None] = {}
+        size = 0
+        call = Pack(self._number, sources)
+        while True:
+            parcel = await self._ask_deputy(call)
+            await self._ask_schedd(StageOutputs(claim, run, parcel.pieces), Stored)
+            for piece in parcel.pieces:
+                names[piece.name.partition(b"/")[0]] = None
+                size += len(piece.data)
+            if parcel.rest is None:
+                break
+            call = Pack(self._number)
+        self._outputs |= names
+        self._output_bytes += size
+
+    async def _ask_deputy(self, call: Message) -> Any:
+        self._check_halted()
+        return _unless_failed(await self._deputy.call(call))
+
+    async def _ask_schedd(self, request: Message, answer: type[Message]) -> Any:
+        self._check_halted()
+        try:
+            async with asyncio.timeout(None) as self._waiting_for_schedd:
+                return _unless_failed(await self._insist(request, answer | Failed))
+        except TimeoutError:
+            self._check_halted()
+            raise
+        finally:
+            self._waiting_for_schedd = None
+
+    async def _insist(self, request: Message, answers: object) -> Any:
+        """Waits out a restart of the schedd or the bus. The end of the lease halts the run."""
+        schedd = Address(Role.SCHEDD, self.launch.key.schedd)
+        timeout_s = _FIRST_TIMEOUT_S
+        while True:
+            try:
+                return await self._shell.bus.request_any(schedd, request, answers, timeout_s)
+            except RefusedError as error:
+                reason = f"the schedd refused to transfer the job's files: {error}"
+                raise _EndedError(Evicted(clip(reason))) from None
+            except NoAnswerError:
+                timeout_s = min(2 * timeout_s, _MAX_TIMEOUT_S)
+            except BusError:
+                pass
+            await asyncio.sleep(_RETRY_S)
+
+    def _check_halted(self) -> None:
+        if self._eviction:
+            raise _EndedError(self._eviction)
+
+    def _signal(self, number: int) -> None:
+        async def send() -> None:
+            try:
+                async with asyncio.timeout(_DEPUTY_PATIENCE_S):
+                    await self._deputy.call(Signal(self._number, number))
+            except (TimeoutError, DeputyLostError, DeputyFaultError):
+                self._deputy.dismiss()
+
+        self._shell.spawn(send())
+
+    def _total_usage(self) -> Usage:
+        return replace(self._usage, input_bytes=self._input_bytes, output_bytes=self._output_bytes)
+
+
+def _unless_failed(answer: Any) -> Any:
+    if isinstance(answer, Failed):
+        raise _EndedError(answer)
+    return answer

@@ -1,0 +1,153 @@
+"""Finding the processes of a run, a deputy, a schedd or a startd, and killing them.
+
+Deputies and jobs inherit a mark in their environment: `home.boot.schedd.deputy.run.`, as far as it
+applies. Each prefix of it names a family.
+"""
+
+import contextlib
+import os
+import signal
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+MARK = "_KUNTUR_RUN"
+
+_MARK_ENTRY = f"\0{MARK}=".encode()
+TICK_S = 1 / os.sysconf("SC_CLK_TCK")
+_PAGE_KIB = os.sysconf("SC_PAGE_SIZE") // 1024
+
+
+class Process(NamedTuple):
+    pid: int
+    parent: int
+    session: int
+    born_s: float
+    """On `kuntur_bus.clock.monotonic`, rounded down to a tick."""
+    dead: bool
+    user_cpu_s: float
+    """With the children that it has waited for."""
+    system_cpu_s: float
+    memory_kib: int
+
+
+def read_process(pid: int) -> Process | None:
+    fields = _read(f"/proc/{pid}/stat").rpartition(b") ")[2].split()
+    if not fields:
+        return None
+    user, system, children_user, children_system = map(int, fields[11:15])
+    return Process(
+        pid,
+        parent=int(fields[1]),
+        session=int(fields[3]),
+        born_s=int(fields[19]) * TICK_S,
+        dead=fields[0] in b"ZX" and int(fields[17]) <= 1,  # threads may outlive the first one
+        user_cpu_s=(user + children_user) * TICK_S,
+        system_cpu_s=(system + children_system) * TICK_S,
+        memory_kib=int(fields[21]) * _PAGE_KIB,
+    )
+
+
+def _read(path: str) -> bytes:
+    try:
+        with open(path, "rb", buffering=0) as file:
+            return file.read() or b""
+    except OSError:
+        return b""
+
+
+class Census:
+    """The machine's living processes at one moment, but for this one."""
+
+    def __init__(self) -> None:
+        self.by_pid: dict[int, Process] = {}
+        self.by_parent: dict[int, list[Process]] = defaultdict(list)
+        self.by_session: dict[int, list[Process]] = defaultdict(list)
+        self.by_mark: dict[str, list[Process]] = defaultdict(list)
+        for pid in {int(name) for name in os.listdir("/proc") if name.isdigit()} - {os.getpid()}:
+            process = read_process(pid)
+            if process is None or process.dead:
+                continue
+            self.by_pid[pid] = process
+            self.by_parent[process.parent].append(process)
+            self.by_session[process.session].append(process)
+            if process.memory_kib:  # threads of the kernel have no environment
+                entries = (b"\0" + _read(f"/proc/{pid}/environ")).partition(_MARK_ENTRY)[2]
+                if mark := entries.partition(b"\0")[0]:
+                    self.by_mark[mark.decode(errors="replace")].append(process)
+
+
+class Family:
+    """Marked processes, their descendants, their sessions, and whatever was one of these before."""
+
+    def __init__(self, mark: str) -> None:
+        self.mark = mark
+        self._members: dict[int, float] = {}
+        """When each was born, which tells it from a later process with the same pid."""
+        self._sessions: set[int] = set()
+
+    def add_session(self, session: int) -> None:
+        self._sessions.add(session)
+
+    def knows(self, process: Process) -> bool:
+        return process.session in self._sessions or self._members.get(process.pid) == process.born_s
+
+    def find(self, census: Census, also: Iterable[Process] = ()) -> list[Process]:
+        pending = [*also]
+        for mark, marked in census.by_mark.items():
+            if mark.startswith(self.mark):
+                pending += marked
+        for pid, born_s in self._members.items():
+            if (process := census.by_pid.get(pid)) and process.born_s == born_s:
+                pending.append(process)
+        # The number of a session that has emptied may be given to a stranger.
+        self._sessions &= census.by_session.keys()
+        for session in self._sessions:
+            pending += census.by_session[session]
+        found: dict[int, Process] = {}
+        while pending:
+            process = pending.pop()
+            if process.pid in found:
+                continue
+            found[process.pid] = process
+            pending += census.by_parent.get(process.pid, ())
+            if process.session not in self._sessions and _founded_by_family(process, census):
+                self._sessions.add(process.session)
+                pending += census.by_session[process.session]
+        self._members = {pid: process.born_s for pid, process in found.items()}
+        return list(found.values())
+
+    def kill(self) -> bool:
+        """One round. Returns whether there was anything to kill."""
+        return kill(self.find(Census()))
+
+    def kill_and_wait(self) -> None:
+        for pause_s in pauses():
+            if not self.kill():
+                return
+            time.sleep(pause_s)
+
+
+def _founded_by_family(member: Process, census: Census) -> bool:
+    """A session that a living stranger leads is not ours, even if one of ours is in it."""
+    if member.session in (0, os.getsid(0)):
+        return False
+    return member.session == member.pid or member.session not in census.by_pid
+
+
+def kill(processes: list[Process]) -> bool:
+    """Stops them all first, so that none sees another die and reports it as the job's own end."""
+    for number in (signal.SIGSTOP, signal.SIGKILL):
+        for process in processes:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.kill(process.pid, number)
+    return bool(processes)
+
+
+def pauses() -> Iterator[float]:
+    """Between rounds of killing. A process that is stuck in the kernel may take hours to go."""
+    pause_s = 0.002
+    while True:
+        yield pause_s
+        pause_s = min(2 * pause_s, 1.0)

@@ -1,0 +1,82 @@
+"""From a job's ad and its slot's to the command, environment and streams of its process."""
+
+import os
+
+from kuntur_classad import ClassAd, format_ads
+from kuntur_jobspec.arguments import job_argv, job_environment
+from kuntur_pool import manifest
+from kuntur_pool.manifest import NOWHERE, STDERR, STDOUT, raw
+from kuntur_startd.deputy.calls import JOB_AD, MACHINE_AD, Program
+from kuntur_startd.instructions import Launch
+
+_PATH = b"/usr/local/bin:/usr/bin:/bin"
+
+_SCRATCH_VARIABLES = (
+    b"_CONDOR_SCRATCH_DIR",
+    b"TMPDIR",
+    b"TMP",
+    b"TEMP",
+    b"APPTAINER_CACHEDIR",
+    b"SINGULARITY_CACHEDIR",
+)
+
+_THREAD_VARIABLES = (
+    b"CUBACORES",
+    b"GOMAXPROCS",
+    b"JULIA_NUM_THREADS",
+    b"MKL_NUM_THREADS",
+    b"NUMEXPR_NUM_THREADS",
+    b"OMP_NUM_THREADS",
+    b"OMP_THREAD_LIMIT",
+    b"OPENBLAS_NUM_THREADS",
+    b"PYTHON_CPU_COUNT",
+    b"ROOT_MAX_THREADS",
+    b"TF_LOOP_PARALLEL_ITERATIONS",
+    b"TF_NUM_THREADS",
+)
+
+
+def program_for(launch: Launch, scratch: bytes, home: str) -> Program:
+    """Raises ValueError if the ad's arguments or environment are malformed."""
+    ad = launch.ad
+    directory = scratch if launch.transfer else raw(ad.string("Iwd"))
+    command = raw(ad.string("Cmd"))
+    stdin, stdout, stderr = (raw(ad.string(name)) or NOWHERE for name in ("In", "Out", "Err"))
+    sent = None
+    if launch.transfer:
+        if sent := manifest.sent_program(ad):
+            command = sent.name
+        if source := manifest.sent_stdin(ad):
+            stdin = source.name
+        if manifest.is_sent(ad, "Out"):
+            stdout = STDOUT
+        if manifest.is_sent(ad, "Err"):
+            stderr = STDERR if STDERR in manifest.returned_streams(ad) else STDOUT
+    return Program(
+        argv=[os.path.join(directory, command), *map(raw, job_argv(ad))],
+        environment=_environment(launch, scratch, directory, home),
+        directory=directory,
+        stdin=stdin,
+        stdout=stdout,
+        stderr=stderr,
+        transferred=sent is not None,
+        ads={JOB_AD: _long_form(ad), MACHINE_AD: _long_form(launch.slot)},
+    )
+
+
+def _environment(launch: Launch, scratch: bytes, directory: bytes, home: str) -> dict[bytes, bytes]:
+    defaults = dict.fromkeys(_THREAD_VARIABLES, b"%d" % launch.slot.integer("Cpus", 1))
+    defaults |= {b"PATH": _PATH, b"HOME": raw(home)}
+    own = {raw(name): raw(value) for name, value in job_environment(launch.ad).items()}
+    fixed = dict.fromkeys(_SCRATCH_VARIABLES, scratch) | {
+        b"BATCH_SYSTEM": b"HTCondor",
+        b"_CONDOR_SLOT": raw(launch.slot.string("Name").partition("@")[0]),
+        b"_CONDOR_JOB_IWD": directory,
+        b"_CONDOR_JOB_AD": os.path.join(scratch, JOB_AD),
+        b"_CONDOR_MACHINE_AD": os.path.join(scratch, MACHINE_AD),
+    }
+    return defaults | own | fixed
+
+
+def _long_form(ad: ClassAd) -> bytes:
+    return raw(format_ads([ad], "long").rstrip("\n") + "\n")

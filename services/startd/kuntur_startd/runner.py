@@ -1,0 +1,227 @@
+"""Carries out the core's instructions: it keeps the watchdog and the deputies that run the jobs."""
+
+import asyncio
+import hashlib
+import itertools
+import logging
+import os
+import socket
+import subprocess
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from kuntur_bus.clock import monotonic
+from kuntur_bus.service import Shell
+from kuntur_pool.deputy import (
+    IDLE_S,
+    AccountError,
+    Deputy,
+    DeputyLostError,
+    find_account,
+    start_module,
+    until_exit,
+)
+from kuntur_proto.claims import Boot, Ended, Started
+from kuntur_proto.jobs import Evicted, Failed, HoldCode, Outcome, clip
+from kuntur_startd.deputy.calls import SCRATCH_ROOT, Answer, Progress
+from kuntur_startd.execution import Execution
+from kuntur_startd.instructions import Extend, Halt, Launch, RunKey
+from kuntur_startd.processes import MARK
+from kuntur_startd.watchdog import clean_up
+
+log = logging.getLogger(__name__)
+
+_WATCHDOG_RESTART_S = 0.1
+
+
+@dataclass(slots=True)
+class _Post:
+    """A deputy, which serves one owner of one schedd, and its runs."""
+
+    deputy: Deputy
+    mark: str
+    directory: bytes
+    runs: dict[int, Execution]
+    vacated: asyncio.Event = field(default_factory=asyncio.Event)
+    """The deputy is gone, and so are the processes and files of its runs."""
+
+
+class Runner:
+    def __init__(
+        self,
+        shell: Shell,
+        *,
+        boot: Boot,
+        execute: Path,
+        report: Callable[[str, Started | Ended], None],
+    ) -> None:
+        self._shell = shell
+        self._execute = execute.absolute()
+        self._report = report
+        self._home_mark = _mark("", boot.home, 12)
+        self._boot_mark = _mark(self._home_mark, boot.id, 8)
+        self._deadlines: dict[str, float] = {}
+        self._posts: dict[tuple[str, str], _Post] = {}
+        self._runs: dict[RunKey, Execution] = {}
+        self._numbers = itertools.count(1)
+        self._watchdog: asyncio.StreamWriter | None = None
+        self._stopping = False
+
+    async def start(self) -> None:
+        """Returns when nothing is left of this home's earlier boots."""
+        self._execute.mkdir(parents=True, exist_ok=True)
+        await self._clean_up(self._home_mark)
+        self._shell.spawn(self._keep_watchdog(await self._start_watchdog()))
+        self._shell.every(IDLE_S, self._dismiss_idle)
+
+    async def stop(self) -> None:
+        """Kills what still runs, and returns when it is gone and reported."""
+        self._stopping = True
+        posts = list(self._posts.values())
+        for post in posts:
+            post.deputy.dismiss()
+        for post in posts:
+            await post.vacated.wait()
+        if self._watchdog:
+            self._watchdog.close()
+
+    def extend(self, extend: Extend) -> None:
+        self._deadlines[extend.schedd] = extend.deadline
+        self._tell_watchdog(extend.schedd)
+
+    def launch(self, launch: Launch) -> None:
+        schedd = launch.key.schedd
+        post = self._post(schedd, launch.ad.string("Owner"))
+        if not isinstance(post, _Post):
+            ended = Ended(launch.key.claim, launch.key.run, post)
+            asyncio.get_running_loop().call_soon(self._report, schedd, ended)
+            return
+        number = next(self._numbers)
+        scratch = b"%b/%d" % (post.directory, number)
+        post.runs[number] = self._runs[launch.key] = Execution(
+            self._shell, launch, post.deputy, number, scratch, lambda: self._deadline(schedd)
+        )
+        self._shell.spawn(self._see_through(post, number))
+
+    def halt(self, halt: Halt) -> None:
+        if run := self._runs.get(halt.key):
+            run.halt(halt.reason, halt.grace_s)
+
+    async def _see_through(self, post: _Post, number: int) -> None:
+        run = post.runs[number]
+        key = run.launch.key
+        outcome: Outcome
+        try:
+            outcome = await run.carry_out()
+        except Exception as error:
+            outcome = Evicted(self._why_lost(key.schedd))
+            if not isinstance(error, DeputyLostError):
+                log.exception("failed to run job %s", run.launch.job)
+                reason = f"the execute machine failed to run the job: {error!r}"
+                outcome = Failed(clip(reason), HoldCode.CANNOT_CREATE_PROCESS)
+                post.deputy.dismiss()
+            del post.runs[number]
+            await post.vacated.wait()
+        else:
+            del post.runs[number]
+        del self._runs[key]
+        self._report(key.schedd, run.ended(outcome))
+
+    def _post(self, schedd: str, owner: str) -> _Post | Failed | Evicted:
+        if self._stopping:
+            return Evicted(self._why_lost(schedd))
+        post = self._posts.get((schedd, owner))
+        if post is None or post.deputy.lost:
+            try:
+                post = self._posts[schedd, owner] = self._open_post(schedd, owner)
+            except AccountError as error:
+                reason = f"the execute machine cannot run the job: {error}"
+                return Failed(clip(reason), HoldCode.CANNOT_ACCESS_ACCOUNT)
+            except OSError as error:
+                reason = f"the execute machine cannot prepare for the jobs of '{owner}': {error}"
+                return Failed(clip(reason), HoldCode.CANNOT_CREATE_PROCESS, error.errno or 0)
+            self._shell.spawn(self._attend(schedd, owner, post))
+        return post
+
+    def _open_post(self, schedd: str, owner: str) -> _Post:
+        account = find_account(owner)
+        mark = f"{self._schedd_mark(schedd)}{next(self._numbers)}."
+        directory = self._execute / f"{mark}d"
+        directory.mkdir(0o700)
+        if account.uid != os.geteuid():
+            os.chown(directory, account.uid, account.gid, follow_symlinks=False)
+        runs: dict[int, Execution] = {}
+
+        def on_progress(notice: Progress) -> None:
+            if run := runs.get(notice.run):
+                self._report(schedd, run.progress(notice.usage))
+
+        variables = {MARK: mark, SCRATCH_ROOT: str(directory)}
+        deputy = Deputy(
+            "kuntur_startd.deputy", account, Answer, variables=variables, on_notice=on_progress
+        )
+        return _Post(deputy, mark, bytes(directory), runs)
+
+    async def _attend(self, schedd: str, owner: str, post: _Post) -> None:
+        await post.deputy.attend()
+        for run in post.runs.values():
+            run.halt(self._why_lost(schedd), 0)
+        await self._clean_up(post.mark)
+        if self._posts.get((schedd, owner)) is post:
+            del self._posts[schedd, owner]
+        post.vacated.set()
+
+    def _why_lost(self, schedd: str) -> str:
+        if self._stopping:
+            return "the startd is shutting down"
+        if monotonic() >= self._deadline(schedd):
+            return "the lease from the schedd ended"
+        return "the process that supervises the job on the execute machine died"
+
+    def _dismiss_idle(self) -> None:
+        for post in self._posts.values():
+            if not post.runs and post.deputy.idle:
+                post.deputy.dismiss()
+
+    async def _clean_up(self, mark: str) -> None:
+        for error in await asyncio.to_thread(clean_up, self._execute, mark):
+            log.warning("cannot remove a scratch directory in %s: %s", self._execute, error)
+
+    async def _start_watchdog(self) -> subprocess.Popen[bytes]:
+        end, far_end = socket.socketpair()
+        with far_end:
+            arguments = str(self._execute), self._boot_mark
+            process = start_module("kuntur_startd.watchdog", *arguments, stdin=far_end.fileno())
+        _, self._watchdog = await asyncio.open_unix_connection(sock=end)
+        for schedd in self._deadlines:
+            self._tell_watchdog(schedd)
+        return process
+
+    async def _keep_watchdog(self, process: subprocess.Popen[bytes]) -> None:
+        while True:
+            await until_exit(process.pid)
+            status = process.wait()
+            if self._watchdog:
+                self._watchdog.close()
+            await asyncio.sleep(_WATCHDOG_RESTART_S)
+            if self._stopping:
+                return
+            log.warning("the watchdog ended with status %d, and is started again", status)
+            process = await self._start_watchdog()
+
+    def _tell_watchdog(self, schedd: str) -> None:
+        if self._watchdog and not self._watchdog.is_closing():
+            self._watchdog.write(f"{self._schedd_mark(schedd)} {self._deadline(schedd)}\n".encode())
+
+    def _deadline(self, schedd: str) -> float:
+        return self._deadlines.get(schedd, 0.0)
+
+    def _schedd_mark(self, schedd: str) -> str:
+        return _mark(self._boot_mark, schedd, 8)
+
+
+def _mark(parent: str, name: str, digits: int) -> str:
+    """Short, because it is part of TMPDIR, and the path of a socket is limited to 107 bytes."""
+    digest = hashlib.sha256(name.encode(errors="surrogateescape")).hexdigest()
+    return f"{parent}{digest[:digits]}."
