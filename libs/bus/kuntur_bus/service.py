@@ -92,15 +92,18 @@ class Service(Protocol):
 
 
 def run_service(
-    servers: Sequence[str], credentials: Credentials, make: Callable[[Shell], Service]
+    servers: Sequence[str],
+    credentials: Credentials,
+    make: Callable[[Shell], Service],
+    ready: Callable[[], None] = lambda: None,
 ) -> int:
-    """Runs the service in the foreground. Returns its exit status."""
+    """Runs the service in the foreground, calls `ready` once it is at work, returns its status."""
     logging.basicConfig(
         level=logging.INFO, format=f"%(asctime)s {credentials.principal.role} %(message)s"
     )
     status = 0
     try:
-        uvloop.run(_run(servers, credentials, make))
+        uvloop.run(_run(servers, credentials, make, ready))
     except* BusError as failures:
         log.error("stopped: %s", failures.exceptions[0])
         status = 1
@@ -110,7 +113,10 @@ def run_service(
 
 
 async def _run(
-    servers: Sequence[str], credentials: Credentials, make: Callable[[Shell], Service]
+    servers: Sequence[str],
+    credentials: Credentials,
+    make: Callable[[Shell], Service],
+    ready: Callable[[], None],
 ) -> None:
     starting = asyncio.current_task()
     assert starting is not None
@@ -124,6 +130,7 @@ async def _run(
             await service.start()
             _on_stop_signal(shell.stopping.set)
             log.info("%s is ready", bus.principal)
+            ready()
             await shell.stopping.wait()
             await service.stop()
             shell.cancel_tasks()
