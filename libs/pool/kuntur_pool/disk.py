@@ -1,0 +1,88 @@
+"""The pool's own small files: written whole or not at all, versioned, and locked."""
+
+import fcntl
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from kuntur_pool.errors import PoolError, explained
+
+FORMAT = 1
+CHECK_DISK = "check the folder's owner and the free space"
+
+
+class Stored(msgspec.Struct, frozen=True, kw_only=True):
+    format: int = FORMAT
+
+
+S = TypeVar("S", bound=Stored)
+
+
+def write_whole(path: Path, data: bytes, mode: int = 0o600) -> None:
+    """Readers see the old contents or the new, also after a power cut."""
+    draft = path.with_name(f".draft-{os.urandom(6).hex()}")
+    with explained(f"write {path}", CHECK_DISK):
+        try:
+            with os.fdopen(
+                os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb"
+            ) as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def store(path: Path, value: Stored, mode: int = 0o600) -> None:
+    write_whole(path, msgspec.json.format(msgspec.json.encode(value)) + b"\n", mode)
+
+
+def load(path: Path, kind: type[S], cure: str) -> S | None:
+    """None if there is no such file. `cure` says what to do about a damaged one."""
+    with explained(f"read {path}", "run this as the account that owns the pool"):
+        try:
+            data = path.read_bytes()
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+    try:
+        if (found := msgspec.json.decode(data, type=Stored).format) != FORMAT:
+            raise PoolError(
+                f"{path} has format {found}, and this Kuntur reads format {FORMAT}; "
+                "use the version of Kuntur that wrote it"
+            )
+        return msgspec.json.decode(data, type=kind)
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise PoolError(f"{path} is damaged: {error}; {cure}") from None
+
+
+class Lock:
+    """An exclusive lock that ends with its holder. Child processes do not inherit it."""
+
+    def __init__(self, descriptor: int) -> None:
+        self.descriptor = descriptor
+
+    @classmethod
+    @contextmanager
+    def at(cls, path: Path) -> Iterator["Lock"]:
+        """Opens the lock without taking it."""
+        with explained(f"open {path}", "run this as the account that owns the pool"):
+            descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+        try:
+            yield cls(descriptor)
+        finally:
+            os.close(descriptor)
+
+    def take(self) -> None:
+        fcntl.flock(self.descriptor, fcntl.LOCK_EX)
+
+    def try_to_take(self) -> bool:
+        try:
+            fcntl.flock(self.descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return False
+        return True

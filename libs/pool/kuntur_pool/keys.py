@@ -1,0 +1,75 @@
+"""Each principal's generated keys, in a file that only the pool's owner can read."""
+
+import os
+from pathlib import Path
+
+import nkeys  # type: ignore[import-untyped]
+
+from kuntur_bus.credentials import ANSWERING_ROLES, Credentials
+from kuntur_pool.disk import Stored, load, store
+from kuntur_pool.errors import PoolError
+from kuntur_proto.subjects import Principal, Role, escape, unescape
+
+_MAX_NAME_CHARS = 200
+"""Leaves room for a prefix within the 255 of a file's or a stream's name."""
+_CURE = "delete it, and `kuntur up` or `kuntur serve` makes new credentials"
+
+
+class _KeyFile(Stored, frozen=True):
+    role: Role
+    name: str
+    """Escaped as in subjects, because a name need not be valid UTF-8."""
+    seed: str
+    reply_seed: str | None = None
+
+    def __post_init__(self) -> None:
+        for seed in filter(None, (self.seed or "?", self.reply_seed)):
+            try:
+                public_key(seed)
+            except (nkeys.NkeysError, ValueError):
+                raise ValueError("a key is not an nkey seed") from None
+
+
+def read_credentials(folder: Path, principal: Principal) -> Credentials | None:
+    return _read(_file(folder, principal))
+
+
+def all_credentials(folder: Path) -> list[Credentials]:
+    return [found for path in sorted(folder.glob("*.json")) if (found := _read(path))]
+
+
+def create_credentials(folder: Path, principal: Principal) -> Credentials:
+    path = _file(folder, principal)
+    reply_seed = _new_seed() if principal.role in ANSWERING_ROLES else None
+    keys = _KeyFile(principal.role, escape(principal.name), _new_seed(), reply_seed)
+    store(path, keys)
+    return Credentials(principal, keys.seed, keys.reply_seed)
+
+
+def public_key(seed: str) -> str:
+    key: bytes = nkeys.from_seed(bytearray(seed.encode())).public_key
+    return key.decode()
+
+
+def _new_seed() -> str:
+    seed: bytes = nkeys.encode_seed(os.urandom(32), nkeys.PREFIX_BYTE_USER)
+    return seed.decode()
+
+
+def _read(path: Path) -> Credentials | None:
+    if (keys := load(path, _KeyFile, _CURE)) is None:
+        return None
+    return Credentials(Principal(keys.role, unescape(keys.name)), keys.seed, keys.reply_seed)
+
+
+def _file(folder: Path, principal: Principal) -> Path:
+    return folder / f"{file_stem(principal)}.json"
+
+
+def file_stem(principal: Principal) -> str:
+    if not principal.name or len(escape(principal.name)) > _MAX_NAME_CHARS:
+        raise PoolError(
+            f"a {principal.role} cannot be named '{principal.name}'; choose a name of 1 to "
+            f"{_MAX_NAME_CHARS} characters, counting 3 for each byte outside A-Z a-z 0-9 _ -"
+        )
+    return principal.token

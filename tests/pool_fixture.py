@@ -1,0 +1,126 @@
+"""Throwaway pools of real processes, driven as a user would drive them."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from kuntur_pool import nats_server
+from kuntur_pool.directory import PoolDirectory
+from kuntur_pool.logs import Log
+from kuntur_pool.roster import NATS, Member, Process, Roster
+from tests.waiting import eventually
+
+ROOT = Path(__file__).parent.parent
+KUNTUR = Path(sys.executable).with_name("kuntur")
+MACHINE = "NUM_CPUS = 4\nMEMORY = 4096\n"
+COMMAND_S = 120
+
+
+class Pool:
+    """A pool's directory and a folder to submit from. Nothing runs before `up`."""
+
+    def __init__(self, folder, config_text=""):
+        self.directory = PoolDirectory(folder / "pool")
+        self.work = folder / "work"
+        self.work.mkdir(parents=True)
+        self.directory.create()
+        (self.directory.config_folder / "00-machine.conf").write_text(MACHINE)
+        (self.directory.config_folder / "50-test.conf").write_text(config_text)
+        self.environ = {**os.environ, "KUNTUR_POOL": str(self.directory.path)}
+        self._spawned = []
+
+    def up(self):
+        from kuntur_pool import supervisor
+
+        supervisor.up(self.directory, detach=True)
+        return self
+
+    def kuntur(self, *args, check=True, input=None):
+        done = subprocess.run(
+            [KUNTUR, *map(str, args)],
+            cwd=self.work,
+            env=self.environ,
+            input=input or "",
+            capture_output=True,
+            text=True,
+            timeout=COMMAND_S,
+        )
+        report = f"kuntur {args} exited with {done.returncode}:\n{done.stdout}{done.stderr}"
+        assert not check or done.returncode == 0, report
+        return done
+
+    def json(self, *args):
+        return json.loads(self.kuntur(*args, "--json").stdout)
+
+    def spawn(self, *args, **options):
+        """A command in the background, its output in pipes. It ends with the test."""
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        defaults = {"cwd": self.work, "env": self.environ, "text": True, **pipes}
+        self._spawned.append(subprocess.Popen([KUNTUR, *map(str, args)], **defaults | options))
+        return self._spawned[-1]
+
+    def pid(self, service):
+        """Waits for a service that is being restarted."""
+
+        def living():
+            return [m.process.pid for m in self.directory.roster().living() if m.service == service]
+
+        return eventually(living)[0]
+
+    def submit(self, text):
+        (self.work / "job.sub").write_text(text)
+        return int(re.search(r"to cluster (\d+)\.", self.kuntur("submit", "job.sub").stdout)[1])
+
+    def close(self):
+        from kuntur_pool import supervisor
+
+        try:
+            for process in self._spawned:
+                process.terminate()
+            for process in self._spawned:
+                with process:
+                    try:
+                        process.wait(30)
+                    finally:
+                        process.kill()
+        finally:
+            supervisor.down(self.directory)
+
+
+class NatsOnly:
+    """A pool's directory with its NATS server and no services."""
+
+    def __init__(self, folder, program):
+        self.directory = PoolDirectory(folder / "pool")
+        self.directory.create()
+        self._port = nats_server.free_port(0)
+        self._command = nats_server.prepare(self.directory, program, self._port)
+        self.start()
+        self.servers = self.directory.servers()
+
+    def credentials(self, principal):
+        return nats_server.enrol(self.directory, principal)
+
+    def start(self):
+        """On the same port and with the same streams as before."""
+        log = Log(self.directory.log_file(NATS))
+        with log.open() as file:
+            self.process = server = subprocess.Popen(
+                self._command, cwd=self.directory.nats_folder, stdout=file, stderr=file
+            )
+        member = Member(NATS, "pool", Process.of(server.pid), time.time())
+        Roster(self._port, members=(member,)).write(self.directory.roster_file)
+        eventually(lambda: server.poll() or nats_server.is_listening(self.directory, server.pid))
+        assert server.poll() is None, log.ending()
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def restart(self):
+        self.kill()
+        self.start()
