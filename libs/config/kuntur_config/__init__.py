@@ -5,6 +5,6 @@ the templates. `macros` and `statements` are the engine.
 """
 
 from kuntur_config.config import Config
-from kuntur_config.loading import config_files, load_config, load_files
+from kuntur_config.loading import load_config, load_files
 
-__all__ = ["Config", "config_files", "load_config", "load_files"]
+__all__ = ["Config", "load_config", "load_files"]

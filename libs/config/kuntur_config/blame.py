@@ -61,8 +61,6 @@ class _Search:
             mended[index] = "x"
             if not _syntax_error("".join(mended)):
                 return self._in_reference(line, reference, values[index], own, problem)
-        if suspects:
-            values, problem = mended, _syntax_error("".join(mended)) or problem
         start, length = _written_span(parts, values, problem)
         place = line.value.place(start, length)
         return Diagnostic(f"{self._subject(line)}: {problem.message}", place, problem.hint)

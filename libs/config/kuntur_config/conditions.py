@@ -13,7 +13,7 @@ from kuntur_config.references import NAME
 # The release of HTCondor whose language this is, as `if version >= 24.0` sees it.
 LANGUAGE_VERSION = (25, 7, 2)
 
-_TRUTHS = {"true": True, "yes": True, "t": True, "false": False, "no": False, "f": False}
+TRUTHS = {"true": True, "yes": True, "t": True, "false": False, "no": False, "f": False}
 _KEYWORD = re.compile(r"(if|elif|else|endif)(?:[ \t]+|$)", re.IGNORECASE)
 _NUMBER = re.compile(r"-?([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?")
 _VERSION = re.compile(r"version\s*([<>=!]=?)\s*v?([0-9]{1,9}(?:\.[0-9]{1,9}){1,2})")
@@ -129,4 +129,4 @@ class Conditions:
 
 
 def _constant(text: str) -> bool | None:
-    return float(text) != 0 if _NUMBER.fullmatch(text) else _TRUTHS.get(text)
+    return float(text) != 0 if _NUMBER.fullmatch(text) else TRUTHS.get(text)

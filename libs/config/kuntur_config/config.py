@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from kuntur_classad import Expr, is_true
 from kuntur_classad.diagnostic import Diagnostic, InputError, Place
+from kuntur_config.conditions import TRUTHS
 from kuntur_config.knobs import find_knob
 from kuntur_config.lines import BLANKS
 from kuntur_config.macros import Macros
@@ -13,7 +14,6 @@ from kuntur_config.macros import Macros
 _UNIT_BYTES = {"bytes": 1, "KiB": 1 << 10, "MiB": 1 << 20}
 _SIZE = re.compile(r"([0-9]{1,18}(?:\.[0-9]*)?)[ \t]*(?:([KMGT])(?:i?B)?|B)", re.IGNORECASE)
 _INTEGER = re.compile(r"[-+]?[0-9]{1,18}")
-_TRUTHS = {"true": True, "yes": True, "t": True, "false": False, "no": False, "f": False}
 
 
 class Config:
@@ -67,14 +67,14 @@ class Config:
 
     def boolean(self, name: str) -> bool:
         text = self._text_or_default(name)
-        if not text or text.lower() in _TRUTHS:
-            return _TRUTHS.get(text.lower(), False)
+        if not text or text.lower() in TRUTHS:
+            return TRUTHS.get(text.lower(), False)
         return is_true(self._evaluate(name, text, "true or false"))
 
     def expression(self, name: str) -> Expr | None:
         text = self.text(name)
         if text.lower() in ("yes", "no"):
-            return Expr("true" if _TRUTHS[text.lower()] else "false")
+            return Expr("true" if TRUTHS[text.lower()] else "false")
         if (size := _size(name, text)) is not None:
             return Expr(str(size))
         return self._parse(name, text) if text else None

@@ -21,7 +21,7 @@ class Kind(Enum):
     BOOLEAN = "boolean"
     EXPRESSION = "expression"
     RULES = "rules"
-    """A text in the language of transforms, whose macros are expanded for each job."""
+    """Transform rules or submit commands, whose macros are expanded for each job."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -53,6 +53,8 @@ TOPICS: dict[str, list[Knob]] = {
     Knob(ACTIVE, "DEFAULT_JOB_MAX_RETRIES", INTEGER, "2",
          "For a job with retry_until or success_exit_code but no max_retries.", low=0),
     Knob(ACTIVE, "SUBMIT_ATTRS", LIST, "", "Macros that become attributes of every job."),
+    Knob(ACTIVE, "SUBMIT_TEMPLATE_NAMES", LIST, "", "The templates that submit files may use."),
+    Knob(ACTIVE, "SUBMIT_TEMPLATE_<name>", RULES, "", "What `use template : <name>` stands for."),
     Knob(ACTIVE, "SUBMIT_ALLOW_GETENV", BOOLEAN, "true", "Whether `getenv = true` is allowed."),
     Knob(ACTIVE, "SUBMIT_SKIP_FILECHECKS", BOOLEAN, "false",
          "Whether a job is accepted although its input files are missing."),

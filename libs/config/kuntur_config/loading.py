@@ -15,6 +15,7 @@ from kuntur_config.text import read_text
 
 _LANGUAGE = Language("config file", templates=expand_use)
 _PREFIX = "_CONDOR_"
+_NEVER_EMPTY = ("UID_DOMAIN", "FILESYSTEM_DOMAIN", "STARTD_NAME", "SCHEDD_NAME")
 
 
 def load_config(
@@ -25,20 +26,30 @@ def load_config(
     environ: Mapping[str, str] | None = None,
 ) -> Config:
     """A pool's `config.d/*.conf` in the order of their names, then `_CONDOR_<KNOB>` variables."""
-    return load_files(
-        config_files(directory) if directory else (),
+    paths = _listing(directory / "config.d") if directory else []
+    config = load_files(
+        [path for path in paths if path.suffix == ".conf"],
         directory=directory,
         subsystem=subsystem,
         local_name=local_name,
         environ=environ,
     )
+    included = {line.place.source for line in config.macros.assignments if line.place}
+    # HTCondor would read these, so whoever put them here expects that.
+    config.warnings += [
+        Diagnostic("this file is not read", Place(str(path)), "end its name in .conf", "warning")
+        for path in paths
+        if path.suffix in ("", ".config", ".cfg")
+        and path.is_file()
+        and str(path.absolute()) not in included
+    ]
+    return config
 
 
-def config_files(directory: Path) -> list[Path]:
-    """The files that `load_config` reads. Hidden ones are editors' leftovers."""
-    folder = directory / "config.d"
+def _listing(folder: Path) -> list[Path]:
     try:
-        return sorted(p for p in folder.iterdir() if p.suffix == ".conf" and p.name[0] != ".")
+        # Hidden files are editors' leftovers.
+        return sorted(path for path in folder.iterdir() if not path.name.startswith("."))
     except FileNotFoundError:
         return []
     except OSError as error:
@@ -72,4 +83,7 @@ def load_files(
         if name := variable[len(_PREFIX) :]:
             place = Place(f"environment variable {variable}")
             macros.define(name, environ[variable].strip(BLANKS), place)
+    for name in _NEVER_EMPTY:
+        if (found := macros.find(name)) and found.place and not macros.value(name):
+            macros.define(found.name, "$(FULL_HOSTNAME)", found.place)
     return Config(macros, reader.warnings)

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 MAX_STEPS = 100_000
 MAX_CHARS = 64 << 20
+_CHARS_PER_STEP = 4096
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,7 +94,8 @@ class Macros:
         extends = False
         if "$" in text:
             text = Expansion(self, place).without_self(name.lower(), text)
-            extends = text != written.text and bool((earlier := self.find(name)) and earlier.text)
+            earlier = map(self.find, self.aliases(name.lower()))
+            extends = text != written.text and any(found and found.text for found in earlier)
         self.definitions[name.lower()] = Definition(name, text, place)
         self.assignments.append(Assignment(name, written, place, extends))
 
@@ -227,6 +229,7 @@ class Expansion:
             self._spend(size)
             pieces.append(piece)
         self._depth -= 1
+        self._steps += size // _CHARS_PER_STEP
         return "".join(pieces)
 
     def without_self(self, key: str, text: str) -> str:
@@ -279,7 +282,10 @@ class Expansion:
         return self.macros.find(name)
 
     def _parse(self, text: str) -> Parts:
-        self._steps += len(text) // 1000
+        if len(text) > _CHARS_PER_STEP:
+            # Paid in advance: a macro that doubles itself may hold millions of references.
+            self._steps += (text.count("$") + text.count("(") + text.count(")")) // 10
+            self._spend(0)
         try:
             return parse(text)
         except InputError as error:

@@ -26,8 +26,8 @@ MAX_INCLUDE_DEPTH = 20
 MAX_INCLUDES = 1000
 
 _STATEMENT = re.compile(
-    r"(?P<name>(?:\$\w*\([^()]*\)|[^ \t=:])*?)(?:[ \t]++(?P<words>[^=:@+]*+))?"
-    r"(?P<operator>=|:|@=|\+(?:[,;*]|&&?|\|\|?)?=)[ \t]*"
+    r"(?P<name>(?>\$\w*\([^()]*\)|[^ \t=:])*?)(?:[ \t]++(?P<words>[^=:@+]*+))?"
+    r"(?P<operator>=|:|(?<=[ \t])(?:@=|\+(?:[,;*]|&&?|\|\|?)?=))[ \t]*"
 )
 _FIRST_WORD = re.compile(r"([^ \t]*)[ \t]*")
 _INCLUDE_OPTIONS = re.compile(
@@ -133,7 +133,10 @@ class Reader:
             raise InputError(Diagnostic("a name is missing before '='", place))
         if odd := NAME.sub("", name):
             message = f"the name '{name}' holds {name_character(odd[0])}"
-            raise InputError(Diagnostic(message, place, "use letters, digits, '_' and '.'"))
+            hint = "use letters, digits, '_' and '.'"
+            if name[-1] in "+@":
+                hint = f"put a space before '{name[-1]}='"
+            raise InputError(Diagnostic(message, place, hint))
         if operator[0] == "+" and (earlier := self.macros.find(name)) and earlier.text:
             separator = operator[1:-1]
             glue = f" {separator} " if len(separator) == 2 else separator or " "

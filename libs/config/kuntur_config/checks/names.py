@@ -25,7 +25,7 @@ _PLAIN_KNOBS = [knob.name for knob in KNOBS.values() if "<" not in knob.name]
 _TOPIC_OF = {knob.name: topic for topic, knobs in TOPICS.items() for knob in knobs}
 _DAEMONS = ("MASTER", "COLLECTOR", "NEGOTIATOR", "SCHEDD", "STARTD", "SHARED_PORT")
 _PREDEFINED = {name.lower() for name in PREDEFINED}
-_NAMES_IN_MESSAGE = 3
+_NAMES_IN_MESSAGE = 4
 
 
 class _Verdict(Enum):
@@ -53,14 +53,15 @@ def check_names(config: Config, read: set[str]) -> Iterator[Diagnostic]:
 
 
 def _summary(verdict: _Verdict, members: list[tuple[Definition, str]]) -> Diagnostic:
-    names = ", ".join(definition.name for definition, _ in members[:_NAMES_IN_MESSAGE])
+    shown = members if len(members) <= _NAMES_IN_MESSAGE else members[: _NAMES_IN_MESSAGE - 1]
+    names = ", ".join(definition.name for definition, _ in shown)
     by_reason: dict[str, list[str]] = {}
     for definition, reason in members:
         by_reason.setdefault(reason, []).append(definition.name)
-    if (more := len(members) - _NAMES_IN_MESSAGE) > 0:
+    if more := len(members) - len(shown):
         names += f" and {more} more"
     hint = [f"{reason}: {', '.join(named)}" for reason, named in by_reason.items()]
-    if more <= 0 and len(by_reason) == 1:
+    if not more and len(by_reason) == 1:
         hint = list(by_reason)
     lines = (line for text in hint for line in textwrap.wrap(text, 98, subsequent_indent="  "))
     return Diagnostic(
@@ -72,17 +73,21 @@ def _summary(verdict: _Verdict, members: list[tuple[Definition, str]]) -> Diagno
 
 
 def check_references(config: Config) -> Iterator[Diagnostic]:
-    """A `$(NAME)` that is not set, when a name much like it is."""
+    """A `$(NAME)` that is not set, and that is a slip or is set only in HTCondor."""
     known = [*config.defined(), *_PLAIN_KNOBS, *PREDEFINED]
     for line in config.macros.assignments:
         for reference in references_in(line.value.text):
-            if not reference.key or reference.default is not None or find_family(reference.key):
-                continue
             name = line.value.text[reference.start + 2 : reference.end - 1]
-            if config.raw(name) is None and (meant := near_miss(name, known)):
+            if name.lower() != reference.key or config.raw(name) is not None:
+                continue
+            if name.upper() in NAMED_IN_FULL:
+                hint = f"Kuntur gives {name} no default" if find_knob(line.name) else ""
+            else:
+                hint = did_you_mean(name, known)
+            if hint:
                 message = f"$({name}) is not set, so it expands to nothing"
                 place = line.value.place(reference.start, reference.end - reference.start)
-                yield Diagnostic(message, place, f"did you mean '{meant}'?", "warning")
+                yield Diagnostic(message, place, hint, "warning")
 
 
 def check_daemons(config: Config) -> Iterator[Diagnostic]:
@@ -119,11 +124,12 @@ def _judge(name: str, definition: Definition, is_read: bool) -> tuple[_Verdict, 
     if knob := find_knob(name):
         if knob.support is Support.ACTIVE or _has_default(knob, definition):
             return None
-        return _Verdict.INERT, f"this part of {_TOPIC_OF[knob.name].lower()} is not built"
+        return _Verdict.INERT, f"not built ({_TOPIC_OF[knob.name].lower()})"
     if not definition.text or is_from_template(definition.place):
         return None
     family = find_family(name)
-    if family and family.needed:
+    # A macro of the admin's own may happen to look like one of a family.
+    if family and family.needed and (name.upper() in NAMED_IN_FULL or not is_read):
         return _Verdict.ABSENT, family.reason
     if is_read or name.lower() in _PREDEFINED:
         return None

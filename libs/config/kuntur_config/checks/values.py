@@ -1,6 +1,7 @@
 """Values that do not expand, do not parse, or are of the wrong type."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from kuntur_classad import ERROR, Diagnostic, InputError
 from kuntur_config.checks.usage import ATTRIBUTE_LISTS, listed, mentioned, split_prefix
@@ -41,9 +42,13 @@ def check_values(config: Config) -> Iterator[Diagnostic]:
             if knob and knob.kind in readers:
                 readers[knob.kind](name)
             elif name.lower() in published:
-                _check_attribute(config, name)
+                config.expression(name)
         except InputError as error:
-            yield error.diagnostic
+            problem = error.diagnostic
+            may_be_text = not knob or name.upper().endswith("_REASON")
+            if may_be_text and not problem.hint and '"' not in config.text(name):
+                problem = replace(problem, hint="if this is text, put it in double quotes")
+            yield problem
 
 
 def check_lists(config: Config) -> Iterator[Diagnostic]:
@@ -101,14 +106,3 @@ def _check_expression(config: Config, name: str) -> None:
     if not (uses.my or uses.target or uses.unscoped) and expression.evaluate() is ERROR:
         message = f"{name} is '{config.text(name)[:200]}', which always evaluates to error"
         raise InputError(Diagnostic(message, config.origin(name)))
-
-
-def _check_attribute(config: Config, name: str) -> None:
-    try:
-        config.expression(name)
-    except InputError as error:
-        problem = error.diagnostic
-        hint = (
-            problem.hint or f"{name} becomes an attribute: if it is text, put it in double quotes"
-        )
-        raise InputError(Diagnostic(problem.message, problem.place, hint)) from None

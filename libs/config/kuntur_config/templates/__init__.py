@@ -5,7 +5,7 @@ from the names of templates to their text. Several packages may add to one categ
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 
 from kuntur_classad.diagnostic import Diagnostic, InputError, Place
@@ -14,6 +14,7 @@ from kuntur_config.references import closing_parentheses, split_arguments
 from kuntur_config.spelling import did_you_mean
 
 _ITEM = re.compile(r"[\s,]*([^\s,(]+)\s*(\(?)")
+_STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
 _ARGUMENT = re.compile(r"\$\(([0-9]+)([?#+\"]?)(:|(?=\)))")
 
 
@@ -31,7 +32,12 @@ def template_text(name: str) -> str:
 def expand_use(category: str, items: str, place: Place | None) -> Iterator[str]:
     """The text of each template in a list such as 'A, B(1, 2)', with its arguments in place."""
     _category(category, place)
-    closers = closing_parentheses(items)
+    return fill_each(items, lambda name: _find(category, name, place), place)
+
+
+def fill_each(items: str, find: Callable[[str], str], place: Place | None) -> Iterator[str]:
+    """As `expand_use`, for templates whose texts `find` gives by name."""
+    closers = closing_parentheses(_STRING.sub(lambda found: "x" * len(found[0]), items))
     position = 0
     while item := _ITEM.match(items, position):
         position, arguments = item.end(), ""
@@ -39,7 +45,7 @@ def expand_use(category: str, items: str, place: Place | None) -> Iterator[str]:
             if (close := closers.get(position)) is None:
                 raise InputError(Diagnostic(f"the arguments of {item[1]} lack a ')'", place))
             position, arguments = close + 1, items[position:close]
-        yield _fill(_find(category, item[1], place), arguments)
+        yield _fill(find(item[1]), arguments)
     if rest := items[position:].strip(BLANKS + ","):
         raise InputError(Diagnostic(f"'{rest}' is not the name of a template", place))
 
@@ -98,6 +104,8 @@ def _fill(text: str, arguments: str) -> str:
 
 def _quoted(text: str) -> str:
     """A ClassAd string, whether or not the writer of the argument put quotes around it."""
-    if re.fullmatch(r'"(?:[^"\\]|\\.)*"', text):
+    if _STRING.fullmatch(text):
         return text
+    if macro := re.fullmatch(r"\$\((\w+)\)", text):
+        return f'"$STRING({macro[1]})"'
     return '"' + re.sub(r'(?<!\\)"', r'\\"', text) + '"'
