@@ -32,7 +32,8 @@ WITH_CUPS = [machine(MachineResources="Cpus Memory Disk Cups", Cups=0, TotalCups
 
 @pytest.mark.parametrize("machines", [None, POOL])
 @pytest.mark.parametrize(
-    "name", ["requestCUPS", "request_cups", "+RequestCups", "request_cpu", "requst_cpus"]
+    "name",
+    ["requestCUPS", "request_cups", "+RequestCups", "request_cpu", "requst_cpus", "requested_cpus"],
 )
 def test_eight_cups_are_refused(desk, name, machines):
     (problem,) = desk.told(f"{name} = 8\nqueue", machines)
@@ -78,7 +79,7 @@ def test_a_site_chooses_between_warning_and_refusal(desk):
         ("request_fpgas = 1", ["request_fpgas", "no machine"]),
         ("request_memory = 8TB", ["request_memory", "8 TB", "16 GB"]),
         ("request_cpus = 2 * 64", ["request_cpus", "128", "is 64"]),
-        ('request_memory = "2GB"', ["does not come to a number"]),
+        ("request_memory = lots", ["does not come to a number"]),
         ("requirements = Rack > 2 && true", ["Rack > 2", "Rack runs from 1 to 2"]),
         ('requirements = OpSys == "WINDOWS"', ['OpSys is "LINUX"']),
         ("requirements = HasMatlab", ["no machine has HasMatlab"]),
@@ -91,6 +92,14 @@ def test_what_no_machine_could_meet_gets_one_warning(desk, line, words):
     (warning,) = desk.told(f"{line}\nqueue", POOL)
     assert (warning.severity, warning.place.line) == ("warning", 2)
     assert [word for word in words if word not in str(warning)] == []
+
+
+@pytest.mark.parametrize(
+    "line", ['request_memory = "2GB"', "request_cpus = -1", "transfer_output_remaps = a, b"]
+)
+def test_what_can_work_in_no_pool_is_refused(desk, line):
+    (problem,) = desk.told(f"{line}\nqueue")
+    assert (problem.severity, problem.place.line) == ("error", 2)
 
 
 def test_one_greedy_job_among_thousands_is_found(desk):

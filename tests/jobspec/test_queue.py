@@ -32,7 +32,7 @@ def test_forms(desk, statement, arguments):
     "saved",
     [
         b"a 1\n\xc3\xa9,2",
-        codecs.BOM_UTF8 + b"a\t1\r\n\r\n \r\n\xc3\xa9, 2 \r\n\r\n",
+        codecs.BOM_UTF8 + b"a\t1\r\n\r\n,\r\n\xc3\xa9, 2 \r\n\r\n",
         "a,1\r\n\u00e9,2\r\n".encode("utf-16"),
     ],
 )
@@ -50,6 +50,7 @@ def test_item_files_as_people_save_them(desk, saved):
         ("queue 10000000000", "MAX_JOBS_PER_SUBMISSION"),
         ("queue 99999999999999999999999999", "MAX_JOBS_PER_SUBMISSION"),
         ("queue 600000 x in (a b)", "1,200,000 jobs"),
+        ("queue = 3", "write 'queue 3'"),
         ("queue -1", "not a number of jobs"),
         ("queue x form list", "did you mean 'from'?"),
         ("queue 2\u00a0x in (a)", "NO-BREAK SPACE"),
@@ -72,7 +73,13 @@ def test_the_limit_counts_all_statements(desk):
 
 
 @pytest.mark.parametrize(
-    ("rows", "words"), [("# names\n", "is an item too"), ("a , b\n", "y is ', b'"), ("", "no jobs")]
+    ("rows", "words"),
+    [
+        ("# two names\n", "is an item too"),
+        ("a , b\n", "y is ', b'"),
+        ("a;b\n", "empty in every row"),
+        ("", "no jobs"),
+    ],
 )
 def test_rows_that_probably_mean_something_else_are_pointed_out(desk, rows, words):
     desk.write("items", rows)

@@ -83,12 +83,12 @@ def test_yes_and_no_are_truth_values(desk):
         ("+1st = 1", "name of an attribute"),
         ("universe = vanila", "did you mean 'vanilla'?"),
         ("executable = absent", "No such file"),
+        pytest.param("executable = " + "x" * 5000, "too long", id="long-name"),
         ("executable = sh", "PATH is not searched"),
         ("executable = data", "a directory"),
         ("input = absent", "absent"),
         ("transfer_input_files = run.sh data", "commas"),
         ("initialdir = absent", "no directory"),
-        ("transfer_output_remaps = junk", "name = new name"),
         ("kill_sig = STOP IT", "no signal"),
         ("arguments = $(a)\na = $(arguments)", "loop"),
     ],
@@ -125,6 +125,14 @@ def test_inputs_are_measured_in_the_job_s_directory(desk):
     assert sorted(p.name for p in (desk.path / "d").iterdir()) == ["tree"]
 
 
+def test_full_paths_start_from_each_job_s_directory(desk):
+    desk.write("a/f")
+    desk.write("b/f")
+    for names in ("a", "ab"):
+        text = f"arguments = $Ff(f)\nqueue initialdir in {','.join(names)}"
+        assert desk.column("Args", text) == [f"{desk.path}/{name}/f" for name in names]
+
+
 def test_limits_on_materializing_are_attributes(desk):
     job = desk.job("max_idle = 2 * 5\nmax_materialize = 20")
     assert (job["JobMaterializeMaxIdle"], job["JobMaterializeLimit"]) == (10, 20)
@@ -157,6 +165,13 @@ def test_the_site_s_defaults_and_additions(desk):
     assert (job["RequestMemory"], job["Site"], job["JobPrio"]) == (1024, "north", -1)
     assert job.evaluate("Rank") == 3
     assert "healthy" in job["Requirements"].references().target
+
+
+def test_the_site_s_templates(desk):
+    desk.knobs |= {"SUBMIT_TEMPLATE_NAMES": "Big", "SUBMIT_TEMPLATE_Big": "request_cpus = $(1:8)"}
+    text = "use template : big\nqueue\nuse TEMPLATE : Big(2)\nqueue"
+    assert desk.column("RequestCpus", text) == [8, 2]
+    assert "has Big" in desk.refusal("use template : Small\nqueue").hint
 
 
 def test_a_site_can_insist_on_units(desk):

@@ -1,7 +1,8 @@
 import pytest
 
 from kuntur_classad import AdTable, ClassAd, Expr, InputError, Place
-from kuntur_jobspec import read_transform
+from kuntur_config import load_config
+from kuntur_jobspec import configured_transform, read_transform
 
 JOB = ClassAd({"Owner": "ann", "RequestCpus": 2, "Scaled": Expr("RequestCpus * 10")})
 
@@ -64,6 +65,16 @@ def test_a_faulty_rule_is_reported_and_passed_over(read, rule):
     outcome = transform.apply(JOB)
     assert outcome.changes == {"B": 1}
     assert [w.place.line for w in transform.warnings + outcome.warnings] == [10, 10]
+
+
+def test_a_fault_is_shown_at_the_config_s_own_line(desk):
+    text = "X = 1\nJOB_TRANSFORM_t @=end\n# note\nSET A 1 + \\\n 2\n\n  SET B 1 +\n@end\n"
+    path = desk.write("config.d/site.conf", text)
+    config = load_config(desk.path, environ={})
+    (warning,) = configured_transform(config, "JOB_TRANSFORM_t", name="t").warnings
+    assert str(warning.place) == f"{path}:7"
+    with pytest.raises(InputError, match="set JOB_TRANSFORM_u"):
+        configured_transform(config, "JOB_TRANSFORM_u", name="u")
 
 
 def test_an_error_statement_stops_only_the_jobs_that_reach_it(read):

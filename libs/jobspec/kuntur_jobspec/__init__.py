@@ -10,7 +10,13 @@ if TYPE_CHECKING:
     from kuntur_jobspec.checks import check_submission
     from kuntur_jobspec.description import SubmitContext
     from kuntur_jobspec.submit import SubmitFile, command_job, read_submit
-    from kuntur_jobspec.transforms import Outcome, Transform, read_transform, transform_from_ad
+    from kuntur_jobspec.transforms import (
+        Outcome,
+        Transform,
+        configured_transform,
+        read_transform,
+        transform_from_ad,
+    )
 
 _HOMES = {
     "SubmitContext": "description",
@@ -20,6 +26,7 @@ _HOMES = {
     "check_submission": "checks",
     "Outcome": "transforms",
     "Transform": "transforms",
+    "configured_transform": "transforms",
     "read_transform": "transforms",
     "transform_from_ad": "transforms",
 }
@@ -31,6 +38,7 @@ __all__ = [
     "Transform",
     "check_submission",
     "command_job",
+    "configured_transform",
     "read_submit",
     "read_transform",
     "transform_from_ad",

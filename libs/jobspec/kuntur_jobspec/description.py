@@ -2,13 +2,13 @@
 
 import time
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from kuntur_classad import Diagnostic, InputError, Place
 from kuntur_config import Config
-from kuntur_config.lines import BLANKS
 from kuntur_config.macros import Assignment, Definition, Macros
 from kuntur_config.references import escape
 from kuntur_config.statements import Command, Language, Reader
@@ -17,18 +17,18 @@ from kuntur_jobspec.queueing import Queue, read_queue
 SETTINGS = "<command line>"
 APPENDED = "<appended line>"
 
-_LANGUAGE = Language("submit file", keywords=("queue",), attributes=True)
 _FROM_CONFIG = ("arch", "opsys", "opsysandver", "opsysmajorver", "opsysver", "spool")
+# Behind the names that users write, which a file is free to give a meaning of its own.
+CLUSTER, PROCESS, ITEM, STEP = "kuntur.cluster", "kuntur.process", "kuntur.item", "kuntur.step"
 _BUILT_IN = {
     # Nobody knows the cluster while the file is read, so the reference is handed on as it is.
-    "clusterid": escape("$(ClusterId)"),
-    "cluster": "$(ClusterId)",
-    "procid": "0",
-    "process": "$(ProcId)",
+    CLUSTER: escape(f"$({CLUSTER})"),
+    **dict.fromkeys((PROCESS, ITEM, STEP), "0"),
+    **dict.fromkeys(("cluster", "clusterid"), f"$({CLUSTER})"),
+    **dict.fromkeys(("process", "procid"), f"$({PROCESS})"),
+    **dict.fromkeys(("row", "itemindex"), f"$({ITEM})"),
+    "step": f"$({STEP})",
     "jobid": "$(ClusterId).$(ProcId)",
-    "itemindex": "0",
-    "row": "$(ItemIndex)",
-    "step": "0",
     "islinux": "1",
     "iswindows": "0",
     "request_cpus": "$(RequestCpus)",
@@ -108,45 +108,6 @@ class Description:
         for name in queue.variables:
             self.variables.setdefault(name.lower(), Definition(name, "", queue.place))
 
-    def columns(self, cluster: int) -> list[Callable[[Definition], list[str] | str]]:
-        """For each batch, what expands a definition: to one text for all its jobs, or one each."""
-        return [_Expander(batch, cluster) for batch in self.batches]
-
-
-class _Expander:
-    def __init__(self, batch: Batch, cluster: int) -> None:
-        self._batch = batch
-        self._macros = macros = batch.macros.copy()
-        queue = batch.queue
-        counters = {
-            "clusterid": [str(cluster)],
-            "procid": list(map(str, range(batch.first_job, batch.first_job + queue.size))),
-            "step": list(map(str, range(queue.count))) * len(queue.items),
-        }
-        repeated = [item for item in queue.items for _ in range(queue.count)]
-        counters["itemindex"], *values = map(list, zip(*repeated, strict=True))
-        columns = {key: texts for key, texts in counters.items() if key not in macros.definitions}
-        columns.update(zip(map(str.lower, queue.variables), values, strict=True))
-        self._live: dict[str, list[str]] = {}
-        for key, texts in columns.items():
-            if texts.count(texts[0]) == len(texts):
-                macros.definitions[key] = Definition(key, texts[0])
-            else:
-                self._live[key] = texts
-
-    def __call__(self, definition: Definition) -> list[str] | str:
-        live = self._macros.live
-        live.update((key, texts[0]) for key, texts in self._live.items())
-        expand = self._macros.prepare(definition.text, definition.place)
-        if isinstance(expand, str):
-            return expand.strip(BLANKS)
-        columns, texts = list(self._live.items()), []
-        for job in range(self._batch.queue.size):
-            for key, values in columns:
-                live[key] = values[job]
-            texts.append(expand().strip(BLANKS))
-        return texts
-
 
 def start_description(source: str, context: SubmitContext, settings: Sequence[str]) -> Description:
     now = int(time.time())
@@ -189,6 +150,9 @@ def read_description(
         return description
     _assign(description, append, APPENDED)
     if queue is None:
+        if slip := description.macros.find("queue"):
+            hint = f"write 'queue {slip.text}'"
+            raise InputError(Diagnostic("a queue statement has no '='", slip.place, hint))
         message, hint = "there is no queue statement, so this is one job", "end it with 'queue'"
         description.warnings.append(Diagnostic(message, Place(source), hint, "warning"))
         description.add(Queue(Place(source)))
@@ -199,9 +163,26 @@ def read_description(
 
 
 def _commands(description: Description, text: str, source: str) -> Iterator[Command]:
-    reader = Reader(description.macros, _LANGUAGE)
+    templates = partial(_templates, description.context.config)
+    language = Language("submit file", ("queue",), attributes=True, templates=templates)
+    reader = Reader(description.macros, language)
     yield from reader.read(text, source)
     description.warnings += reader.warnings
+
+
+def _templates(config: Config, category: str, items: str, place: Place | None) -> Iterator[str]:
+    """`use template : Name(arguments)` stands for the site's SUBMIT_TEMPLATE_Name."""
+    from kuntur_config.templates import fill_each
+
+    names = config.names("SUBMIT_TEMPLATE_NAMES")
+
+    def find(name: str) -> str:
+        if category.lower() != "template" or name.lower() not in map(str.lower, names):
+            hint = f"SUBMIT_TEMPLATE_NAMES has {', '.join(names) or 'none'}"
+            raise InputError(Diagnostic(f"this pool has no '{category} : {name}'", place, hint))
+        return config.raw(f"SUBMIT_TEMPLATE_{name}") or ""
+
+    return fill_each(items, find, place)
 
 
 def _assign(description: Description, lines: Sequence[str], source: str) -> None:

@@ -5,8 +5,9 @@ attributes, as if there were one job. The draft notes what the step reads. If al
 in every job the step runs once, and otherwise once for each distinct combination of what differs.
 """
 
+import re
 from collections.abc import Callable, Iterator, Mapping
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, TypeAlias, TypeVar
 
 from kuntur_classad import (
@@ -23,13 +24,15 @@ from kuntur_classad import (
 from kuntur_config.spelling import name_character
 from kuntur_jobspec.commands import spellings
 from kuntur_jobspec.description import Description
+from kuntur_jobspec.expander import Expander
 from kuntur_jobspec.expressions import blame
 from kuntur_jobspec.scalars import read_boolean, read_integer
 
 Attributes = Mapping[str, Stored | None]
-"""None takes away what an earlier step has set."""
+"""None takes away what an earlier step has set. A name with a space is a note to later steps."""
 Step = Callable[["Draft"], Attributes]
 
+_PLACEHOLDER = re.compile(r"^\$?\{[A-Za-z]\w*\}")
 _T = TypeVar("_T")
 _Column: TypeAlias = list[_T | None] | _T | None
 """One value for each job, or one for all."""
@@ -46,7 +49,7 @@ class Draft:
         self.input_kib: dict[str, int] = {}
         """By path, so that an input which all jobs share is measured once."""
         self._description = description
-        self._expanders = description.columns(cluster)
+        self._expanders = [Expander(batch, cluster) for batch in description.batches]
         self._commands: dict[str, _Column[str]] = {}
         self._attributes: dict[str, _Column[Stored]] = {}
         self._names: dict[str, str] = {}
@@ -107,7 +110,9 @@ class Draft:
     def refusal(self, command: str, message: str, hint: str = "") -> InputError:
         if self._inputs:
             message += f" (in job {self._job})"
-        if not hint and (odd := next((c for c in self.text(command) if _is_lookalike(c)), None)):
+        if placeholder := _PLACEHOLDER.search(self.text(command)):
+            hint = f"is {placeholder[0]} a placeholder that was never filled in?"
+        elif not hint and (odd := next((c for c in self.text(command) if _is_lookalike(c)), None)):
             hint = f"the line holds {name_character(odd)}"
         return InputError(Diagnostic(message, self.place(command), hint))
 
@@ -122,7 +127,7 @@ class Draft:
         outcomes = [step(self)]
         while self._inputs and len(outcomes) < self._description.size:
             self._run_on(step, outcomes)
-        for name in {name: None for outcome in outcomes for name in outcome}:
+        for name in dict.fromkeys(chain.from_iterable(outcomes)):
             key = name.lower()
             earlier = self._attributes.get(key)
             if not self._inputs:
@@ -137,6 +142,8 @@ class Draft:
     def table(self) -> AdTable:
         shared, columns = ClassAd(), {}
         for key, column in self._attributes.items():
+            if " " in key:
+                continue
             if isinstance(column, list):
                 columns[self._names[key]] = column
             elif column is not None:
@@ -146,12 +153,13 @@ class Draft:
 
     def _run_on(self, step: Step, outcomes: list[Attributes]) -> None:
         """Go on to the last job, or to one for which the step reads something new that varies."""
-        inputs, known = len(self._inputs), {}
+        inputs = len(self._inputs)
+        known: dict[object, Attributes] = {}
         for key in islice(zip(*self._inputs, strict=True), len(outcomes), None):
-            if key not in known:
+            if (outcome := known.get(key)) is None:
                 self._job = len(outcomes)
-                known[key] = step(self)
-            outcomes.append(known[key])
+                outcome = known[key] = step(self)
+            outcomes.append(outcome)
             if len(self._inputs) > inputs:
                 return
 
@@ -167,11 +175,11 @@ class Draft:
         if self.definitions.keys().isdisjoint(keys):
             return None
         texts: list[str | None] = []
-        for batch, expand in zip(self._description.batches, self._expanders, strict=True):
+        for batch, expander in zip(self._description.batches, self._expanders, strict=True):
             value = None
             if definition := batch.find(keys):
                 self.consumed.add(definition.name.lower())
-                value = expand(definition)
+                value = expander.expand(definition, self._attributes.get("iwd"))
             texts += value if isinstance(value, list) else [value] * batch.queue.size
         return _collapsed(texts)
 

@@ -68,17 +68,25 @@ class _Statement:
         if qualifier == "table":
             variables, rows = self._heading(rows), rows[1:]
         variables = variables or ["Item"]
+        if len(variables) > 1:
+            rows = [row for row in rows if row.strip(", \t")]  # a spreadsheet's blank row
         separator = _COMMA if qualifier == "table" else _FIELD_SEPARATOR
         items = tuple(
             (str(index), *_fields(rows[index], len(variables), separator))
             for index in range(len(rows))[chosen]
         )
-        if len(variables) > 1 and (odd := next((i for i in items if i[-1][:1] == ","), None)):
-            self._warn(
-                f"in the row '{rows[int(odd[0])]}', {variables[-1]} is '{odd[-1]}'",
-                "a blank before a comma ends a field too: remove it",
-            )
+        if len(variables) > 1 and items:
+            self._mind_the_last_field(variables[-1], [item[-1] for item in items])
         return Queue(self._place, count, tuple(variables), items)
+
+    def _mind_the_last_field(self, name: str, values: list[str]) -> None:
+        """It takes the rest of the row, so that is where a misread row shows."""
+        if not any(values):
+            hint = "fields are separated by commas or blanks, in rows that come 'from' a list"
+            self._warn(f"{name} is empty in every row", hint)
+        elif odd := next((value for value in values if value != value.strip(",")), None):
+            hint = "remove a comma that ends the row, or a blank before a comma"
+            self._warn(f"in one row, {name} is '{odd}'", hint)
 
     def _count(self, text: str) -> int:
         if not text:
@@ -169,7 +177,7 @@ class _Statement:
         names = _COMMA.split(rows[0]) if rows else [""]
         for name in names:
             if not re.fullmatch(r"[\w.]+", name, re.ASCII):
-                hint = "the first row of a table names its columns, with letters, digits and '_'"
+                hint = "the first row of a table holds names without quotes, separated by commas"
                 raise self._refusal(f"'{name}' cannot name a column", hint)
         return names
 

@@ -1,5 +1,6 @@
 """A submit file, read once and turned into job ads for whichever cluster it gets."""
 
+import os
 import re
 from collections.abc import Sequence
 
@@ -9,6 +10,7 @@ from kuntur_config.references import escape
 from kuntur_config.spelling import did_you_mean, near_miss
 from kuntur_jobspec.arguments import quote_arguments
 from kuntur_jobspec.attributes import steps
+from kuntur_jobspec.attributes.requests import is_custom_request
 from kuntur_jobspec.commands import COMMAND_OF, SPELLINGS
 from kuntur_jobspec.description import (
     Description,
@@ -65,7 +67,7 @@ class SubmitFile:
                 f"the queue variable '{name}' is never used",
                 f"refer to it as $({name})",
             )
-        elif key not in COMMAND_OF:
+        elif key not in COMMAND_OF and not is_custom_request(key):
             message = f"'{name}' is not a command, and no line uses it as a macro"
             hint = did_you_mean(name, SPELLINGS) or f"to set a job attribute, write '+{name} = ...'"
         elif any(batch.find([key]) for batch in self.description.batches):
@@ -83,10 +85,10 @@ def requested_resource(name: str) -> str | None:
     """
     if name.lower() in COMMAND_OF:
         return None
-    if name[:7].lower() == "request":
-        return name[7:].lstrip("_") or None
     verb, _, resource = name.partition("_")
-    return resource if resource and near_miss(verb, ["request"]) else None
+    if resource and (verb.lower() == "requested" or near_miss(verb, ["request"])):
+        return resource
+    return (name[7:].lstrip("_") or None) if name[:7].lower() == "request" else None
 
 
 def read_submit(
@@ -117,7 +119,7 @@ def command_job(
     program = argv[0]
     if "/" not in program:
         if not (found := shutil.which(program, path=context.environ.get("PATH"))):
-            here = (context.cwd / program).exists()
+            here = os.access(context.cwd / program, os.F_OK)
             hint = f"for the file in this directory, write './{program}'" if here else ""
             raise InputError(Diagnostic(f"there is no program '{program}' on PATH", hint=hint))
         program = str(context.cwd / found)

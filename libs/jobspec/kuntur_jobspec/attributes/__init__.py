@@ -23,6 +23,7 @@ def steps(draft: Draft) -> Iterator[Step]:
     yield universes.image
     yield program.executable
     yield program.arguments
+    yield program.copied_environment
     yield program.environment
     yield from files.STANDARD_STREAMS
     yield from files.TRANSFERS
@@ -34,4 +35,5 @@ def steps(draft: Draft) -> Iterator[Step]:
     # These see the custom attributes: `+RequestFpgas = 1` needs a machine that has one, too.
     yield requests.gpu_properties
     yield files.url_methods
+    yield requirements.needs
     yield requirements.requirements

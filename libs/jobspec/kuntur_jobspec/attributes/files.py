@@ -11,7 +11,7 @@ from kuntur_classad import Stored
 from kuntur_config.spelling import did_you_mean
 from kuntur_jobspec.draft import Attributes, Draft, Step
 from kuntur_jobspec.scalars import KIB, read_size, unquoted
-from kuntur_jobspec.transfers import split_files, split_remaps, url_scheme
+from kuntur_jobspec.transfers import split_files, url_scheme
 
 _NULL = "/dev/null"
 _SHOULD = {"YES": "YES", "TRUE": "YES", "NO": "NO", "FALSE": "NO", "IF_NEEDED": "IF_NEEDED"}
@@ -143,11 +143,6 @@ def _readable_kib(path: str) -> int:
 
 def _outputs(job: Draft) -> Attributes:
     listed, remaps = job.text("transfer_output_files"), unquoted(job.text("transfer_output_remaps"))
-    if remaps:
-        try:
-            split_remaps(remaps)
-        except ValueError as error:
-            raise job.refusal("transfer_output_remaps", str(error)) from None
     return {
         "TransferOutput": ",".join(split_files(unquoted(listed))) if listed else None,
         "TransferOutputRemaps": remaps or None,

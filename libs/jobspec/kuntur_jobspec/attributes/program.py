@@ -1,8 +1,10 @@
 """What a job runs: its executable, arguments and environment."""
 
+import os
 import stat
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from pathlib import Path
 
 from kuntur_config.spelling import name_character
@@ -11,6 +13,7 @@ from kuntur_jobspec.arguments import (
     quote_arguments,
     quote_environment,
     read_environment,
+    split_new,
 )
 from kuntur_jobspec.attributes.files import absolute, is_local, size_kib
 from kuntur_jobspec.draft import Attributes, Draft
@@ -59,21 +62,32 @@ def arguments(job: Draft) -> Attributes:
     return {name: value}
 
 
+def copied_environment(job: Draft) -> Attributes:
+    return {"Environment": quote_environment(dict(sorted(_copied(job))))}
+
+
 def environment(job: Draft) -> Attributes:
     older = job.text("env")
     command = "env" if older and not job.text("environment") else "environment"
-    written = job.text(command)
+    written, copied = job.text(command), job.string("Environment")
     try:
-        variables = dict(_copied(job)) | read_environment(written)
+        variables = dict(sorted(read_environment(written).items()))
     except ValueError as error:
         message, _, hint = str(error).partition("; ")
         raise job.refusal(command, f"in the environment, {message}", hint) from None
     if not written.isascii():
         _warn_of_typography(job, command)
-    pairs = sorted(variables.items())
-    if command == "env" and written[0] != '"' and not any(";" in value for _, value in pairs):
-        return {"Env": ";".join(f"{name}={value}" for name, value in pairs), "EnvDelim": ";"}
-    return {"Environment": quote_environment(dict(pairs))}
+    if command == "env" and written[0].isalnum() and not copied:
+        old = ";".join(f"{name}={value}" for name, value in variables.items())
+        return {"Environment": None, "Env": old, "EnvDelim": ";"}
+    parts = (_without(copied, tuple(variables)), quote_environment(variables))
+    return {"Environment": " ".join(filter(None, parts))}
+
+
+@lru_cache(maxsize=16)
+def _without(environment: str, names: tuple[str, ...]) -> str:
+    """What `getenv` copies is long, and the same for jobs whose own variables differ."""
+    return quote_arguments(w for w in split_new(environment) if w.partition("=")[0] not in names)
 
 
 def _copied(job: Draft) -> Iterator[tuple[str, str]]:
@@ -119,7 +133,7 @@ def _check_program(job: Draft, name: str, path: Path) -> None:
 def _where_else(job: Draft, name: str) -> str:
     import shutil
 
-    if Path(job.string("Iwd"), name).exists():
+    if os.access(absolute(job.string("Iwd"), name), os.F_OK):
         return "an executable is looked for where you submit, not in initialdir"
     if "/" not in name and (found := shutil.which(name, path=job.context.environ.get("PATH", ""))):
         return f"PATH is not searched: write '{found}'"

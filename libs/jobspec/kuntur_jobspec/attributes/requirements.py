@@ -4,7 +4,7 @@ from collections.abc import Iterator, Set
 
 from kuntur_classad import UNDEFINED, Expr, unparse
 from kuntur_jobspec.attributes.policy import DEFERRALS
-from kuntur_jobspec.attributes.universes import WITH_SANDBOX, Universe, is_foreign
+from kuntur_jobspec.attributes.universes import WITH_SANDBOX, Universe, grid_type
 from kuntur_jobspec.draft import Attributes, Draft
 
 _OPSYS_NAMES = frozenset(
@@ -25,6 +25,16 @@ def rank(job: Draft) -> Attributes:
     return {"Rank": next((value for value in (own, added) if value is not None), 0.0)}
 
 
+def needs(job: Draft) -> Attributes:
+    """Which requests a slot might not meet: many amounts, but few sets of requirements."""
+    disk = job.get("RequestDisk")
+    return {
+        "needs disk": None if disk is None else _may_exceed(disk, 0),
+        "needs memory": _may_exceed(job.get("RequestMemory"), 1),
+        "needs cpus": _may_exceed(job.get("RequestCpus"), 1),
+    }
+
+
 def requirements(job: Draft) -> Attributes:
     own = job.expression("requirements")
     if job.is_set("my.requirements"):
@@ -42,9 +52,9 @@ def requirements(job: Draft) -> Attributes:
                 raise job.refusal("requirements", "the requirements refer to themselves", hint)
             clauses.append(f"({given.text})")
             named |= references.target | references.unscoped
-    if not is_foreign(job):
-        for needs in (_platform, _standard_resources, _custom_resources, _files, _abilities):
-            clauses += needs(job, named)
+    if grid_type(job) in ("", "condor"):  # other systems know nothing of slots
+        for more in (_platform, _standard_resources, _custom_resources, _files, _abilities):
+            clauses += more(job, named)
     return {"Requirements": Expr(" && ".join(clauses)) if clauses else True}
 
 
@@ -73,15 +83,14 @@ def _platform(job: Draft, named: Set[str]) -> Iterator[str]:
 
 
 def _standard_resources(job: Draft, named: Set[str]) -> Iterator[str]:
-    if job.get("RequestDisk") is None:
+    if job.get("needs disk") is None:
         if "disk" not in named:
             yield "(TARGET.Disk >= DiskUsage)"
-    elif "disk" in named or _may_exceed(job.get("RequestDisk"), 0):
+    elif "disk" in named or job.get("needs disk"):
         yield "(TARGET.Disk >= RequestDisk)"
-    if _may_exceed(job.get("RequestMemory"), 1):
+    if job.get("needs memory"):
         yield "(TARGET.Memory >= RequestMemory)"
-    cpus_matter = "cpus" not in named and job.get("JobUniverse") != Universe.GRID
-    if cpus_matter and _may_exceed(job.get("RequestCpus"), 1):
+    if job.get("needs cpus") and "cpus" not in named and job.get("JobUniverse") != Universe.GRID:
         yield "(TARGET.Cpus >= RequestCpus)"
 
 

@@ -26,7 +26,9 @@ UNIVERSES = {
 WITH_SANDBOX = (Universe.VANILLA, Universe.JAVA, Universe.PARALLEL)
 """The universes whose jobs run on a startd."""
 
-_GRID_TYPES = ("condor", "batch", "pbs", "lsf", "sge", "slurm", "arc", "ec2", "gce", "azure")
+BATCH_SYSTEMS = ("batch", "pbs", "lsf", "sge")
+
+_GRID_TYPES = ("condor", "arc", "ec2", "gce", "azure", *BATCH_SYSTEMS)
 
 
 def universe(job: Draft) -> Attributes:
@@ -72,11 +74,11 @@ def image(job: Draft) -> Attributes:
     }
 
 
-def is_foreign(job: Draft) -> bool:
-    """Whether the job goes to a batch system that knows nothing of slots and their ads."""
+def grid_type(job: Draft) -> str:
+    """The kind of system that a grid job goes to; empty for any other job."""
     if job.get("JobUniverse") != Universe.GRID:
-        return False
-    return job.string("GridResource").lower().split()[:1] != ["condor"]
+        return ""
+    return job.string("GridResource").lower().partition(" ")[0]
 
 
 def _container(job: Draft, universe: str) -> Attributes:
@@ -98,8 +100,8 @@ def _container(job: Draft, universe: str) -> Attributes:
 def _grid_resource(job: Draft) -> str:
     if not (resource := job.text("grid_resource")):
         raise job.refusal("universe", "a grid job needs 'grid_resource'")
-    grid_type = resource.split()[0]
-    if grid_type.lower() not in _GRID_TYPES and "$$(" not in grid_type:
-        hint = did_you_mean(grid_type, _GRID_TYPES) or "it is usually 'condor' or 'batch'"
-        raise job.refusal("grid_resource", f"'{grid_type}' is not a type of grid resource", hint)
+    kind = resource.split()[0]
+    if kind.lower() not in _GRID_TYPES and "$$(" not in kind:
+        hint = did_you_mean(kind, _GRID_TYPES) or "it is usually 'condor' or 'batch'"
+        raise job.refusal("grid_resource", f"'{kind}' is not a type of grid resource", hint)
     return resource

@@ -20,7 +20,7 @@ def check_submission(
     submission = Submission(submit_file, jobs)
     pool = None if machines is None else offers.Pool(machines)
     missing = list(lacking.check(submission))
-    reasons = [*missing, *spelling.check(submission, pool)]
+    reasons = [*missing, *offers.unusable_requests(submission), *spelling.check(submission, pool)]
     if pool is not None and all(problem.severity != "error" for problem in missing):
         reasons += offers.check(submission, pool)
     found = [*_one_for_each_line(reasons), *repeats.check(submission), *paths.check(submission)]

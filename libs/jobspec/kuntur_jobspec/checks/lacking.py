@@ -6,11 +6,14 @@ without something that it asked for, gets a warning.
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 from kuntur_classad import Diagnostic, Expr, Place, Stored
 from kuntur_jobspec.attributes.policy import DEFERRALS
 from kuntur_jobspec.attributes.universes import Universe
 from kuntur_jobspec.checks.submission import Severity, Submission
+from kuntur_jobspec.commands import spellings
+from kuntur_jobspec.description import Description
 
 
 def _is_on(value: Stored) -> bool:
@@ -28,10 +31,12 @@ class Lack:
     """Completes 'Kuntur does not support ...'."""
     instead: str
     attributes: str
-    """Any of these asks for the feature, if `asks` says so of its value. `*` stands for all."""
+    """Any of these asks for the feature, if `asks` says so of its value."""
     commands: str = ""
     """That set them, where the attribute's name is not a spelling of the command."""
     asks: Callable[[Stored], bool] = _is_on
+    sign: str = ""
+    """What stands in the line that is to blame. Without `attributes`, in any line."""
 
 
 def _universe(universe: Universe, instead: str) -> Lack:
@@ -65,7 +70,8 @@ LACKING = (
         "transfers from and to URLs",
         "let the job fetch and send these files itself",
         "WantTransferPluginMethods TransferPlugins OutputDestination",
-        "output_destination transfer_plugins transfer_input_files transfer_output_remaps",
+        "transfer_input_files output_destination transfer_output_remaps container_image",
+        sign="://",
     ),
     Lack(
         "error",
@@ -107,14 +113,14 @@ LACKING = (
     ),
     Lack(
         "warning",
-        "job policy: this expression is never evaluated",
-        "hold, release or remove jobs with --constraint",
+        "job policy",
+        "this expression is never evaluated; hold, release or remove jobs with --constraint",
         "PeriodicHold PeriodicRelease PeriodicRemove PeriodicVacate OnExitHold",
     ),
     Lack(
         "warning",
-        "retries: the job runs once, however it exits",
-        "retry inside the job's script",
+        "retries",
+        "the job runs once, however it exits; retry inside its script",
         "OnExitRemove",
         "max_retries retry_until success_exit_code",
         asks=lambda value: value is not True,
@@ -141,10 +147,10 @@ LACKING = (
     ),
     Lack(
         "warning",
-        "$$(): the job sees this text as it stands",
-        "let the job find the value on its machine",
-        "*",
-        asks=lambda value: "$$(" in (value.text if isinstance(value, Expr) else str(value)),
+        "$$() substitution",
+        "the text stays as it is; let the job find the value on its machine",
+        "",
+        sign="$$(",
     ),
     Lack(
         "warning",
@@ -174,8 +180,8 @@ LACKING = (
     ),
     Lack(
         "warning",
-        "output that depends on how a job ends: it is transferred on every exit, and only then",
-        "write what must survive to a shared filesystem",
+        "ON_EXIT_OR_EVICT or ON_SUCCESS",
+        "output comes back on every exit and only then; save progress on a shared filesystem",
         "WhenToTransferOutput",
         asks=lambda value: value != "ON_EXIT",
     ),
@@ -226,13 +232,13 @@ LACKING = (
     ),
     Lack(
         "warning",
-        "this setting of the job's process",
-        "set it up in the job's script",
+        "setting limits, group, mounts or directory of a job's process",
+        "set them up in the job's script",
         "CoreSize StackSize PrimaryUnixGroup MountUnderScratch RemoteIwd",
     ),
     Lack(
         "warning",
-        "this command",
+        "tuning claims, transfers or diagnostics for one job",
         "the job runs as if the line were not there",
         "KeepClaimIdle NextJobStartDelay MaxTransferInputMB MaxTransferOutputMB JobMachineAttrs "
         "LastMatchListLength SkipIfDataflow ManifestDesired JobSetName JobStarterLog "
@@ -251,26 +257,21 @@ def check(submission: Submission) -> Iterator[Diagnostic]:
 
 
 def _places(submission: Submission, lack: Lack) -> Iterator[Place | None]:
-    if lack.attributes == "*":
-        yield from _places_by_text(submission, lack)
-        return
-    for attribute in lack.attributes.split():
-        for value, job in submission.values(attribute).items():
-            if lack.asks(value):
-                yield submission.place(attribute, job, *lack.commands.split())
-                break
-
-
-def _places_by_text(submission: Submission, lack: Lack) -> Iterator[Place | None]:
-    """For what is asked for inside of a value, of whichever command."""
     description = submission.description
-    if description.verbatim:
-        return
+    if not lack.attributes and not description.verbatim:
+        yield from islice(_lines_with(lack.sign, description), 1)
+    for attribute in lack.attributes.split():
+        values = submission.values(attribute)
+        if (job := next((job for v, job in values.items() if lack.asks(v)), None)) is None:
+            continue
+        commands = lack.commands.split()
+        lines = {command: description.find(spellings(command), job) for command in commands}
+        signed = [command for command, line in lines.items() if line and lack.sign in line.text]
+        yield submission.place(attribute, job, *signed, *commands)
+
+
+def _lines_with(sign: str, description: Description) -> Iterator[Place | None]:
     for batch in description.batches:
-        for definition in batch.macros.definitions.values():
-            if lack.asks(definition.text):
-                yield definition.place
-                return
-        if any(lack.asks(value) for item in batch.queue.items for value in item):
+        yield from (d.place for d in batch.macros.definitions.values() if sign in d.text)
+        if any(sign in value for item in batch.queue.items for value in item):
             yield batch.queue.place
-            return

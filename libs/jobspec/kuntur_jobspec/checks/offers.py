@@ -14,6 +14,8 @@ from kuntur_jobspec.scalars import show_size, words
 _MAX_SHAPES = 500
 _MAX_TRIALS = 50_000
 
+_ALWAYS_NUMBERS = ("cpus", "memory", "disk")
+_AN_AMOUNT = "write a positive number without quotes, such as 2 or 4 GB"
 _UNITS = {name.lower(): unit for name, unit in SIZE_UNITS.items()}
 # What changes as machines work, or is set only when the job is in the queue.
 _UNKNOWN_AS_YET = frozenset(
@@ -30,34 +32,30 @@ class Pool:
 
     def __init__(self, machines: Sequence[ClassAd]) -> None:
         self.machines: list[ClassAd] = []
-        self.most: dict[str, float] = {}
-        """Of each resource that some machine has, by lower-case name."""
+        self.resources = set(_ALWAYS_NUMBERS)
+        """In lower case."""
+        self._most: dict[str, float] = {}
         for machine in machines:
             if machine.get("DynamicSlot") is True or machine.get("SlotType") == "Dynamic":
                 continue
+            resources = {*_ALWAYS_NUMBERS, *words(machine.string("MachineResources").lower())}
+            self.resources |= resources
             idle = ClassAd(parent=machine)
-            resources = {
-                "cpus",
-                "memory",
-                "disk",
-                *words(machine.string("MachineResources").lower()),
-            }
-            for name in resources:
-                if machine.get("PartitionableSlot") is True:
-                    total = machine.get(f"TotalSlot{name}", machine.get(f"Total{name}"))
-                    if total is not None:
-                        idle[name] = total
-                if (amount := idle.real(name)) > self.most.get(name, 0):
-                    self.most[name] = amount
+            for name in resources if machine.get("PartitionableSlot") is True else ():
+                total = machine.get(f"TotalSlot{name}", machine.get(f"Total{name}"))
+                if total is not None:
+                    idle[name] = total
             self.machines.append(idle)
+
+    def most(self, resource: str) -> float:
+        if resource not in self._most:
+            self._most[resource] = max((m.real(resource) for m in self.machines), default=0)
+        return self._most[resource]
 
     def attribute_names(self) -> set[str]:
         """From a spread of machines: the ads of a pool are much alike."""
         spread = self.machines[:: len(self.machines) // 200 + 1]
         return {name for machine in spread for name in machine.parent or ()}
-
-    def has(self, attribute: str) -> bool:
-        return any(attribute in machine for machine in self.machines)
 
 
 def check(submission: Submission, pool: Pool) -> Iterator[Diagnostic]:
@@ -67,13 +65,24 @@ def check(submission: Submission, pool: Pool) -> Iterator[Diagnostic]:
     severity = submission.severity("SUBMIT_UNMATCHABLE_IS_ERROR")
     requests = [name for name in submission.attributes if name[:7].lower() == "request"]
     search = _Search(submission, pool)
+    found: dict[str, Diagnostic] = {}
     for job in _shapes(submission, requests):
         ad = ClassAd({"Owner": submission.description.context.user}, submission.jobs.ad(job))
-        found = [_excess(submission, pool, ad, job, request) for request in requests]
-        if any(found):
-            yield from (replace(problem, severity=severity) for problem in found if problem)
-        elif problem := search.unmet_clause(ad, job):
-            yield replace(problem, severity=severity)
+        excesses = {r: e for r in requests if (e := _excess(submission, pool, ad, job, r))}
+        found = excesses | found
+        if not found and (unmet := search.unmet_clause(ad, job)):
+            found["Requirements"] = unmet
+    yield from (replace(problem, severity=severity) for problem in found.values())
+
+
+def unusable_requests(submission: Submission) -> Iterator[Diagnostic]:
+    """Those that are no amount in any pool."""
+    for resource in _ALWAYS_NUMBERS:
+        for value, job in submission.values(f"Request{resource}").items():
+            if isinstance(value, str | bool) or (not isinstance(value, Expr) and value < 0):
+                message = f"request_{resource} is {unparse(value)}, which is not an amount"
+                yield Diagnostic(message, submission.place(f"Request{resource}", job), _AN_AMOUNT)
+                break
 
 
 def _shapes(submission: Submission, requests: list[str]) -> list[int]:
@@ -101,19 +110,17 @@ def _excess(
     submission: Submission, pool: Pool, ad: ClassAd, job: int, request: str
 ) -> Diagnostic | None:
     resource = request[7:].lower()
-    amount, most = ad.evaluate(request), pool.most.get(resource, 0)
+    amount, most = ad.evaluate(request), pool.most(resource)
     command, place = f"request_{resource}", submission.place(request, job)
     whose = f" in job {job}" if request.lower() in submission.columns else ""
-    if resource in ("cpus", "memory", "disk") and not isinstance(amount, int | float):
+    if resource in _ALWAYS_NUMBERS and not isinstance(amount, int | float):
         values = (ad.evaluate(request, machine) for machine in pool.machines[:_MAX_SHAPES])
         if request not in ad or any(isinstance(value, int | float) for value in values):
             return None
         message = f"{command} is {unparse(ad[request])}{whose}, which does not come to a number"
-        return Diagnostic(message, place, "write a number without quotes, such as 2 or 4 GB")
+        return Diagnostic(message, place, _AN_AMOUNT)
     if isinstance(amount, bool) or not isinstance(amount, int | float) or amount <= most:
         return None
-    if not most and pool.has(resource) and any(m.real(resource) for m in pool.machines):
-        return None  # an ordinary attribute, which the requirements compare
     if not most:
         message = f"{command} asks for a resource that no machine in this pool has"
         hint = "the most that any machine has is 0, so the job cannot start until one joins"

@@ -9,6 +9,7 @@ from pathlib import Path
 from kuntur_classad import Diagnostic
 from kuntur_jobspec.attributes.files import is_local
 from kuntur_jobspec.checks.submission import Submission
+from kuntur_jobspec.transfers import split_remaps
 
 _MAX_PATHS = 1000
 _HEAD_BYTES = 256
@@ -17,6 +18,7 @@ _WRITTEN = {"UserLog": "log", "Out": "output", "Err": "error"}
 
 def check(submission: Submission) -> Iterator[Diagnostic]:
     yield from islice(_scripts(submission), 1)
+    yield from islice(_malformed_remaps(submission), 1)
     for attribute, command in _WRITTEN.items():
         yield from islice(_missing_directories(submission, attribute, command), 1)
 
@@ -42,6 +44,15 @@ def _scripts(submission: Submission) -> Iterator[Diagnostic]:
             message = f"'{path.name}' is a script without an interpreter line, so it will not start"
             interpreter = "/usr/bin/env python3" if path.suffix == ".py" else "/bin/sh"
             yield Diagnostic(message, place, f"make '#!{interpreter}' its first line", "warning")
+
+
+def _malformed_remaps(submission: Submission) -> Iterator[Diagnostic]:
+    for remaps, job in islice(submission.values("TransferOutputRemaps").items(), _MAX_PATHS):
+        try:
+            split_remaps(remaps if isinstance(remaps, str) else "")
+        except ValueError as error:
+            place = submission.place("TransferOutputRemaps", job)
+            yield Diagnostic(str(error), place, "entries are separated by ';'")
 
 
 def _missing_directories(

@@ -38,15 +38,17 @@ def check(submission: Submission, pool: Pool | None) -> Iterator[Diagnostic]:
 
 
 def _requests(submission: Submission, pool: Pool | None) -> Iterator[Diagnostic]:
-    offered = set(pool.most) if pool else set()
-    known = [*_STANDARD, *sorted(offered.difference(_STANDARD))]
+    offered = sorted(pool.resources.difference(_STANDARD)) if pool else []
     macros = submission.description.macros
     allowed = (macros.copy().value("allow_near_miss") or "false").lower()
     for key, definition in submission.description.definitions().items():
         name = definition.name[3:] if key.startswith("my.") else definition.name
         resource = (requested_resource(name) or "").lower()
         ignored = definition in submission.file.unused
-        if not resource or key in macros.used or (resource in known and not ignored):
+        if not resource or key in macros.used:
+            continue
+        known = [*_STANDARD, *offered, *([resource] if pool and pool.most(resource) else [])]
+        if resource in known and not ignored:
             continue
         meant = resource if resource in known else _SYNONYMS.get(resource)
         meant = meant or near_miss(resource, known)

@@ -8,7 +8,7 @@ from functools import partial
 
 from kuntur_classad import Diagnostic, Expr, InputError, Place, parse_ads
 from kuntur_config import Config
-from kuntur_config.lines import BLANKS, Lines
+from kuntur_config.lines import BLANKS, Lines, Passage
 from kuntur_config.macros import Macros
 from kuntur_config.spelling import did_you_mean
 from kuntur_config.statements import Command, Language, Reader
@@ -61,6 +61,27 @@ def read_transform(text: str, *, name: str, place: Place | None, config: Config)
         partial(_rules, text, source),
         volatile=is_chancy(text),
     )
+
+
+def configured_transform(config: Config, knob: str, *, name: str) -> Transform:
+    """Read a knob such as JOB_TRANSFORM_<name>, so that its faults show the config's own lines."""
+    text, place = config.raw(knob), config.origin(knob)
+    if not text:
+        raise InputError(Diagnostic(f"the transform '{name}' has no rules: set {knob}", place))
+    written = next((a for a in reversed(config.macros.assignments) if a.place is place), None)
+    if place and place.line and written and not written.extends:
+        text = _as_laid_out(written.value, place.line)
+    return read_transform(text, name=name, place=place, config=config)
+
+
+def _as_laid_out(value: Passage, first_line: int) -> str:
+    """With a blank line for each comment and continuation that reading the config dropped."""
+    lines: list[str] = []
+    for line in re.finditer(".+", value.text):
+        if place := value.place(line.start()):
+            lines += [""] * (place.line - first_line - len(lines))
+        lines.append(line[0])
+    return "\n".join(lines)
 
 
 def _commands(reader: Reader, text: str, source: str) -> Iterator[Command]:

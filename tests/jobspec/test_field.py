@@ -1,0 +1,176 @@
+"""Other people's submit files, each with the outcome that it must have."""
+
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from kuntur_classad import InputError
+from kuntur_config import load_config
+from kuntur_config.text import read_text
+from kuntur_jobspec import check_submission, configured_transform, read_submit, read_transform
+
+FIELD = Path(__file__).parents[3] / "shared" / "field" / "submit"
+pytestmark = pytest.mark.skipif(not FIELD.is_dir(), reason="the collected files are not here")
+
+# The number of jobs, then words from each diagnostic in order; "!" marks a refusal.
+OUTCOMES = {
+    "cern-lhcb-espresso": [4],
+    "cern-lhcb-first": [1],
+    "chtc-alphafold": [1, "!containers", "GPUs"],
+    "chtc-apptainer": [1, "!containers", "streaming", "streaming", "GPUs"],
+    "chtc-checkpoint": [1, "!checkpoints", "!URLs", "GPUs"],
+    "chtc-conda-pytorch": [1, "GPUs"],
+    "chtc-dag-node": [1],
+    "chtc-hello-gpu": [1, "!containers", "GPUs"],
+    "chtc-infer": [1, "!containers", "GPUs", "!URLs", "ON_EXIT_OR_EVICT"],
+    "chtc-llm": [1, "!containers", "!checkpoints", "streaming", "GPUs", "set twice"],
+    "chtc-multi-gpu": [1, "!URLs", "GPUs"],
+    "chtc-train-checkpoint": [
+        1,
+        "!containers",
+        "!checkpoints",
+        "GPUs",
+        "!URLs",
+        "ON_EXIT_OR_EVICT",
+    ],
+    "chtc-vllm": [1, "!containers", "ON_EXIT_OR_EVICT", "streaming", "GPUs"],
+    "fermilab-jobsub-dagbegin": [
+        1,
+        "mail",
+        "ON_EXIT_OR_EVICT",
+        "accounting groups",
+        "credentials",
+        "credentials",
+    ],
+    "fermilab-jobsub-simple": [
+        1,
+        "ON_EXIT_OR_EVICT",
+        "accounting groups",
+        "credentials",
+        "credentials",
+    ],
+    "htcondor-gpu-simple": [1, "GPUs"],
+    "htcondor-interactive": [1],
+    "htcondor-osdf-token": [1, "credentials", "!URLs"],
+    "mllab-baseline": [1, "GPUs"],
+    "mllab-evaluation": [1, "GPUs"],
+    "mllab-single-task": [1, "GPUs"],
+    "osg-pool-exerciser": [1],
+    "osg-school-montage": [1],
+    "osg-school-never-runs": [1],
+    "osg-school-queue-in": [6],
+    "osg-school-quoted-args": [1],
+    "osg-school-sleep": [1],
+    "osg-school-wordfreq": [1],
+    "pegasus-compute": [1, "condor_chirp", "job policy"],
+    "pegasus-dagman": [
+        1,
+        "!scheduler universe",
+        "how a job is stopped",
+        "retries",
+        "set twice",
+        "set twice",
+    ],
+    "pegasus-stage-out": [1, "job policy", "!local universe"],
+    "robotlab-500-queues": [500],
+    "robotlab-central-node": [1],
+    "rubin-check-group": [1, "ON_EXIT_OR_EVICT"],
+    "speechlab-eval-baselines": [1, "retries", "GPUs", "streaming", "mail"],
+    "speechlab-make-all-data-splits": [1, "streaming"],
+    "speechlab-test": [1, "no queue statement", "retries", "streaming"],
+    "speechlab-train": [1, "no queue statement", "retries", "GPUs", "streaming", "mail"],
+    "speechlab-train-quatro": [
+        1,
+        "no queue statement",
+        "retries",
+        "GPUs",
+        "streaming",
+        "nice users",
+    ],
+    "template-atlas-cern-ce": [None, "!{accessPoint} a placeholder"],
+    "template-atlas-parallel": [None, "!{nNode} a placeholder"],
+    "template-tardis-pilot": [None, "!${Environment} a placeholder"],
+}
+
+# What the files expect from DAGMan, the command line or the environment.
+SETTINGS = {
+    "osg-pool-exerciser": ["sample_dir=sample"],
+    "rubin-check-group": ["group_job_name=group"],
+}
+VARIABLES = ("USER", "HOME", "UID", "DN", "CTRL_BPS_HTCONDOR_DIR")
+
+
+def stand_ins(desk, name):
+    """A directory in which the file's programs, inputs and directories exist, and its text."""
+    root = desk.path
+    desk.path = root / "a" / "b"  # some files reach two levels up
+    desk.environ = dict.fromkeys(VARIABLES, "ann")
+    text = read_text(FIELD / f"{name}.sub")
+    text = re.sub(r"(?<!\w)/(home/alice|cvmfs)/", lambda found: f"{root}{found[0]}", text)
+    known = text.replace("$ENV(CTRL_BPS_HTCONDOR_DIR)", "ann")
+    known = known.replace("$(fasta_file)", "test.fasta").replace("$(group_job_name)", "group")
+
+    def paths(commands):
+        for value in re.findall(rf"(?im)^[ \t]*(?:{commands})[ \t]*=(.*)", known):
+            for path in map(str.strip, value.replace("$(sample_dir)", "sample").split(",")):
+                if "://" not in path and not path.startswith("/bin/"):
+                    yield path
+
+    for path in paths("executable|input|transfer_input_files"):
+        desk.write(path, "#!/bin/sh\n")
+    for path in paths("output|error|log"):
+        (desk.path / path).parent.mkdir(parents=True, exist_ok=True)
+    for path in paths("initialdir"):
+        if "{" not in path:
+            desk.write(f"{path}/.keep")
+    desk.write(f"{name}.sub", text)
+    return text
+
+
+def dry_run(desk, name):
+    """The number of jobs, or None if the language refuses the file, and all that is said."""
+    text = stand_ins(desk, name)
+    try:
+        settings = SETTINGS.get(name, [])
+        submit_file = read_submit(text, source=name, context=desk.context, settings=settings)
+        jobs = submit_file.jobs(1)
+    except InputError as error:
+        return None, [error.diagnostic]
+    return len(jobs), [*submit_file.warnings, *check_submission(submit_file, jobs, None)]
+
+
+def test_every_file_has_an_outcome():
+    assert sorted(OUTCOMES) == sorted(path.stem for path in FIELD.glob("*.sub"))
+
+
+@pytest.mark.parametrize("name", OUTCOMES)
+def test_outcome(desk, name):
+    if name == "osg-school-never-runs" and not shutil.which("/bin/hostname"):
+        pytest.skip("this machine has no /bin/hostname")
+    count, *expected = OUTCOMES[name]
+    jobs, said = dry_run(desk, name)
+    assert (jobs, len(said)) == (count, len(expected)), "\n".join(map(str, said))
+    for problem, words in zip(said, expected, strict=True):
+        assert words.removeprefix("!") in f"{problem.message} {problem.hint}"
+        assert (problem.severity == "error") == words.startswith("!")
+        assert problem.place is not None
+
+
+@pytest.mark.parametrize("path", sorted(FIELD.parent.glob("routes/new-*")), ids=lambda p: p.stem)
+def test_routes_and_their_transforms_apply(desk, path):
+    text = re.sub(r"(?m)^LOCAL_CONFIG_FILE.*", "", read_text(path))  # it names a site's program
+    desk.write("config.d/routes.conf", text)
+    config = load_config(desk.path, environ={})
+    knobs = re.findall(r"(?m)^(JOB_ROUTER_(?:ROUTE|TRANSFORM)_\w+) *@=", text)
+    assert knobs
+    job = desk.job('+Owner = "ann"')
+    outcome = read_transform("TargetUniverse = 5", name="", place=None, config=config).apply(job)
+    faulty = set()
+    for knob in knobs:
+        transform = configured_transform(config, knob, name=knob)
+        outcome = transform.apply(outcome.ad, after=outcome)
+        faulty |= {warning.place.line for warning in transform.warnings + outcome.warnings}
+    # That line closes a parenthesis too many.
+    assert faulty == ({35} if path.stem == "new-manual-three-sites" else set())
