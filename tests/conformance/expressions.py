@@ -11,4 +11,5 @@ def answer(case):
         expr = parse_expr(case["expr"])
     except InputError:
         return {"type": "syntax-error"}
-    return encode_value(expr.evaluate(my, target))
+    # classad2 hands out an ad as a copy, so the vectors show its members without its surroundings.
+    return encode_value(expr.evaluate(my, target), detach=True)

@@ -59,7 +59,14 @@ class ClassAd(MutableMapping[str, Stored]):
 
     def to_plain(self) -> dict[str, Plain]:
         """The wire form: literals as themselves, and an expression as its text in a 1-tuple."""
-        return {name: plain_value(stored) for name, stored in self._flat().items()}
+        own = zip(self._layout.names, self._values, strict=True)
+        return {
+            name: value
+            if isinstance(value, (int, float)) or (type(value) is str and value.isascii())
+            else plain_value(value)
+            for name, value in (own if self.parent is None else self._flat().items())
+            if value is not None
+        }
 
     def lookup(self, key: str) -> Stored | None:
         """The attribute whose name in lower case is `key`: `get` without the case folding."""

@@ -161,10 +161,7 @@ class Parser:
         raise self._unexpected("a value")
 
     def _name(self) -> str:
-        _, name, start, end = self.expect("name", "an attribute's name")
-        if not name:
-            raise self._source.error("a name cannot be empty", start, end, 'an empty string is ""')
-        return str(name)
+        return str(self.expect("name", "an attribute's name")[1])
 
     def _number(self) -> Literal:
         sign = -1 if self.accept("-") else 1
@@ -176,9 +173,12 @@ class Parser:
         return Literal(sign * value)
 
     def _adjacent_strings(self) -> str:
-        parts = []
-        while self._token[0] == "string":
-            parts.append(str(self._advance()[1]))
+        """Strings with only blanks between them are one string."""
+        _, first, _, end = self._advance()
+        parts = [str(first)]
+        while self._token[0] == "string" and not self._source.text[end : self._token[2]].strip():
+            _, part, _, end = self._advance()
+            parts.append(str(part))
         return parts[0] if len(parts) == 1 else from_bytes(to_bytes("".join(parts)))
 
     def _items(self, closer: str, separators: str) -> tuple[Node, ...]:
@@ -196,6 +196,8 @@ class Parser:
         while not self.accept("]"):
             if self.accept(";"):
                 continue
+            if self._token[:2] == ("name", ""):
+                raise self._unexpected("a name that is not empty")
             name = self._name()
             self.expect("=", f"'=' after '{name[:40]}'")
             attributes.append((name, self._nested()))

@@ -22,14 +22,15 @@ _strings: dict[str, str] = {}
 def plain_value(stored: Stored) -> Plain:
     """Bytes that are not UTF-8 travel as escapes in an expression, since the wire is UTF-8."""
     if isinstance(stored, Expr):
-        text = stored.text
-        return (text,) if text.isascii() or _is_utf8(text) else (_escaped(stored),)
-    if isinstance(stored, str) and not stored.isascii() and not _is_utf8(stored):
+        return (stored.text if is_utf8(stored.text) else _escaped(stored),)
+    if isinstance(stored, str) and not is_utf8(stored):
         return (_escaped(stored),)
     return stored
 
 
-def _is_utf8(text: str) -> bool:
+def is_utf8(text: str) -> bool:
+    if text.isascii():
+        return True
     try:
         text.encode()
     except UnicodeEncodeError:

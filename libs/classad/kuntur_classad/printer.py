@@ -25,13 +25,12 @@ from .values import Special, fold_case, to_bytes
 _UNARY = max(PRECEDENCE.values()) + 1
 _ELVIS = _UNARY + 1
 _POSTFIX = _ELVIS + 1
-_ESCAPES = dict(zip("\a\b\f\n\r\t\v\\\"'", "abfnrtv\\\"'", strict=True))
+_ESCAPES = [f"\\{byte:03o}" for byte in range(256)]
+_ESCAPES[ord("\a") : ord("\r") + 1] = [f"\\{letter}" for letter in "abtnvfr"]
 
 
 def _escape(found: re.Match[str]) -> str:
-    if letter := _ESCAPES.get(found[0]):
-        return "\\" + letter
-    return "".join(f"\\{byte:03o}" for byte in to_bytes(found[0]))
+    return "".join([_ESCAPES[byte] for byte in to_bytes(found[0])])
 
 
 def _precedence(node: Node) -> int:
@@ -113,7 +112,8 @@ class Printer:
         return self.quoted(name, "'")
 
     def quoted(self, text: str, quote: str) -> str:
-        return quote + re.sub(rf"[\\{quote}{self.unprintable}]", _escape, text) + quote
+        text = text.replace("\\", "\\\\").replace(quote, "\\" + quote)
+        return quote + re.sub(f"[{self.unprintable}]+", _escape, text) + quote
 
     def operator(self, operator: str) -> str:
         return operator

@@ -4,6 +4,7 @@ The engine is PCRE2 on bytes, as in HTCondor. It is imported with the first patt
 """
 
 import re
+import threading
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -19,6 +20,10 @@ _HEAP_LIMIT_KIB = 65_536
 _LONGEST_PATTERN = 65_536
 _SHORT_SUBJECT = 128
 _LEADING_SETTINGS = rb"(?:\(\*(?!ACCEPT|COMMIT|F\)|FAIL|PRUNE|SKIP|THEN)[A-Z_0-9]+(?:=\d+)?\))*"
+
+_ESCAPE = rb"(?s)\\(?:Q.*?(?:\\E|\Z)|x\{0*([0-9a-fA-F]{1,2})\}|x([0-9a-fA-F]{1,2})|.)"
+
+_search = threading.local()
 
 
 class RegexError(ValueError):
@@ -45,7 +50,6 @@ class Regex:
         self._options = options
         self._plain = self._compile(b"")
         self._watched: Any = None
-        self._deadline = 0.0
 
     def search(self, subject: str) -> Match | None:
         """The first match. Raises RegexError at the limit."""
@@ -58,8 +62,8 @@ class Regex:
         engine = self._plain
         if len(data) > _SHORT_SUBJECT:
             # PCRE2 counts afresh at each starting point, so a long subject needs a clock too.
-            engine = self._watched = self._watched or self._compile(b"(?C1)", self._check_clock)
-            self._deadline = time.thread_time() + SEARCH_LIMIT_S
+            engine = self._watched = self._watched or self._compile(b"(?C1)", _check_clock)
+            _search.deadline = time.thread_time() + SEARCH_LIMIT_S
         try:
             for found in engine.finditer(data):
                 groups = [found[0], *found.groups()]
@@ -69,13 +73,10 @@ class Regex:
         except pcre2.LibraryError as error:
             raise RegexError(f"matching took too much work ({error})") from None
 
-    def _check_clock(self, _: object) -> int:
-        return 0 if time.thread_time() < self._deadline else -2
-
     def _compile(self, prefix: bytes, callout: object = None) -> Any:
         import pcre2
 
-        pattern = to_bytes(self.pattern)
+        pattern = re.sub(_ESCAPE, _two_digit_hex, to_bytes(self.pattern))
         settings = re.match(_LEADING_SETTINGS, pattern)
         start = settings.end() if settings else 0
         limits = b"(*LIMIT_MATCH=%d)(*LIMIT_HEAP=%d)" % (MATCH_LIMIT, _HEAP_LIMIT_KIB)
@@ -88,6 +89,18 @@ class Regex:
         except pcre2.LibraryError as error:
             reason = str(error).rpartition("; ")[2]
             raise RegexError(f"this is not a regular expression: {reason}") from None
+
+
+def _check_clock(_: object) -> int:
+    if time.thread_time() > _search.deadline:
+        raise RegexError(f"matching took too much work (over {SEARCH_LIMIT_S:g} s)")
+    return 0
+
+
+def _two_digit_hex(escape: re.Match[bytes]) -> bytes:
+    r"""The binding knows `\x0A`, but not Perl's other spellings of it, `\xA` and `\x{A}`."""
+    digits = escape[1] or escape[2]
+    return b"\\x" + digits.zfill(2) if digits else escape[0]
 
 
 def compile_regex(pattern: str, options: str = "") -> Regex:

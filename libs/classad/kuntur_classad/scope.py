@@ -132,22 +132,25 @@ class Scope:
 
 
 def evaluate(compiled: Compiled, my: ClassAd, target: ClassAd | None, now: float | None) -> Value:
+    run = Run(now)
     try:
-        value = compiled(Scope(my, target, Run(now)))
+        value = compiled(Scope(my, target, run))
         if isinstance(value, (list, Scope)):
-            return export(value)
+            return export(value, run)
     except (OverBudgetError, RecursionError):
         return ERROR
     return value
 
 
-def export(operand: Operand) -> Value:
+def export(operand: Operand, run: Run) -> Value:
     """An operand as callers get it, sharing nothing that a later evaluation relies on."""
     if isinstance(operand, list):
-        return [export(item) for item in operand]
+        return [export(item, run) for item in operand]
+    if isinstance(operand, str):
+        run.spend_chars(len(operand))
     if isinstance(operand, Scope):
         from .ad import NestedAd
 
-        operand.run.spend(len(operand.ad))
+        run.spend(len(operand.ad))
         return NestedAd(operand)
     return operand

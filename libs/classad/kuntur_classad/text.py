@@ -8,7 +8,7 @@ from .expr import Expr
 from .parser import parse_tree
 from .printer import NEW_SYNTAX, OLD_SYNTAX
 from .syntax import Call, List, Literal, Node, Record
-from .times import format_abs_time
+from .times import format_abs_time, parse_abs_time
 from .values import ERROR, AbsTime, RelTime
 
 # Most values in an ad are one of these, and mean the same in both syntaxes.
@@ -70,8 +70,10 @@ def to_tree(value: Value | Expr) -> Node:
     if isinstance(value, ClassAd):
         return Record(tuple([(name, to_tree(stored)) for name, stored in value.items()]))
     if isinstance(value, AbsTime):
-        return Call("absTime", (Literal(format_abs_time(value)),))
+        text = format_abs_time(value)
+        if parse_abs_time(text) == value:
+            return Call("absTime", (Literal(text),))
+        return Call("absTime", (Literal(value.seconds), Literal(value.offset)))
     if isinstance(value, RelTime):
-        seconds = value.seconds
-        return Call("relTime", (Literal(int(seconds) if seconds % 1 == 0 else seconds),))
+        return Call("relTime", (Literal(value.seconds),))
     return Literal(value)

@@ -1,108 +1,156 @@
 r"""The JSON form, in which an expression is a string spelt `"\/Expr(...)\/"`.
 
 Only the escaped slashes tell an expression from a string that looks like one, and a JSON
-library hides them. So strings are read through a hook, and the writer lays out its own text.
+library hides them. So the library reads and writes single values, and the brackets are ours.
 """
 
 import json
-import json.scanner
 import math
 import re
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 
-from ..ad import ClassAd
+from ..ad import ClassAd, Stored
 from ..diagnostic import InputError
 from ..expr import Expr
 from ..lexer import Source, stray_character
 from ..limits import MAX_INTEGER, MAX_NESTING, MIN_INTEGER
 from ..parser import parse_tree
+from ..plain import is_utf8
 from ..printer import NEW_SYNTAX
 from ..syntax import List, Literal, Node, Record
 from ..text import record_to_ad, to_tree
 from ..values import UNDEFINED, fold_case
 
-_TOO_DEEP = f"values are nested more than {MAX_NESTING} levels deep"
-
-
-class _ExpressionText(str):
-    """`/Expr(...)/`, when it does stand for an expression."""
+_BLANKS = re.compile(r"(?:\s++|//.*+|/\*(?s:.*?)\*/)*+", re.ASCII)
+_Scalar = bool | int | float | str | None
+_decode: Callable[[str, int], tuple[_Scalar, int]] = json.JSONDecoder(strict=False).raw_decode
+_encode = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def read_json(source: Source) -> list[ClassAd]:
-    text = source.text
-    decoder = _decoder(source)
-    skip = re.compile(r"[\s,]*", re.ASCII).match
+    """Objects, or lists of them. HTCondor allows comments and a comma after the last member."""
+    reader = _Reader(source)
     ads = []
-    end = 0
-    while (gap := skip(text, end)) and (start := gap.end()) < len(text):
-        try:
-            value, end = decoder.raw_decode(text, start)
-            trees = [_tree(item, 0) for item in (value if isinstance(value, list) else [value])]
-        except json.JSONDecodeError as error:
-            if not text[error.pos : error.pos + 1].isascii():
-                raise stray_character(source, error.pos) from None
-            message = f"this is not JSON: {error.msg[0].lower()}{error.msg[1:]}"
-            raise source.error(message.removesuffix(" starting at"), error.pos, error.pos) from None
-        except InputError:
-            raise
-        except (ValueError, RecursionError) as error:
-            message = str(error) if isinstance(error, ValueError) else _TOO_DEEP
-            raise source.error(message, start, start) from None
-        for tree in trees:
-            if not isinstance(tree, Record):
-                raise source.error("expected an ad: a JSON object, or a list of them", start, start)
-            ads.append(record_to_ad(tree))
+    while reader.peek():
+        if reader.accept("["):
+            ads += [reader.ad() for _ in reader.members("]")]
+        else:
+            ads.append(reader.ad())
+        reader.accept(",")
     return ads
 
 
-def _decoder(source: Source) -> json.JSONDecoder:
-    decoder: Any = json.JSONDecoder(strict=False, object_pairs_hook=tuple)
-    scan_string = decoder.parse_string
+class _Reader:
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._position = 0
+        self._parsed: dict[str, Node] = {}
 
-    def read_string(text: str, start: int, strict: bool) -> tuple[object, int]:
-        string, end = scan_string(text, start, strict)
-        if not (text.startswith("\\/Expr(", start) and text.endswith(')\\/"', start, end)):
-            return string, end
+    def peek(self) -> str:
+        blanks = _BLANKS.match(self._source.text, self._position)
+        self._position = position = blanks.end() if blanks else self._position
+        return self._source.text[position : position + 1]
+
+    def accept(self, character: str) -> bool:
+        found = self.peek() == character
+        self._position += found
+        return found
+
+    def members(self, closer: str) -> Iterator[None]:
+        """Yield whenever a member is next, until the closing bracket."""
+        while not self.accept(closer):
+            yield
+            if not self.accept(",") and self.peek() != closer:
+                raise self._expected(f"',' or '{closer}'")
+
+    def ad(self) -> ClassAd:
+        if not self.accept("{"):
+            raise self._expected("'{' to start an ad")
+        return record_to_ad(self._record(0))
+
+    def _record(self, depth: int) -> Record:
+        attributes = []
+        for _ in self.members("}"):
+            if self.peek() != '"' or self._source.text.startswith('""', self._position):
+                raise self._expected("a name in double quotes")
+            name = str(self._scalar())
+            if not self.accept(":"):
+                raise self._expected("':'")
+            attributes.append((name, self._value(depth)))
+        return Record(tuple(attributes))
+
+    def _value(self, depth: int) -> Node:
+        opener, start, text = self.peek(), self._position, self._source.text
+        if opener in ("{", "["):
+            if depth >= MAX_NESTING:
+                message = f"values are nested more than {MAX_NESTING} levels deep"
+                raise self._source.error(message, start, start)
+            self._position += 1
+            if opener == "{":
+                return self._record(depth + 1)
+            return List(tuple([self._value(depth + 1) for _ in self.members("]")]))
+        value = self._scalar()
+        if text.startswith('"\\/Expr(', start) and text.endswith(')\\/"', start, self._position):
+            return self._expression(str(value)[len("/Expr(") : -len(")/")], start)
+        return Literal(UNDEFINED if value is None else value)
+
+    def _scalar(self) -> _Scalar:
+        start = self._position
         try:
-            return parse_tree(string[len("/Expr(") : -len(")/")]), end
-        except InputError as error:
-            problem = error.diagnostic
-            raise source.error(problem.message, start, end - 1, problem.hint) from None
+            value, self._position = _decode(self._source.text, start)
+            if isinstance(value, int) and not MIN_INTEGER <= value <= MAX_INTEGER:
+                raise ValueError(value)
+        except json.JSONDecodeError as error:
+            if self.peek() != '"':
+                raise self._expected("a JSON value") from None
+            message = "this string is never closed, or has an escape that JSON lacks"
+            raise self._source.error(message, error.pos, error.pos) from None
+        except ValueError:
+            raise self._source.error("this integer does not fit in 64 bits", start, start) from None
+        return value
 
-    decoder.parse_string = read_string
-    decoder.scan_once = json.scanner.py_make_scanner(decoder)  # type: ignore[attr-defined]
-    result: json.JSONDecoder = decoder
-    return result
+    def _expression(self, text: str, start: int) -> Node:
+        if text not in self._parsed:
+            try:
+                self._parsed[text] = parse_tree(text)
+            except InputError as error:
+                message, hint = error.diagnostic.message, error.diagnostic.hint
+                raise self._source.error(message, start, self._position, hint) from None
+        return self._parsed[text]
+
+    def _expected(self, wanted: str) -> InputError:
+        found = self.peek()
+        if not found.isascii():
+            return stray_character(self._source, self._position)
+        position = self._position if found else len(self._source.text.rstrip())
+        what = f"found {found!r}" if found else "the text ends"
+        return self._source.error(f"expected {wanted}, but {what}", position, position)
 
 
-def _tree(value: Any, depth: int) -> Node:
-    if depth > MAX_NESTING + 1:
-        raise ValueError(_TOO_DEEP)
-    if isinstance(value, tuple):
-        if not all(name for name, _ in value):
-            raise ValueError("a name cannot be empty")
-        return Record(tuple([(name, _tree(item, depth + 1)) for name, item in value]))
-    if isinstance(value, list):
-        return List(tuple([_tree(item, depth + 1) for item in value]))
-    if isinstance(value, int) and not MIN_INTEGER <= value <= MAX_INTEGER:
-        raise ValueError(f"the integer {str(value)[:40]} does not fit in 64 bits")
-    if isinstance(value, (int, float, str)):
-        return Literal(value)
-    return Literal(UNDEFINED) if value is None else value
+@dataclass(frozen=True, slots=True)
+class _Expression:
+    text: str
 
 
 def to_json(ad: ClassAd) -> dict[str, object]:
     """The ad as `json.loads` would read it from `format_ads`."""
-    return {
-        name: _data(to_tree(stored))
-        if isinstance(stored, Expr) or (isinstance(stored, float) and not math.isfinite(stored))
-        else stored
-        for name, stored in sorted(ad.items(), key=lambda item: fold_case(item[0]))
-    }
+    return _object(ad, lambda text: f"/Expr({text})/")
 
 
-def _data(node: Node) -> object:
+def _object(ad: ClassAd, expression: Callable[[str], object]) -> dict[str, object]:
+    def data(stored: Stored) -> object:
+        if isinstance(stored, (int, str)):
+            return stored
+        tree = to_tree(stored)
+        if isinstance(stored, Expr) and not isinstance(tree, (Literal, List, Record)):
+            return expression(stored.text)
+        return _data(tree, expression)
+
+    return {name: data(v) for name, v in sorted(ad.items(), key=lambda item: fold_case(item[0]))}
+
+
+def _data(node: Node, expression: Callable[[str], object]) -> object:
     match node:
         case Literal(value) if value is UNDEFINED:
             return None
@@ -111,24 +159,33 @@ def _data(node: Node) -> object:
         case Literal(float(real)) if math.isfinite(real):
             return real
         case List(items):
-            return [_data(item) for item in items]
+            return [_data(item, expression) for item in items]
         case Record(attributes):
-            return {name: _data(item) for name, item in attributes}
-    return _ExpressionText(f"/Expr({NEW_SYNTAX.text(node)})/")
+            return {name: _data(item, expression) for name, item in attributes}
+    return expression(NEW_SYNTAX.text(node))
 
 
 def write_json(ads: Iterable[ClassAd]) -> str:
-    objects = "\n,\n".join([_text(to_json(ad), "") for ad in ads])
+    objects = "\n,\n".join([_text(_object(ad, _Expression), "") for ad in ads])
     return f"[\n{objects}\n]\n" if objects else "[\n]\n"
 
 
 def _text(data: object, indent: str) -> str:
-    if isinstance(data, _ExpressionText):
-        return f'"\\/{json.dumps(data[1:-1])[1:-1]}\\/"'
+    if isinstance(data, str):
+        return _string(data)
+    if type(data) is int or type(data) is float:
+        return repr(data)
+    if isinstance(data, _Expression):
+        return f'"\\/Expr({_string(data.text)[1:-1]})\\/"'
     inner = indent + "  "
     if isinstance(data, dict) and data:
-        members = [f"{inner}{json.dumps(name)}: {_text(v, inner)}" for name, v in data.items()]
+        members = [f"{inner}{_string(name)}: {_text(v, inner)}" for name, v in data.items()]
         return "{\n" + ",\n".join(members) + f"\n{indent}}}"
     if isinstance(data, list) and data:
         return "[\n" + ",\n".join([inner + _text(item, inner) for item in data]) + f"\n{indent}]"
     return json.dumps(data)
+
+
+def _string(text: str) -> str:
+    r"""HTCondor misreads `\u` escapes, so they are kept for bytes that are not UTF-8."""
+    return _encode(text) if is_utf8(text) else json.dumps(text)

@@ -39,7 +39,7 @@ def _read_line(line: str, file: str, number: int) -> tuple[str, Stored]:
         raise _not_an_assignment(Source(line, Place(file, number)))
     name = found[1][1:-1].replace("\\'", "'") if found[1][0] == "'" else found[1]
     place = Place(file, number, found.end() + 1, line_text=line)
-    return name, parse_stored(line[found.end() :], old_syntax=True, place=place)
+    return name, parse_stored(line[found.end() :].rstrip(";"), old_syntax=True, place=place)
 
 
 def _not_an_assignment(line: Source) -> InputError:

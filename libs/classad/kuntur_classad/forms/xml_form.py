@@ -7,8 +7,9 @@ from ..diagnostic import Diagnostic, InputError, Place
 from ..lexer import Source
 from ..limits import MAX_INTEGER, MAX_NESTING, MIN_INTEGER
 from ..parser import parse_tree
-from ..syntax import Call, List, Literal, Node, Record
-from ..text import record_to_ad
+from ..syntax import List, Literal, Node, Record
+from ..text import record_to_ad, to_tree
+from ..times import parse_abs_time, parse_rel_time
 from ..values import ERROR, UNDEFINED, to_bytes
 
 
@@ -83,7 +84,10 @@ def _value(element: _Element) -> Node:
         case "un" | "er":
             return Literal(UNDEFINED if element.tag == "un" else ERROR)
         case "at" | "rt":
-            return Call("absTime" if element.tag == "at" else "relTime", (Literal(text),))
+            moment = parse_abs_time(text) if element.tag == "at" else parse_rel_time(text)
+            if moment is None:
+                raise element.error(f"'{text[:40]}' is not a time that <{element.tag}> can hold")
+            return to_tree(moment)
         case "e":
             return parse_tree(text, place=element.place)
         case "l":

@@ -48,7 +48,9 @@ def day_time(scope: Scope) -> Operand:
 def _whole_seconds(value: Operand) -> int | None:
     if isinstance(value, RelTime):
         return truncate(value.seconds)
-    return truncate(value) if type(value) is int or type(value) is float else None
+    if type(value) is float:
+        return truncate(value)
+    return value if type(value) is int else None
 
 
 @function("absTime", 0, 2, takes="scope and values", volatile=_WITHOUT_ARGUMENTS)
@@ -73,7 +75,9 @@ def rel_time(value: Operand) -> Operand:
     if isinstance(value, (AbsTime, RelTime)):
         return RelTime(float(value.seconds))
     if isinstance(value, str):
-        return parse_rel_time(value) or ERROR
+        # A real, as in HTCondor, where `time() - QDate > relTime("1:00:00")` relies on it.
+        duration = parse_rel_time(value)
+        return ERROR if duration is None else duration.seconds
     return RelTime(float(value)) if type(value) is int or type(value) is float else mismatch(value)
 
 

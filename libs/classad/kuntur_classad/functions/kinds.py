@@ -6,7 +6,7 @@ from ..compiler import WrittenList
 from ..operators import mismatch, truncate
 from ..printer import CONVERSION
 from ..scope import Operand, Scope
-from ..syntax import List, Node
+from ..syntax import Call, List, Literal, Node
 from ..text import to_tree
 from ..times import format_abs_time, format_rel_time
 from ..values import ERROR, UNDEFINED, AbsTime, RelTime, Special, fold_case
@@ -91,4 +91,6 @@ def _as_written(scope: Scope, value: Operand) -> Node:
         return List(tuple([_as_written(scope, item) for item in value]))
     if isinstance(value, str):
         scope.run.spend_chars(len(value))
+    if isinstance(value, RelTime):
+        return Call("relTime", (Literal(format_rel_time(value)),))
     return to_tree(value.ad if isinstance(value, Scope) else value)

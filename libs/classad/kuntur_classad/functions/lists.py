@@ -61,18 +61,21 @@ def _sum(numbers: list[Operand]) -> Operand:
 
 
 def _average(numbers: list[Operand]) -> Operand:
-    return BINARY["/"](_sum(numbers), float(len(numbers))) if numbers else UNDEFINED
+    return BINARY["/"](_sum(numbers), float(len(numbers))) if numbers else 0
 
 
-def _extreme(operator: str, numbers: list[Operand]) -> Operand:
-    beats = BINARY[operator]
-    return reduce(lambda best, n: n if beats(n, best) else best, numbers) if numbers else UNDEFINED
+def _extreme(pick: Callable[[list[float]], float], numbers: list[Operand]) -> Operand:
+    """The result is real if any number is."""
+    if len(numbers) < 2:
+        return numbers[0] if numbers else UNDEFINED
+    kind = float if float in map(type, numbers) else int
+    return pick([kind(number) for number in numbers if isinstance(number, (int, float))])
 
 
 _register_summary("sum", _sum)
 _register_summary("avg", _average)
-_register_summary("min", lambda numbers: _extreme("<", numbers))
-_register_summary("max", lambda numbers: _extreme(">", numbers))
+_register_summary("min", lambda numbers: _extreme(min, numbers))
+_register_summary("max", lambda numbers: _extreme(max, numbers))
 
 
 def _register_quantifier(name: str, decisive: bool) -> None:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 
 from ..compiler import compile_tree
-from ..expr import Expr
+from ..limits import MAX_STEPS
 from ..operators import mismatch
 from ..regex import Regex, RegexError, compile_regex
 from ..scope import Compiled, Operand, Scope
@@ -30,7 +30,9 @@ def _with_regex(
     except RegexError:
         return ERROR
     finally:
-        scope.run.spend(int((time.thread_time() - started) * _STEPS_PER_SECOND))
+        steps = int((time.thread_time() - started) * _STEPS_PER_SECOND)
+        # One slow call may only have been a pause of the garbage collector.
+        scope.run.spend(min(steps, MAX_STEPS // 2))
 
 
 def _search(scope: Scope, pattern: str, options: str, subject: str) -> Operand:
@@ -107,6 +109,8 @@ def _substitute(scope: Scope, regex: Regex, subject: str, template: str, flags: 
         position = match.end
         if "g" not in flags:
             break
+        if match.start == len(data):
+            return ERROR  # as in HTCondor, which cannot go on from an empty match at the end
     return from_bytes(b"".join(output) + (data[position:] if "f" in flags else b""))
 
 
@@ -144,19 +148,20 @@ def unresolved(attribute: Node, pattern: Node | None = None) -> Compiled:
 
 def _external_names(scope: Scope, tree: Node) -> list[str]:
     external: dict[str, str] = {}
-    pending, followed = [tree], set()
+    pending, followed = [(scope, tree)], set()
     while pending:
+        scope, node = pending.pop()
         scope.run.spend(1)
-        node = pending.pop()
         attribute = attribute_of(node)
         if attribute is None or not isinstance(node, (Name, Select)):
-            pending += children(node)
+            pending += [(scope, child) for child in children(node)]
             continue
         side, key = attribute
-        found = None if side == "target" else scope.find(key)
+        holder = scope.opposite() if side == "target" else scope
+        found = None if holder is None else holder.find(key)
         if found is None:
             external[fold_case(f"{side}.{key}" if side else key)] = node.name
-        elif key not in followed and isinstance(found[1], Expr):
-            followed.add(key)
-            pending.append(to_tree(found[1]))
+        elif (mark := (key, found[0].flipped)) not in followed:
+            followed.add(mark)
+            pending.append((found[0], to_tree(found[1])))
     return [external[key] for key in sorted(external, key=lambda key: (len(key), key))]

@@ -21,7 +21,7 @@ def register_function(name: str, body: Callable[..., Value], *, volatile: bool =
 
     @function(name, 0, MANY, takes="scope and values", volatile=ALWAYS if volatile else NEVER)
     def call(scope: Scope, *operands: Operand) -> Operand:
-        arguments = [export(operand) for operand in operands]
+        arguments = [export(operand, scope.run) for operand in operands]
         try:
             result = ClassAd({name: to_stored(body(*arguments))})[name]
         except Exception:
