@@ -5,11 +5,9 @@ other account. Calls run side by side, and may be answered in any order.
 """
 
 import asyncio
-import contextlib
 import itertools
 import os
 import pwd
-import signal
 import socket
 import subprocess
 import sys
@@ -172,15 +170,17 @@ class Deputy:
     def idle(self) -> bool:
         return not self._waiting and monotonic() - self._used_at > IDLE_S
 
-    async def attend(self) -> None:
-        """Returns when the deputy is gone."""
+    async def attend(self, wind_up: Callable[[], Awaitable[None]] | None = None) -> None:
+        """Returns when the deputy is gone. `wind_up` comes after its last answer, before its end."""
         try:
             await self._channel.run(self._end)
-        finally:
-            self.dismiss()
             for waiter in self._waiting.values():
                 if not waiter.done():
                     waiter.set_exception(DeputyLostError())
+            if wind_up:
+                await wind_up()
+        finally:
+            self._process.kill()
         if self._process.returncode is None:
             await until_exit(self._process.pid)
             self._process.wait()
@@ -202,8 +202,6 @@ class Deputy:
 
     def dismiss(self) -> None:
         self._channel.closed.set()
-        if self._process.returncode is None:
-            os.kill(self._process.pid, signal.SIGKILL)  # Popen.kill might reap it
 
     def _receive(self, number: int, message: Message) -> None:
         if number == _NOTICE:
@@ -220,8 +218,8 @@ class Duty(Protocol):
 
     def answer(self, call: Any) -> Awaitable[Message]: ...
 
-    async def abandon(self) -> None:
-        """The service has died."""
+    def abandon(self) -> None:
+        """The service has died, or has dismissed the deputy."""
 
 
 def serve(calls: object, make_duty: Callable[[Notify], Duty]) -> NoReturn:
@@ -251,9 +249,10 @@ async def _serve(end: socket.socket, calls: object, make_duty: Callable[[Notify]
     _become(sys.argv[1], int(sys.argv[2]), int(sys.argv[3]))
     duty = make_duty(lambda notice: channel.send(_NOTICE, notice))
     await channel.run(end)
-    with contextlib.suppress(Exception):
-        await duty.abandon()
-    os._exit(0)  # without waiting for threads, which may hang on a filesystem
+    try:
+        duty.abandon()
+    finally:
+        os._exit(0)  # without waiting for threads, which may hang on a filesystem
 
 
 def _vacate_standard_streams() -> None:

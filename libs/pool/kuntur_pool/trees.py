@@ -78,4 +78,4 @@ def _unlock(name: str | bytes, parent: int | None, status: os.stat_result) -> No
 
 def _size(status: os.stat_result) -> int:
     """The holes in a sparse file take no space."""
-    return min(status.st_size, status.st_blocks * 512)
+    return min(status.st_size, status.st_blocks * 512) if stat.S_ISREG(status.st_mode) else 0

@@ -5,6 +5,7 @@ applies. Each prefix of it names a family.
 """
 
 import contextlib
+import ctypes
 import os
 import signal
 import time
@@ -13,9 +14,11 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 MARK = "_KUNTUR_RUN"
-
-_MARK_ENTRY = f"\0{MARK}=".encode()
 TICK_S = 1 / os.sysconf("SC_CLK_TCK")
+
+_LIBC = ctypes.CDLL(None)
+_MAX_LISTINGS = 5
+_MARK_ENTRY = f"\0{MARK}=".encode()
 _PAGE_KIB = os.sysconf("SC_PAGE_SIZE") // 1024
 
 
@@ -57,6 +60,24 @@ def _read(path: str) -> bytes:
         return b""
 
 
+def _environment(pid: int) -> bytes:
+    """Root in a container lacks CAP_SYS_PTRACE, and can read this only in the owner's guise."""
+    path = f"/proc/{pid}/environ"
+    if (environment := _read(path)) or os.geteuid():
+        return environment
+    try:
+        owner = os.stat(path)
+    except OSError:
+        return b""
+    # Unlike seteuid, these affect the calling thread alone.
+    own_gid, own_uid = _LIBC.setfsgid(owner.st_gid), _LIBC.setfsuid(owner.st_uid)
+    try:
+        return _read(path)
+    finally:
+        _LIBC.setfsuid(own_uid)
+        _LIBC.setfsgid(own_gid)
+
+
 class Census:
     """The machine's living processes at one moment, but for this one."""
 
@@ -65,17 +86,24 @@ class Census:
         self.by_parent: dict[int, list[Process]] = defaultdict(list)
         self.by_session: dict[int, list[Process]] = defaultdict(list)
         self.by_mark: dict[str, list[Process]] = defaultdict(list)
-        for pid in {int(name) for name in os.listdir("/proc") if name.isdigit()} - {os.getpid()}:
-            process = read_process(pid)
-            if process is None or process.dead:
-                continue
-            self.by_pid[pid] = process
-            self.by_parent[process.parent].append(process)
-            self.by_session[process.session].append(process)
-            if process.memory_kib:  # threads of the kernel have no environment
-                entries = (b"\0" + _read(f"/proc/{pid}/environ")).partition(_MARK_ENTRY)[2]
-                if mark := entries.partition(b"\0")[0]:
-                    self.by_mark[mark.decode(errors="replace")].append(process)
+        seen = {os.getpid()}
+        # A daemon may fork and exit between the listing and its turn, so we list again.
+        for _ in range(_MAX_LISTINGS):
+            if not (new := {int(name) for name in os.listdir("/proc") if name.isdigit()} - seen):
+                break
+            seen |= new
+            for process in map(read_process, new):
+                if process and not process.dead:
+                    self._add(process)
+
+    def _add(self, process: Process) -> None:
+        self.by_pid[process.pid] = process
+        self.by_parent[process.parent].append(process)
+        self.by_session[process.session].append(process)
+        if process.session:  # threads of the kernel have none
+            entries = (b"\0" + _environment(process.pid)).partition(_MARK_ENTRY)[2]
+            if mark := entries.partition(b"\0")[0]:
+                self.by_mark[mark.decode(errors="replace")].append(process)
 
 
 class Family:

@@ -164,10 +164,12 @@ class Runner:
         return _Post(deputy, mark, bytes(directory), runs)
 
     async def _attend(self, schedd: str, owner: str, post: _Post) -> None:
-        await post.deputy.attend()
-        for run in post.runs.values():
-            run.halt(self._why_lost(schedd), 0)
-        await self._clean_up(post.mark)
+        async def wind_up() -> None:
+            for run in post.runs.values():
+                run.halt(self._why_lost(schedd), 0)
+            await self._clean_up(post.mark)
+
+        await post.deputy.attend(wind_up)
         if self._posts.get((schedd, owner)) is post:
             del self._posts[schedd, owner]
         post.vacated.set()

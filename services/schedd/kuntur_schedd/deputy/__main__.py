@@ -32,7 +32,7 @@ class FileDuty:
             return error.failure("write the output", "submit", HoldCode.TRANSFER_OUTPUT_ERROR)
         return Stored()
 
-    async def abandon(self) -> None:
+    def abandon(self) -> None:
         """The next schedd repeats whatever is cut short."""
 
     async def _read_inputs(self, call: ReadInputs) -> Parcel | Failed:

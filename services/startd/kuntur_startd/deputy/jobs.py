@@ -6,7 +6,6 @@ has been left behind, and a job that leaves nothing costs no scan of /proc.
 """
 
 import asyncio
-import ctypes
 import os
 import signal
 import subprocess
@@ -51,7 +50,6 @@ _FIRST_LOOK_S = 0.05
 _DISK_SHARE = 0.02
 """Of the time, at most this much goes to measuring one scratch directory."""
 
-_PR_SET_CHILD_SUBREAPER = 36
 _THIS_THREAD_ONLY = 0x20000000
 """__WNOTHREAD, which Python has no name for."""
 
@@ -79,9 +77,10 @@ class JobDuty:
         self._own_peak = OwnPeak()
         self._loop = asyncio.get_running_loop()
         self._sampler: asyncio.Task[None] | None = None
-        if ctypes.CDLL(None, use_errno=True).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0):
-            raise OSError(ctypes.get_errno(), "cannot become a subreaper")
-        self._loop.add_signal_handler(signal.SIGCHLD, self._reap_orphans)
+        # uvloop's add_signal_handler refuses this signal.
+        signal.signal(
+            signal.SIGCHLD, lambda *_: self._loop.call_soon_threadsafe(self._reap_orphans)
+        )
 
     async def answer(self, call: Call) -> Answer:
         match call:
@@ -102,14 +101,14 @@ class JobDuty:
                 await self._clear(call.run)
         return Done()
 
-    async def abandon(self) -> None:
+    def abandon(self) -> None:
         """The watchdog does the same, unless it has died along with the startd."""
         family = Family(self._mark)
         for pause_s in pauses():
             census = Census()
             if not kill(family.find(census, census.by_parent[os.getpid()])):
                 return
-            time.sleep(pause_s)  # noqa: ASYNC251  nothing else may go on
+            time.sleep(pause_s)
 
     def _run(self, number: int) -> _Run:
         if number not in self._runs:

@@ -1,0 +1,137 @@
+"""Nothing of a job outlives its run, its lease, its deputy or its startd."""
+
+import os
+import signal
+
+import psutil
+import pytest
+
+from kuntur_proto.claims import Boot
+from kuntur_proto.jobs import Evicted, Exited
+from tests.execution.rig import TRANSFER, is_alive, pids_in
+from tests.waiting import eventually
+
+NOTE_AND_SLEEP = "sh -c 'echo $$ >> pids; exec sleep 600'"
+DAEMONS = {
+    "child": f"{NOTE_AND_SLEEP} &",
+    "own session": f"(setsid {NOTE_AND_SLEEP} &)",
+    "no environment": f"(env -i {NOTE_AND_SLEEP} &)",
+    "own session and no environment": f"(setsid env -i {NOTE_AND_SLEEP} &)",
+}
+UNTIL_NOTED = "until [ -s pids ]; do sleep 0.01; done"
+FAMILY = "\n".join([*DAEMONS.values(), f"exec {NOTE_AND_SLEEP}"])
+
+
+def helpers(module):
+    children = psutil.Process().children()
+    return [child for child in children if is_alive(child.pid) and module in child.cmdline()]
+
+
+@pytest.mark.parametrize("daemon", DAEMONS.values(), ids=DAEMONS)
+def test_no_process_survives_its_job(rig, daemon):
+    assert rig.run(rig.script(f"{daemon}\n{UNTIL_NOTED}")).outcome == Exited(0)
+    assert not is_alive(*pids_in(rig.work / "pids"))
+
+
+def test_end_of_a_job_spares_the_daemons_of_another(rig):
+    key = rig.launch(rig.script(FAMILY))
+    pids = pids_in(rig.work / "pids", 5)
+    rig.run(rig.script("setsid sleep 600 & echo $! > other"))
+    assert not is_alive(*pids_in(rig.work / "other"))
+    assert all(map(is_alive, pids))
+    rig.halt(key)
+    rig.ended(key)
+    assert not any(map(is_alive, pids))
+
+
+def test_halted_job_may_clean_up_within_its_grace(rig):
+    key = rig.launch(
+        rig.script("trap 'echo bye > said; exit 0' TERM; echo $$ > pids; sleep 600 & wait")
+    )
+    pids_in(rig.work / "pids")
+    rig.halt(key, "it was held", grace_s=600)
+    assert rig.ended(key).outcome == Evicted("it was held")
+    assert (rig.work / "said").read_text() == "bye\n"
+
+
+def test_second_halt_shortens_the_grace(rig):
+    body = "trap 'echo $$ >> pids' TERM; echo $$ > pids; while :; do sleep 0.01; done"
+    key = rig.launch(rig.script(body))
+    pids_in(rig.work / "pids")
+    rig.halt(key, "first", grace_s=600)
+    assert is_alive(pids_in(rig.work / "pids", 2)[0])
+    rig.halt(key, "second", grace_s=0)
+    assert rig.ended(key).outcome == Evicted("first")
+
+
+@pytest.mark.parametrize("mode", ["", TRANSFER])
+def test_halt_right_after_the_launch_ends_the_run(rig, mode):
+    for _ in range(20):
+        rig.halt(key := rig.launch(rig.script("exec sleep 600", mode)), grace_s=600)
+        assert isinstance(rig.ended(key).outcome, Evicted)
+    assert rig.scratches() == []
+
+
+def test_end_of_a_lease_kills_only_that_schedds_jobs(rig):
+    rig.extend(600, "other")
+    rig.launch(rig.script("echo $$ > spared; exec sleep 600"), "other")
+    key = rig.launch(rig.script(FAMILY))
+    pids, spared = pids_in(rig.work / "pids", 5), pids_in(rig.work / "spared")
+    rig.extend(0.1)
+    assert rig.ended(key).outcome == Evicted("the lease from the schedd ended")
+    assert not any(map(is_alive, pids))
+    assert is_alive(*spared)
+    assert len(rig.scratches()) == 1
+
+    rig.extend(600)
+    assert rig.run(rig.script("true")).outcome == Exited(0)
+
+
+def test_nothing_starts_or_is_truncated_without_a_lease(rig):
+    (rig.work / "out").write_text("of the run that replaced it")
+    ended = rig.ended(rig.launch(rig.script("touch ran", "output = out"), "never granted"))
+    assert (type(ended.outcome), ended.started) == (Evicted, False)
+    assert [(p.name, p.read_text()) for p in rig.work.iterdir()] == [
+        ("out", "of the run that replaced it")
+    ]
+
+
+def test_watchdog_that_dies_is_replaced_and_knows_the_deadlines(rig):
+    key = rig.launch(rig.script(f"exec {NOTE_AND_SLEEP}"))
+    pids_in(rig.work / "pids")
+    [watchdog] = helpers("kuntur_startd.watchdog")
+    watchdog.suspend()
+    rig.extend(0)
+    watchdog.kill()
+    assert rig.ended(key).outcome == Evicted("the lease from the schedd ended")
+
+
+def test_runs_of_a_dead_deputy_are_killed_and_evicted(rig):
+    key = rig.launch(rig.script("\n".join([*list(DAEMONS.values())[:3], "exec sleep 600"])))
+    pids = pids_in(rig.work / "pids", 3)
+    [deputy] = helpers("kuntur_startd.deputy")
+    os.kill(deputy.pid, signal.SIGKILL)
+    assert "died" in rig.ended(key).outcome.reason
+    assert not any(map(is_alive, pids))
+    assert list(rig.execute.iterdir()) == []
+    assert rig.run(rig.script("true")).outcome == Exited(0)
+
+
+@pytest.mark.parametrize(("home", "survives"), [("home", False), ("another home", True)])
+def test_new_boot_kills_what_is_left_of_its_own_home_only(rig, home, survives):
+    rig.launch(rig.script(FAMILY))
+    pids = pids_in(rig.work / "pids", 5)
+    successor = rig.do(rig.new_runner, Boot(home, "second"))
+    rig.do(successor.start)
+    assert [is_alive(pid) for pid in pids] == [survives] * 5
+    assert len(rig.scratches()) == survives
+    rig.do(successor.stop)
+
+
+def test_stopping_the_runner_ends_every_run(rig):
+    key = rig.launch(rig.script(FAMILY))
+    pids = pids_in(rig.work / "pids", 5)
+    rig.do(rig.runner.stop)
+    assert rig.reports[key][-1].outcome == Evicted("the startd is shutting down")
+    assert not any(map(is_alive, pids))
+    eventually(lambda: not helpers("kuntur_startd.watchdog"))
