@@ -4,7 +4,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from kuntur_classad import ClassAd, Expr, InputError, parse_ads
+from kuntur_classad import ClassAd, Diagnostic, Expr, InputError, parse_ads
 from kuntur_config import load_config
 from kuntur_config.text import decode_text
 from kuntur_jobspec import SubmitContext, read_submit
@@ -21,6 +21,11 @@ KNOBS = {
     "FILESYSTEM_DOMAIN": "example.org",
     "SUBMIT_SKIP_FILECHECKS": "true",  # as in HTCondor: missing inputs are one of Kuntur's checks
 }
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message):
+        raise InputError(Diagnostic(message))
 
 
 def answer(case):
@@ -53,7 +58,7 @@ def answer(case):
 
 def read(cwd, arguments, environment, name="job.sub"):
     """As `condor_submit NAME ARGUMENTS...` reads it."""
-    parser = argparse.ArgumentParser()
+    parser = _Parser()
     parser.add_argument("settings", nargs="*")
     parser.add_argument("-append", "-a", action="append", default=[])
     parser.add_argument("-batch-name", dest="append", action="append", type="batch_name={}".format)

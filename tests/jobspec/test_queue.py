@@ -16,6 +16,7 @@ import pytest
         ("queue x from /bin/echo hi |", ["hi|"]),
         ("queue x matching [12].dat 1.* d*", ["1.dat|", "2.dat|", "dir/|"]),
         ("queue x matching files [1:] ./*.dat", ["./2.dat|"]),
+        ("queue x matching [1:] [12].dat", ["2.dat|"]),
         ("queue x in (100% a$(Cluster))", ["100%|", "a1|"]),
         ("x = file\nqueue x in (a)\nqueue", ["a|", "file|"]),
         ("if false\nqueue 5\nelse\nqueue x in (a)\nendif", ["a|"]),

@@ -110,11 +110,11 @@ class _Statement:
                     hint = "a table has names in its first row, and commas between its fields"
                     raise self._refusal("Kuntur has no options for 'table'", hint)
             elif found := _SLICE.match(tail):
+                if mode == "matching" and ":" not in found[0]:
+                    return qualifier, chosen, tail  # a pattern such as [12].dat
                 chosen = slice(*(int(bound) if bound else None for bound in found.groups()))
                 if chosen.step is not None and chosen.step < 1:
                     raise self._refusal("the step of a slice must be 1 or more")
-                if ":" not in found[0] and mode == "matching" and found[0].endswith("]"):
-                    return qualifier, slice(None), tail  # a pattern such as [12].dat
             elif tail.startswith("[") and mode != "matching":
                 raise self._refusal("this is not a slice", "write [start:end] or [start:end:step]")
             else:

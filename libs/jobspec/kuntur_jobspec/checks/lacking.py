@@ -180,10 +180,10 @@ LACKING = (
     ),
     Lack(
         "warning",
-        "ON_EXIT_OR_EVICT or ON_SUCCESS",
-        "output comes back on every exit and only then; save progress on a shared filesystem",
+        "ON_EXIT_OR_EVICT",
+        "an evicted job starts afresh; save progress on a shared filesystem",
         "WhenToTransferOutput",
-        asks=lambda value: value != "ON_EXIT",
+        asks=_is("ON_EXIT_OR_EVICT"),
     ),
     Lack(
         "warning",
