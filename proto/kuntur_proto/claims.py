@@ -137,3 +137,8 @@ class Reports(Message, frozen=True):
 
 class Booted(Message, frozen=True):
     """To every schedd: this startd has started, and has killed what its last boot left."""
+
+
+def renewal_interval_s(lease_s: float) -> float:
+    """How often a startd asks for its lease to be extended."""
+    return min(lease_s / 3, 60.0)

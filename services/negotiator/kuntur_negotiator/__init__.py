@@ -1,0 +1,1 @@
+"""The negotiator: offers slots to the shapes of idle jobs."""

@@ -1,0 +1,1 @@
+"""The schedd: one durable queue of jobs, its claims and its history."""

@@ -1,0 +1,1 @@
+"""The startd: one machine's slots, and the jobs that run in them."""

@@ -1,0 +1,57 @@
+"""Hold, release and remove: which of the named jobs a user may change."""
+
+from kuntur_bus.pages import parse_constraint
+from kuntur_classad import is_true
+from kuntur_proto.commands import Act, Action
+from kuntur_proto.jobs import JobId, JobStatus, clip
+from kuntur_schedd.queue import Job, Queue
+from kuntur_schedd.records import JobsActedOn
+from kuntur_schedd.selection import named_jobs
+
+_COMMANDS = {Action.HOLD: "hold", Action.RELEASE: "release", Action.REMOVE: "rm"}
+_MAX_PROBLEMS = 100
+
+
+def decide(queue: Queue, act: Act, key: str, user: str, is_admin: bool, at: float) -> JobsActedOn:
+    selection = act.selection
+    constraint = parse_constraint(selection.constraint)
+    chosen: list[JobId] = []
+    obstacles: dict[int, str] = {}
+
+    problems = [f"job {id} is not in the queue" for id in selection.jobs if not queue.job(id)]
+    named = set(selection.jobs)
+    for job in named_jobs(queue, selection):
+        if constraint and not is_true(constraint.evaluate(job.ad(), now=at)):
+            obstacle: str | None = "does not meet the constraint"
+        else:
+            obstacle = _obstacle(job, act.action, user, is_admin)
+        if obstacle is None:
+            chosen.append(job.id)
+        elif job.id in named:
+            problems.append(f"job {job.id} {obstacle}")
+        else:
+            obstacles.setdefault(job.cluster.id, f"job {job.id} {obstacle}")
+    changed = {id.cluster for id in chosen}
+    for cluster in selection.clusters:
+        if cluster in obstacles and cluster not in changed:
+            problems.append(f"cluster {cluster} has no job to {act.action}: {obstacles[cluster]}")
+        elif cluster not in changed and not any(id.cluster == cluster for id in named):
+            problems.append(f"cluster {cluster} is not in the queue")
+    if len(problems) > _MAX_PROBLEMS:
+        problems[_MAX_PROBLEMS:] = [f"and {len(problems) - _MAX_PROBLEMS} more"]
+    reason = clip(f"{act.reason or f'via kuntur {_COMMANDS[act.action]}'} (by user {user})")
+    return JobsActedOn(at, key, act.action, chosen, reason, tuple(problems))
+
+
+def _obstacle(job: Job, action: Action, user: str, is_admin: bool) -> str | None:
+    if job.cluster.owner != user and not is_admin:
+        return f"belongs to {job.cluster.owner}, and {user} is not in QUEUE_SUPER_USERS"
+    if job.status is JobStatus.REMOVED:
+        return "is already being removed"
+    if action is Action.RELEASE:
+        return None if job.status is JobStatus.HELD else "is not held"
+    if action is Action.HOLD and job.status is JobStatus.HELD:
+        return "is already held"
+    if action is Action.HOLD and job.run and job.run.staged:
+        return "has already finished"
+    return None

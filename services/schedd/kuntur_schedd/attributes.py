@@ -1,0 +1,117 @@
+"""HTCondor's bookkeeping attributes: what each turn in a job's life writes into its ad."""
+
+from kuntur_classad import ClassAd, Expr, Stored
+from kuntur_proto.jobs import Exited, Failed, Resources, Usage
+from kuntur_proto.slots import RESOURCES
+from kuntur_schedd.records import RunAssigned
+
+Changes = dict[str, Stored | None]
+
+_MEMORY_USAGE = Expr("((ResidentSetSize + 1023) / 1024)")
+
+
+def on_assigned(ad: ClassAd, assigned: RunAssigned) -> Changes:
+    at, resources = int(assigned.at), assigned.slot.resources
+    return {
+        "RemoteHost": assigned.slot.name,
+        "LastMatchTime": at,
+        "JobCurrentStartDate": at,
+        "JobStartDate": ad.get("JobStartDate", at),
+        "NumJobMatches": _amount(ad, "NumJobMatches") + 1,
+        "NumShadowStarts": _amount(ad, "NumShadowStarts") + 1,
+        "JobRunCount": _amount(ad, "JobRunCount") + 1,
+        "CpusProvisioned": resources.cpus,
+        "MemoryProvisioned": resources.memory_mib,
+        "DiskProvisioned": resources.disk_kib,
+    }
+
+
+def on_started(ad: ClassAd, at: float) -> Changes:
+    return {
+        "JobCurrentStartExecutingDate": int(at),
+        "NumJobStarts": _amount(ad, "NumJobStarts") + 1,
+    }
+
+
+def on_sample(usage: Usage) -> Changes:
+    changes: Changes = {"RemoteUserCpu": usage.user_cpu_s, "RemoteSysCpu": usage.system_cpu_s}
+    if usage.memory_kib:
+        changes |= {"ResidentSetSize": usage.memory_kib, "MemoryUsage": _MEMORY_USAGE}
+    if usage.disk_kib:
+        changes["DiskUsage"] = usage.disk_kib
+    return changes
+
+
+def on_run_over(assigned: RunAssigned, usage: Usage, total: Usage) -> Changes:
+    return on_sample(usage) | {
+        "RemoteHost": None,
+        "LastRemoteHost": assigned.slot.name,
+        "LastRemoteWallClockTime": usage.wall_s,
+        "RemoteWallClockTime": total.wall_s,
+        "CumulativeRemoteUserCpu": total.user_cpu_s,
+        "CumulativeRemoteSysCpu": total.system_cpu_s,
+        "BytesRecvd": float(total.input_bytes),
+        "BytesSent": float(total.output_bytes),
+    }
+
+
+def on_exited(ad: ClassAd, exited: Exited, usage: Usage, at: float) -> Changes:
+    by_signal = exited.signal is not None
+    return {
+        "ExitBySignal": by_signal,
+        "ExitCode": None if by_signal else exited.code,
+        "ExitSignal": exited.signal,
+        "CompletionDate": int(at),
+        "CommittedTime": int(usage.wall_s),
+        "NumJobCompletions": _amount(ad, "NumJobCompletions") + 1,
+    }
+
+
+def on_evicted(reason: str, at: float) -> Changes:
+    return {"VacateReason": reason, "LastVacateTime": int(at)}
+
+
+def on_held(ad: ClassAd, cause: Failed) -> Changes:
+    return {
+        "HoldReason": cause.reason,
+        "HoldReasonCode": cause.code,
+        "HoldReasonSubCode": cause.subcode,
+        "NumHolds": _amount(ad, "NumHolds") + 1,
+    }
+
+
+def on_released(ad: ClassAd, reason: str) -> Changes:
+    changes: Changes = {"ReleaseReason": reason}
+    for name in ("HoldReason", "HoldReasonCode", "HoldReasonSubCode"):
+        changes |= {name: None, f"Last{name}": ad.get(name)}
+    return changes
+
+
+def requested(ad: ClassAd) -> Resources:
+    return Resources(*(_amount(ad, f"Request{resource}") for resource in RESOURCES))
+
+
+def total_usage(ad: ClassAd, usage: Usage) -> Usage:
+    """Of the earlier runs and this one."""
+    return Usage(
+        wall_s=_sum(ad, "RemoteWallClockTime", usage.wall_s, 1e11),
+        user_cpu_s=_sum(ad, "CumulativeRemoteUserCpu", usage.user_cpu_s, 1e11),
+        system_cpu_s=_sum(ad, "CumulativeRemoteSysCpu", usage.system_cpu_s, 1e11),
+        memory_kib=usage.memory_kib,
+        disk_kib=usage.disk_kib,
+        input_bytes=int(_sum(ad, "BytesRecvd", usage.input_bytes, 2**62)),
+        output_bytes=int(_sum(ad, "BytesSent", usage.output_bytes, 2**62)),
+    )
+
+
+# A user can write anything into these attributes, but what is stored must stay within the bounds
+# that its reader checks.
+
+
+def _amount(ad: ClassAd, name: str) -> int:
+    return min(max(ad.integer(name), 0), 2**61)
+
+
+def _sum(ad: ClassAd, name: str, more: float, most: float) -> float:
+    earlier = ad.real(name)
+    return float(min(earlier + more, most) if earlier > 0 else more)

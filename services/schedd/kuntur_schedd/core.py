@@ -1,0 +1,139 @@
+"""The schedd's core: messages and time in, steps out.
+
+The core applies each record at once and goes on. Whatever follows from a record sits in the same
+step, and the shell lets none of that out before the step's records are committed.
+"""
+
+from kuntur_bus.ads import Advertiser
+from kuntur_bus.clock import Now
+from kuntur_bus.errors import RefusedError
+from kuntur_bus.feeds import Feed
+from kuntur_classad import ClassAd
+from kuntur_proto.ads import Resend
+from kuntur_proto.claims import Booted, Reports
+from kuntur_proto.commands import (
+    Act,
+    ClusterReserved,
+    ReservationLost,
+    ReserveCluster,
+    Submit,
+)
+from kuntur_proto.jobs import Failed, JobStatus
+from kuntur_proto.matching import Offers, ShapeBy
+from kuntur_proto.subjects import ADS, NEGOTIATOR, Principal, Role
+from kuntur_proto.wire import Message
+from kuntur_schedd import actions
+from kuntur_schedd.admission import admit
+from kuntur_schedd.dispatch import Dispatch
+from kuntur_schedd.queue import Queue
+from kuntur_schedd.records import ClusterSubmitted, Delivered
+from kuntur_schedd.settings import Settings
+from kuntur_schedd.step import Journal, Step
+
+_MAX_RESERVATIONS = 10_000
+
+
+class Core:
+    def __init__(self, queue: Queue, settings: Settings, epoch: int, now: Now) -> None:
+        self.queue = queue
+        self.settings = settings
+        self._journal = Journal(queue)
+        self.dispatch = Dispatch(self._journal, settings, epoch, now)
+        feed = Feed(self.dispatch.demand.feed.boot, settings.update_interval_s)
+        self._advertiser = Advertiser(feed, settings.ad_lifetime_s, lambda _: self._ad())
+        self._advertiser.touch(queue.name)
+        self._reservations: dict[str, int] = {}
+        """Not logged: an id that nobody used is free again after a restart."""
+        self._last_reserved = queue.last_cluster
+        self._delivered: dict[str, int] = {}
+
+    def on_message(self, sender: Principal, message: Message, reply_to: str, now: Now) -> None:
+        match message:
+            case Reports():
+                self.dispatch.on_reports(sender.name, message, now)
+            case Booted():
+                self.dispatch.probe(sender.name, now)
+            case Offers() if message.boot == self.dispatch.demand.feed.boot:
+                for offer in message.offers:
+                    self.dispatch.on_offer(offer, now)
+            case ShapeBy():
+                self.dispatch.shapes.shape_by(message.names)
+                self.dispatch.demand.feed.whole_wanted = True
+            case Resend():
+                self._advertiser.feed.whole_wanted = True
+                self.dispatch.demand.feed.whole_wanted |= sender.role is Role.NEGOTIATOR
+            case ReserveCluster() | Submit() | Act():
+                self._journal.step.replies.append((reply_to, self._obey(sender, message, now)))
+
+    def on_published(self, run: int, failure: Failed | None, now: Now) -> None:
+        self.dispatch.on_published(run, failure, now)
+
+    def on_delivered(self, reader: str, mark: int) -> None:
+        """Noted in the log with the next tick. Until then, a crash means delivering again."""
+        self._delivered[reader] = mark
+
+    def on_reconnect(self, now: Now) -> None:
+        self._advertiser.feed.whole_wanted = self.dispatch.demand.feed.whole_wanted = True
+        self.dispatch.probe(None, now)
+
+    def on_tick(self, now: Now) -> None:
+        self.dispatch.on_tick(now)
+        self._advertiser.touch(self.queue.name)
+        if self._delivered:
+            self._journal.record(Delivered(now.wall, self._delivered))
+            self._delivered = {}
+
+    def take_step(self, now: Now) -> Step:
+        self.dispatch.flush()
+        step = self._journal.take()
+        if demand := self.dispatch.demand.take(now.mono):
+            step.messages.append((NEGOTIATOR, demand))
+        if update := self._advertiser.take_update(now.mono):
+            step.messages.append((ADS, update))
+        return step
+
+    def _obey(self, sender: Principal, command: ReserveCluster | Submit | Act, now: Now) -> Message:
+        user, key = sender.name, f"{sender.token}/{command.key}"
+        if isinstance(command, ReserveCluster):
+            return ClusterReserved(self._reserve(key))
+        if key in self.queue.answers:
+            return self.queue.answers[key].answer
+        if isinstance(command, Submit) and self._reservations.get(key) != command.cluster:
+            return ReservationLost()
+        try:
+            if isinstance(command, Submit):
+                jobs = self._journal.record(self._admit(command, key, user, now))
+            else:
+                is_admin = user in self.settings.super_users
+                acted = actions.decide(self.queue, command, key, user, is_admin, now.wall)
+                jobs = self._journal.record(acted)
+        except RefusedError as refused:
+            return refused.refusal
+        self.dispatch.on_jobs_changed(jobs, now)
+        return self.queue.answers[key].answer
+
+    def _reserve(self, key: str) -> int:
+        if key not in self._reservations:
+            if len(self._reservations) >= _MAX_RESERVATIONS:
+                del self._reservations[next(iter(self._reservations))]
+            self._last_reserved += 1
+            self._reservations[key] = self._last_reserved
+        return self._reservations[key]
+
+    def _admit(self, submit: Submit, key: str, user: str, now: Now) -> ClusterSubmitted:
+        del self._reservations[key]
+        try:
+            jobs = admit(submit.jobs, user, submit.cluster, self.settings, now.wall)
+        except RefusedError:
+            if submit.cluster == self._last_reserved:
+                self._last_reserved -= 1
+            raise
+        return ClusterSubmitted(now.wall, key, user, submit.cluster, jobs)
+
+    def _ad(self) -> ClassAd:
+        ad = ClassAd({"MyType": "Scheduler", "Name": self.queue.name})
+        ad["Machine"] = self.settings.host
+        for status in (JobStatus.IDLE, JobStatus.RUNNING, JobStatus.HELD):
+            total = sum(counts[status] for counts in self.queue.statuses.values())
+            ad[f"Total{status.name.title()}Jobs"] = total
+        return ad

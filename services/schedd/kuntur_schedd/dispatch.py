@@ -1,0 +1,242 @@
+"""From offer to claim to run to result: the schedd's side of `kuntur_proto.claims`."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import msgspec
+
+from kuntur_bus.clock import Now
+from kuntur_bus.feeds import RETRY_S
+from kuntur_proto import claims
+from kuntur_proto.claims import Boot, Claimed, Ended, Holding, Lost, Orders, Reports, Started
+from kuntur_proto.jobs import Evicted, Failed, JobStatus, clip
+from kuntur_proto.matching import Offer
+from kuntur_proto.subjects import Address, Role
+from kuntur_schedd.demand import DemandFeed
+from kuntur_schedd.leases import HeldClaim, Lease
+from kuntur_schedd.queue import Job, Run
+from kuntur_schedd.records import OutputsStaged, RunAssigned, RunEnded, RunStarted
+from kuntur_schedd.settings import Settings
+from kuntur_schedd.shapes import Shape, Shapes
+from kuntur_schedd.step import Discard, Journal, Publish
+
+
+@dataclass(frozen=True, slots=True)
+class _Claiming:
+    startd: str
+    shape: Shape
+    give_up_at: float
+
+
+class Dispatch:
+    def __init__(self, journal: Journal, settings: Settings, epoch: int, now: Now) -> None:
+        self.settings = settings
+        self.shapes = Shapes()
+        self.demand = DemandFeed(f"{epoch}.{now.wall}", self.shapes)
+        self._journal = journal
+        self._epoch = epoch
+        self._leases: dict[tuple[str, Boot], Lease] = {}
+        self._active: dict[Lease, None] = {}
+        """The leases that have something to send."""
+        self._claiming: dict[str, _Claiming] = {}
+        self.shapes.refresh(journal.queue.jobs())
+        for run in journal.queue.runs.values():
+            self._adopt(run, now)
+        self.probe(None, now)
+
+    def on_jobs_changed(self, jobs: Iterable[Job], now: Now) -> None:
+        jobs = list(jobs)
+        for job in jobs:
+            if shape := self.shapes.of(job):
+                self.demand.shrunk(shape)
+            if job.run and job.run.stop_reason is not None and not job.run.staged:
+                lease = self._leases[job.run.assigned.startd, job.run.assigned.boot]
+                self._order_run(lease, lease.claims[job.run.claim], now)
+        made = self.shapes.refresh(jobs)
+        for owner in {shape.owner for shape in made}:
+            self._make_way(owner, max(shape.priority for shape in made if shape.owner == owner))
+
+    def on_offer(self, offer: Offer, now: Now) -> None:
+        shape = self.shapes.by_id.get(offer.shape)
+        if offer.id in self._claiming:
+            return
+        if shape is None:
+            self.demand.settle(offer.id)
+            return
+        self._claiming[offer.id] = _Claiming(offer.startd, shape, now.mono + RETRY_S)
+        count = min(offer.count, len(shape.jobs))
+        claim = claims.Claim(offer.id, offer.slot, count, shape.first().ad())
+        startd = Address(Role.STARTD, offer.startd)
+        self._journal.step.messages.append((startd, Orders(self._epoch, (claim,))))
+
+    def on_reports(self, startd: str, message: Reports, now: Now) -> None:
+        lease = self._lease(startd, message.boot, self.settings.lease_s, now)
+        lease.hear(message.stamp, now.mono)
+        self._active[lease] = None
+        for report in message.reports:
+            match report:
+                case Claimed():
+                    self._on_claimed(lease, report, now)
+                case Started():
+                    self._on_started(lease, report, now)
+                case Ended():
+                    self._on_ended(lease, report, now)
+                case Lost() if report.claim in lease.claims:
+                    self._abandon(lease.claims.pop(report.claim), report.reason, now)
+                case Holding():
+                    self._reconcile(lease, report, now)
+
+    def on_published(self, number: int, failure: Failed | None, now: Now) -> None:
+        result = self._journal.queue.runs[number].staged
+        assert result is not None
+        if failure:
+            result = msgspec.structs.replace(result, outcome=failure)
+        self.on_jobs_changed(self._journal.record(RunEnded(now.wall, result)), now)
+
+    def on_tick(self, now: Now) -> None:
+        for offer, claiming in list(self._claiming.items()):
+            if now.mono >= claiming.give_up_at:
+                del self._claiming[offer]
+                claiming.shape.refusal = f"{claiming.startd} did not answer a claim"
+                self.demand.settle(offer, refused=True)
+        for key, lease in list(self._leases.items()):
+            if lease.has_ended(now.mono) or not lease.claims:
+                del self._leases[key]
+                silent_s = now.mono - lease.heard_at
+                reason = (
+                    f"{lease.startd} was silent for {silent_s:.0f} s, and the lease "
+                    f"(JOB_DEFAULT_LEASE_DURATION) is {lease.duration_s:.0f} s"
+                )
+                for claim in lease.claims.values():
+                    self._abandon(claim, reason, now)
+            elif lease.needs_probe(now.mono):
+                lease.probe(now.mono)
+                self._active[lease] = None
+
+    def probe(self, startd: str | None, now: Now) -> None:
+        """Asks one startd, or all, what has become of its claims."""
+        for lease in self._leases.values():
+            if startd in (None, lease.startd):
+                lease.probe(now.mono)
+                self._active[lease] = None
+
+    def flush(self) -> None:
+        step = self._journal.step
+        for lease in self._active:
+            orders = lease.take_orders(self._epoch)
+            if orders.orders or orders.grant:
+                step.messages.append((Address(Role.STARTD, lease.startd), orders))
+                step.grants_lease |= orders.grant is not None
+        self._active.clear()
+
+    def _lease(self, startd: str, boot: Boot, duration_s: float, now: Now) -> Lease:
+        if (startd, boot) not in self._leases:
+            self._leases[startd, boot] = Lease(startd, boot, duration_s, heard_at=now.mono)
+        return self._leases[startd, boot]
+
+    def _adopt(self, run: Run, now: Now) -> None:
+        """Takes on a run that an earlier schedd began."""
+        if run.staged:
+            self._journal.step.chores.append(Publish(run.job.ad(), run.staged))
+            return
+        assigned = run.assigned
+        lease = self._lease(assigned.startd, assigned.boot, assigned.lease_s, now)
+        lease.claims[run.claim] = HeldClaim(assigned.slot, run.job.cluster.owner, run=run)
+
+    def _on_claimed(self, lease: Lease, report: Claimed, now: Now) -> None:
+        claiming = self._claiming.get(report.offer)
+        if claiming is None or claiming.startd != lease.startd:
+            unwanted = [slot.claim for slot in report.slots if slot.claim not in lease.claims]
+            lease.orders += map(claims.Release, unwanted)
+            return
+        del self._claiming[report.offer]
+        shape = claiming.shape
+        shape.refusal = "" if report.slots else f"{lease.startd} refused: {report.refusal}"
+        self.demand.settle(report.offer, refused=not report.slots)
+        retire_at = now.mono + self.settings.claim_worklife_s
+        for slot in report.slots:
+            if slot.claim not in lease.claims:
+                claim = HeldClaim(slot, shape.owner, shape.key, shape.priority, retire_at)
+                lease.claims[slot.claim] = claim
+                self._use(lease, claim, now)
+
+    def _use(self, lease: Lease, claim: HeldClaim, now: Now) -> None:
+        """Gives a free claim its next job, or back to the startd."""
+        shape = self.shapes.by_key.get(claim.shape) if claim.shape else None
+        if shape is None:
+            del lease.claims[claim.slot.claim]
+            lease.orders.append(claims.Release(claim.slot.claim))
+            return
+        job, number = shape.first(), self._journal.queue.last_run + 1
+        assigned = RunAssigned(
+            now.wall, number, job.id, lease.startd, lease.boot, claim.slot, lease.duration_s
+        )
+        self.on_jobs_changed(self._journal.record(assigned), now)
+        claim.run = job.run
+        self._order_run(lease, claim, now)
+
+    def _order_run(self, lease: Lease, claim: HeldClaim, now: Now) -> None:
+        run = claim.run
+        assert run is not None
+        if run.stop_reason is None:
+            lease.orders.append(claims.Run(run.claim, run.number, run.job.id, run.job.ad()))
+            lease.grant_due = True
+        else:
+            lease.orders.append(claims.Stop(run.claim, run.number, run.stop_reason))
+        claim.confirmed = False
+        lease.probe_at = now.mono + RETRY_S
+        self._active[lease] = None
+
+    def _make_way(self, owner: str, priority: int) -> None:
+        """Claims for lesser jobs are not reused, so that the negotiator decides afresh."""
+        for lease in self._leases.values():
+            for claim in lease.claims.values():
+                if claim.owner == owner and claim.priority < priority:
+                    claim.shape = None
+
+    def _on_started(self, lease: Lease, report: Started, now: Now) -> None:
+        claim = lease.claims.get(report.claim)
+        if claim and (run := claim.run) and run.number == report.run:
+            claim.confirmed |= run.stop_reason is None
+            run.usage = report.usage
+            if not run.started:
+                self._journal.record(RunStarted(now.wall, run.number))
+
+    def _on_ended(self, lease: Lease, result: Ended, now: Now) -> None:
+        lease.orders.append(claims.Committed(result.claim, result.run))
+        claim = lease.claims.get(result.claim)
+        if not claim or not (run := claim.run) or run.number != result.run:
+            return
+        if result.started and not run.started:
+            self._journal.record(RunStarted(now.wall, run.number))
+        claim.run = None
+        if result.outputs and run.job.status not in (JobStatus.HELD, JobStatus.REMOVED):
+            self._journal.record(OutputsStaged(now.wall, result))
+            self._journal.step.chores.append(Publish(run.job.ad(), result))
+        else:
+            self._close(run, result, now)
+        if result.claim_closed or now.mono >= claim.retire_at:
+            claim.shape = None
+        self._use(lease, claim, now)
+
+    def _reconcile(self, lease: Lease, holding: Holding, now: Now) -> None:
+        """Repeats whatever the startd has missed. The report may be stale, so it ends nothing."""
+        lease.grant_due = True
+        lease.orders += [claims.Release(id) for id in holding.claims if id not in lease.claims]
+        for id, claim in lease.claims.items():
+            assert claim.run is not None
+            if holding.claims.get(id, 0) < claim.run.number or claim.run.stop_reason is not None:
+                self._order_run(lease, claim, now)
+            else:
+                claim.confirmed = True
+
+    def _abandon(self, claim: HeldClaim, reason: str, now: Now) -> None:
+        """Only for a claim under which nothing runs, nor ever will."""
+        if run := claim.run:
+            outcome = Evicted(clip(reason))
+            self._close(run, Ended(run.claim, run.number, outcome, run.started, run.usage), now)
+
+    def _close(self, run: Run, result: Ended, now: Now) -> None:
+        if result.outputs or isinstance(result.outcome, Evicted | Failed):
+            self._journal.step.chores.append(Discard(run.job.ad(), run.claim, run.number))
+        self.on_jobs_changed(self._journal.record(RunEnded(now.wall, result)), now)

@@ -1,0 +1,129 @@
+"""History in SQLite, for queries. It is built again whenever it is missing, stale or damaged."""
+
+import logging
+import sqlite3
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import orjson
+
+from kuntur_classad import ClassAd
+from kuntur_proto.commands import Selection
+from kuntur_proto.wire import decode, encode
+from kuntur_schedd.outbox import Departure
+from kuntur_schedd.queue import restore
+
+log = logging.getLogger(__name__)
+
+_VERSION = 1
+_SCHEMA = """
+CREATE TABLE source (identity TEXT NOT NULL);
+CREATE TABLE batches (message INTEGER PRIMARY KEY, last_number INTEGER NOT NULL);
+CREATE TABLE clusters (id INTEGER PRIMARY KEY, ad BLOB NOT NULL);
+CREATE TABLE jobs (
+    number INTEGER PRIMARY KEY, cluster INTEGER, proc INTEGER, owner TEXT, ending TEXT, job BLOB
+);
+CREATE INDEX jobs_by_id ON jobs (cluster, proc);
+CREATE INDEX jobs_by_ending ON jobs (cluster, ending);
+"""
+_CLUSTERS = "cluster IN (SELECT value FROM json_each(?))"
+_OWNERS = "owner IN (SELECT value FROM json_each(?))"
+_JOBS = """number IN (
+    SELECT number FROM json_each(?) AS id JOIN jobs
+    ON cluster = json_extract(id.value, '$[0]') AND proc = json_extract(id.value, '$[1]'))"""
+
+
+class Index:
+    def __init__(self, path: Path, stream_created: str) -> None:
+        identity = f"{_VERSION} {stream_created}"
+        self._db = _reopen(path, identity) or _create(path, identity)
+
+    @property
+    def read_up_to(self) -> int:
+        return self._db.execute("SELECT max(message) FROM batches").fetchone()[0] or 0
+
+    def add(self, jobs: Sequence[tuple[Departure, ClassAd]]) -> None:
+        clusters = {departure.job.cluster: shared for departure, shared in jobs}
+        with self._db:
+            for id, shared in clusters.items():
+                if not self._db.execute("SELECT 1 FROM clusters WHERE id = ?", (id,)).fetchone():
+                    self._db.execute("INSERT INTO clusters VALUES (?, ?)", (id, encode(shared)))
+            self._db.executemany(
+                "INSERT OR IGNORE INTO jobs VALUES (?, ?, ?, ?, ?, ?)",
+                [(job.number, *job.job, job.owner, job.ending, encode(job)) for job, _ in jobs],
+            )
+
+    def mark_stored(self, message: int, last_number: int, oldest_message: int) -> None:
+        """Notes where the stream has the jobs up to a number, and forgets what it has dropped."""
+        with self._db as db:
+            db.execute("INSERT OR IGNORE INTO batches VALUES (?, ?)", (message, last_number))
+            dropped = db.execute(
+                "DELETE FROM batches WHERE message < ? RETURNING last_number", (oldest_message,)
+            ).fetchall()
+            if dropped:
+                db.execute("DELETE FROM jobs WHERE number <= ?", max(dropped))
+                db.execute(
+                    "DELETE FROM clusters WHERE NOT EXISTS (SELECT 1 FROM jobs WHERE cluster = id)"
+                )
+
+    def jobs(
+        self, selection: Selection, below: int, *, only_trouble: bool = False
+    ) -> Iterator[tuple[int, ClassAd]]:
+        """The latest first. The constraint is left to the caller."""
+        where, arguments = _where(selection, below)
+        if only_trouble:
+            where += " AND ending IN ('failed', 'removed')"
+        shared: dict[int, ClassAd] = {}
+        query = f"SELECT number, cluster, job FROM jobs WHERE {where} ORDER BY number DESC"
+        for number, cluster, data in self._db.execute(query, arguments):
+            if cluster not in shared:
+                found = self._db.execute("SELECT ad FROM clusters WHERE id = ?", (cluster,))
+                shared[cluster] = decode(found.fetchone()[0], ClassAd)
+            departure = decode(data, Departure)
+            yield number, restore(shared[cluster], departure.own, departure.dropped)
+
+    def count(self, selection: Selection, below: int) -> Counter[str]:
+        where, arguments = _where(selection, below)
+        query = f"SELECT ending, count(*) FROM jobs WHERE {where} GROUP BY ending"
+        return Counter(dict(self._db.execute(query, arguments)))
+
+
+def _where(selection: Selection, below: int) -> tuple[str, list[object]]:
+    lists = {
+        _CLUSTERS: list(selection.clusters),
+        _OWNERS: list(selection.owners),
+        _JOBS: [list(id) for id in selection.jobs],
+    }
+    given = {clause: orjson.dumps(values).decode() for clause, values in lists.items() if values}
+    return f"number < ? AND ({' OR '.join(given) or 'TRUE'})", [below, *given.values()]
+
+
+def _connect(path: Path) -> sqlite3.Connection:
+    db = sqlite3.connect(path)
+    # After a power cut this may lose the last transactions, which the stream then supplies.
+    db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
+    return db
+
+
+def _reopen(path: Path, identity: str) -> sqlite3.Connection | None:
+    if not path.exists():
+        return None
+    try:
+        db = _connect(path)
+        if db.execute("SELECT identity FROM source").fetchall() == [(identity,)]:
+            return db
+        db.close()
+    except sqlite3.DatabaseError as error:
+        log.warning("building %s again: %s", path, error)
+    return None
+
+
+def _create(path: Path, identity: str) -> sqlite3.Connection:
+    for suffix in ("", "-wal", "-shm"):
+        path.with_name(path.name + suffix).unlink(missing_ok=True)
+    db = _connect(path)
+    db.executescript(_SCHEMA)
+    with db:
+        db.execute("INSERT INTO source VALUES (?)", (identity,))
+    return db

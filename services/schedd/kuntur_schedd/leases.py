@@ -1,0 +1,68 @@
+"""The schedd's view of each startd: one lease, its claims, and the orders not yet sent.
+
+None of this is logged. After a takeover it is rebuilt from the open runs.
+"""
+
+from dataclasses import dataclass, field
+
+from kuntur_bus.feeds import RETRY_S
+from kuntur_proto.claims import Boot, Grant, Order, Orders, Probe, Slot, renewal_interval_s
+from kuntur_schedd.queue import Run
+
+
+def margin_s(lease_s: float) -> float:
+    """How long past the lease the schedd waits: for the kill, and for clocks that drift apart."""
+    return 3.0 + 0.05 * lease_s
+
+
+@dataclass(slots=True, eq=False)
+class HeldClaim:
+    slot: Slot
+    owner: str
+    shape: bytes | None = None
+    """The key of the shape whose jobs it takes. None: it takes no more."""
+    priority: int = 0
+    retire_at: float = 0.0
+    run: Run | None = None
+    confirmed: bool = False
+    """The startd is known to have the run's latest order."""
+
+
+@dataclass(slots=True, eq=False)
+class Lease:
+    startd: str
+    boot: Boot
+    duration_s: float
+    heard_at: float
+    """Or the time of the takeover: no earlier schedd can have extended the lease after that."""
+    stamp: float | None = None
+    probe_at: float = 0.0
+    claims: dict[str, HeldClaim] = field(default_factory=dict)
+    orders: list[Order] = field(default_factory=list)
+    grant_due: bool = False
+
+    def hear(self, stamp: float, now: float) -> None:
+        self.heard_at = now
+        self.stamp = stamp if self.stamp is None else max(self.stamp, stamp)
+
+    def has_ended(self, now: float) -> bool:
+        """The startd counts from sending, which was before `heard_at`. Its jobs are dead."""
+        return now >= self.heard_at + self.duration_s + margin_s(self.duration_s)
+
+    def needs_probe(self, now: float) -> bool:
+        if now < self.probe_at:
+            return False
+        silent = now > self.heard_at + renewal_interval_s(self.duration_s) + RETRY_S
+        return silent or not all(claim.confirmed for claim in self.claims.values())
+
+    def probe(self, now: float) -> None:
+        self.orders.append(Probe())
+        self.probe_at = now + RETRY_S
+
+    def take_orders(self, epoch: int) -> Orders:
+        grant = None
+        if self.grant_due and self.stamp is not None:
+            grant = Grant(self.stamp, self.duration_s)
+        orders = Orders(epoch, tuple(self.orders), self.boot, grant)
+        self.orders, self.grant_due = [], False
+        return orders

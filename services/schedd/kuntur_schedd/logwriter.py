@@ -1,0 +1,57 @@
+"""Writing committed notices to user logs. Each owner has a line of their own to wait in."""
+
+import asyncio
+import logging
+import os
+from collections.abc import Callable
+
+from kuntur_bus.courier import Courier
+from kuntur_bus.service import Shell
+from kuntur_proto.jobs import JobId
+from kuntur_schedd.files import JobFiles
+from kuntur_schedd.outbox import Notice, logs_of
+from kuntur_schedd.userlog import render
+
+log = logging.getLogger(__name__)
+
+
+class LogWriter:
+    def __init__(
+        self,
+        shell: Shell,
+        files: JobFiles,
+        recovered_up_to: int,
+        on_written: Callable[[str, int], None],
+    ) -> None:
+        """Notices up to `recovered_up_to` may have been written before the restart."""
+        self._shell = shell
+        self._files = files
+        self._recovered_up_to = recovered_up_to
+        self._on_written = on_written
+        self._couriers: dict[str, Courier[Notice]] = {}
+
+    def add(self, notice: Notice) -> None:
+        if notice.owner not in self._couriers:
+            # No limit on a batch: what was recovered must be compared with the file as a whole.
+            courier = Courier(self._write, batch_items=2**62, rest_s=0.01)
+            self._couriers[notice.owner] = courier
+            self._shell.spawn(courier.run())
+        self._couriers[notice.owner].add(notice)
+
+    async def flush(self, owner: str | None = None) -> None:
+        couriers = [courier for who, courier in self._couriers.items() if owner in (None, who)]
+        await asyncio.gather(*(courier.flush() for courier in couriers))
+
+    async def _write(self, notices: list[Notice]) -> None:
+        owner, schedd = notices[0].owner, self._shell.bus.principal.name
+        entries = [
+            (os.fsdecode(span.path), text)
+            for notice in notices
+            for span in notice.logs
+            for proc in range(span.proc, span.proc + span.jobs)
+            if (text := render(JobId(notice.job.cluster, proc), notice.at, notice.detail, schedd))
+        ]
+        reconcile = notices[0].number <= self._recovered_up_to
+        for problem in await self._files.append_logs(owner, entries, reconcile=reconcile):
+            log.warning("%s", problem)
+        self._on_written(logs_of(owner), notices[-1].number)

@@ -1,0 +1,109 @@
+"""What the queue still owes to the event stream, to user logs and to history.
+
+The outbox is part of the replayed state and of every snapshot. So nothing owed is lost in a
+crash, its numbers are the same after one, and a reader that is stuck never stops compaction.
+"""
+
+from collections import deque
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from kuntur_classad import ClassAd
+from kuntur_proto.events import Event, JobDetail, JobSubmitted, make_event
+from kuntur_proto.jobs import JobId
+from kuntur_proto.subjects import Principal
+from kuntur_proto.wire import Message
+
+EVENTS = "events"
+HISTORY = "history"
+_LOGS = "logs/"
+
+
+def logs_of(owner: str) -> str:
+    return _LOGS + owner
+
+
+class LogSpan(NamedTuple):
+    """Consecutive jobs that share a user log. The path is bytes because it need not be UTF-8."""
+
+    path: bytes
+    proc: int
+    jobs: int
+
+
+class Notice(Message, frozen=True):
+    """Something happened to `count` jobs, from `job` on."""
+
+    number: int
+    at: float
+    owner: str
+    job: JobId
+    detail: JobDetail
+    count: int = 1
+    logs: tuple[LogSpan, ...] = ()
+
+
+def job_event(schedd: Principal, notice: Notice) -> Event:
+    job = notice.job
+    subject = str(job.cluster if isinstance(notice.detail, JobSubmitted) else job)
+    return make_event(
+        schedd,
+        str(notice.number),
+        notice.at,
+        subject,
+        notice.detail,
+        owner=notice.owner,
+        schedd=schedd.name,
+        cluster=job.cluster,
+        proc=job.proc,
+        count=notice.count,
+    )
+
+
+class Departure(Message, frozen=True):
+    """A job has left the queue for history."""
+
+    number: int
+    owner: str
+    job: JobId
+    ending: str
+    """The field of `Tally` that it counts in."""
+    own: ClassAd
+    """Its attributes, apart from those that it shares with its cluster."""
+    dropped: tuple[str, ...] = ()
+    """The shared attributes that it no longer has."""
+
+
+Item = Notice | Departure
+
+
+class Owed(NamedTuple):
+    reader: str
+    item: Item
+
+
+@dataclass(slots=True)
+class Outbox:
+    last_number: int = 0
+    pending: dict[str, deque[Item]] = field(default_factory=dict)
+    fresh: list[Owed] = field(default_factory=list)
+    """Added since the last commit."""
+
+    def next_number(self) -> int:
+        self.last_number += 1
+        return self.last_number
+
+    def add(self, reader: str, item: Item) -> None:
+        self.pending.setdefault(reader, deque()).append(item)
+        self.fresh.append(Owed(reader, item))
+
+    def drop(self, reader: str, up_to: int) -> list[Item]:
+        items, dropped = self.pending.get(reader, deque()), []
+        while items and items[0].number <= up_to:
+            dropped.append(items.popleft())
+        if not items:
+            self.pending.pop(reader, None)
+        return dropped
+
+    def everything(self) -> list[Owed]:
+        return [Owed(reader, item) for reader, items in self.pending.items() for item in items]

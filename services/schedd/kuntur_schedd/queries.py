@@ -1,0 +1,60 @@
+"""What the queue looks like to a user."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from kuntur_bus.pages import bad_cursor, fill_page, parse_constraint
+from kuntur_classad import ClassAd
+from kuntur_proto.commands import AdPage, CountJobs, QueryQueue, Selection
+from kuntur_proto.jobs import JobId, JobStatus
+from kuntur_schedd import attributes
+from kuntur_schedd.queue import Job, Queue, overlay
+from kuntur_schedd.selection import FIRST, named_jobs
+from kuntur_schedd.shapes import Shapes
+
+_CURSOR = re.compile(r"([0-9]{1,18})\.([0-9]{1,18})")
+
+
+def list_jobs(queue: Queue, shapes: Shapes, query: QueryQueue) -> AdPage:
+    start = FIRST
+    if query.cursor is not None:
+        if not (cursor := _CURSOR.fullmatch(query.cursor)):
+            raise bad_cursor(query.cursor)
+        start = JobId(int(cursor[1]), int(cursor[2]) + 1)
+
+    def candidates() -> Iterator[tuple[JobId, ClassAd]]:
+        for job in named_jobs(queue, query.selection, start):
+            yield job.id, _live_ad(job, shapes)
+
+    return fill_page(candidates(), parse_constraint(query.selection.constraint), query)
+
+
+def count_jobs(queue: Queue, request: CountJobs) -> tuple[Counter[str], ClassAd | None]:
+    """By the fields of `Tally`, with the ad of a held job if there is one.
+
+    A removed job that is still being stopped counts as running.
+    """
+    clusters = [queue.clusters[id] for id in set(request.clusters) if id in queue.clusters]
+    singles = [id for id in request.jobs if id.cluster not in request.clusters]
+    jobs = list(named_jobs(queue, Selection(jobs=tuple(singles)))) if singles else []
+    statuses = Counter(job.status for job in jobs)
+    for cluster in clusters:
+        statuses.update(cluster.statuses)
+        if cluster.statuses[JobStatus.HELD]:
+            jobs.append(next(job for job in cluster.live() if job.status is JobStatus.HELD))
+    counts = Counter(
+        idle=statuses[JobStatus.IDLE],
+        running=statuses[JobStatus.RUNNING] + statuses[JobStatus.REMOVED],
+        held=statuses[JobStatus.HELD],
+    )
+    return counts, next((job.ad() for job in jobs if job.status is JobStatus.HELD), None)
+
+
+def _live_ad(job: Job, shapes: Shapes) -> ClassAd:
+    """With what the schedd knows but does not log."""
+    if job.run and job.run.started:
+        return overlay(job.ad(), attributes.on_sample(job.run.usage))
+    if (shape := shapes.of(job)) and shape.refusal:
+        return overlay(job.ad(), {"LastRejMatchReason": shape.refusal})
+    return job.ad()

@@ -1,0 +1,153 @@
+"""The queue's state: clusters of jobs and their open runs. Only `transitions` changes it."""
+
+from collections import Counter, OrderedDict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from kuntur_classad import ClassAd, Stored
+from kuntur_proto.claims import Ended
+from kuntur_proto.commands import Acted, Submitted
+from kuntur_proto.jobs import JobId, JobStatus, Usage
+from kuntur_schedd.outbox import Outbox
+from kuntur_schedd.records import RunAssigned
+
+Row = tuple[Stored | None, ...]
+Changes = Mapping[str, Stored | None]
+"""None removes the attribute."""
+
+
+@dataclass(slots=True, eq=False)
+class Cluster:
+    """It is kept until history has taken the last of its jobs."""
+
+    id: int
+    owner: str
+    shared: ClassAd
+    columns: tuple[str, ...]
+    global_id: str
+    """GlobalJobId, with a NUL in place of the proc."""
+    jobs: list["Job | None"] = field(default_factory=list)
+    """By proc; None once the job has left."""
+    statuses: Counter[JobStatus] = field(default_factory=Counter)
+    unarchived: int = 0
+
+    def live(self, first_proc: int = 0) -> Iterator["Job"]:
+        for proc in range(first_proc, len(self.jobs)):
+            if job := self.jobs[proc]:
+                yield job
+
+
+@dataclass(slots=True, eq=False)
+class Job:
+    cluster: Cluster
+    proc: int
+    row: Row
+    status: JobStatus
+    changes: dict[str, Stored | None] | None = None
+    """Since submission."""
+    run: "Run | None" = None
+
+    @property
+    def id(self) -> JobId:
+        return JobId(self.cluster.id, self.proc)
+
+    @property
+    def runnable(self) -> bool:
+        """A job that was held and released may be idle while its last run is still stopping."""
+        return self.status is JobStatus.IDLE and self.run is None
+
+    def own(self) -> dict[str, Stored | None]:
+        """The attributes that are not simply its cluster's."""
+        cluster = self.cluster
+        own: dict[str, Stored | None] = {
+            "ProcId": self.proc,
+            "GlobalJobId": cluster.global_id.replace("\0", str(self.proc)),
+        }
+        own.update(zip(cluster.columns, self.row, strict=True))
+        own["JobStatus"] = int(self.status)
+        return own | self.changes if self.changes else own
+
+    def ad(self) -> ClassAd:
+        return overlay(self.cluster.shared, self.own())
+
+    def change(self, changes: Changes) -> None:
+        self.changes = {**(self.changes or {}), **changes}
+
+
+def overlay(parent: ClassAd, changes: Changes) -> ClassAd:
+    kept, dropped = split_changes(changes)
+    return restore(parent, kept, dropped)
+
+
+def split_changes(changes: Changes) -> tuple[ClassAd, tuple[str, ...]]:
+    kept = {name: value for name, value in changes.items() if value is not None}
+    dropped = () if len(kept) == len(changes) else tuple(n for n in changes if n not in kept)
+    return ClassAd(kept), dropped
+
+
+def restore(parent: ClassAd, kept: ClassAd, dropped: tuple[str, ...]) -> ClassAd:
+    """Makes `kept` a child of `parent` that lacks the dropped attributes."""
+    kept.parent = parent
+    for name in dropped:
+        if name in kept:
+            del kept[name]
+    return kept
+
+
+@dataclass(slots=True, eq=False)
+class Run:
+    """One attempt at a job. While it is open, the job may be running and must not run elsewhere."""
+
+    assigned: RunAssigned
+    job: Job
+    started: bool = False
+    stop_reason: str | None = None
+    staged: Ended | None = None
+    usage: Usage = field(default_factory=Usage)
+    """The latest sample. It is not logged, and nothing that is replayed may read it."""
+
+    @property
+    def number(self) -> int:
+        return self.assigned.run
+
+    @property
+    def claim(self) -> str:
+        return self.assigned.slot.claim
+
+
+class Remembered(NamedTuple):
+    at: float
+    answer: Submitted | Acted
+
+
+@dataclass(slots=True)
+class Queue:
+    name: str
+    clusters: dict[int, Cluster] = field(default_factory=dict)
+    runs: dict[int, Run] = field(default_factory=dict)
+    last_cluster: int = 0
+    last_run: int = 0
+    answers: OrderedDict[str, Remembered] = field(default_factory=OrderedDict)
+    """By idempotency key, the oldest first."""
+    outbox: Outbox = field(default_factory=Outbox)
+    statuses: dict[str, Counter[JobStatus]] = field(default_factory=dict)
+    """By owner."""
+
+    def job(self, id: JobId) -> Job | None:
+        cluster = self.clusters.get(id.cluster)
+        return cluster.jobs[id.proc] if cluster and 0 <= id.proc < len(cluster.jobs) else None
+
+    def jobs(self) -> Iterator[Job]:
+        for cluster in self.clusters.values():
+            yield from cluster.live()
+
+    def add_cluster(self, cluster: Cluster) -> None:
+        self.clusters[cluster.id] = cluster
+        self.last_cluster = max(self.last_cluster, cluster.id)
+        cluster.statuses.update(job.status for job in cluster.live())
+        self.statuses.setdefault(cluster.owner, Counter()).update(cluster.statuses)
+
+    def count(self, job: Job, step: int) -> None:
+        job.cluster.statuses[job.status] += step
+        self.statuses[job.cluster.owner][job.status] += step

@@ -1,0 +1,64 @@
+"""What the queue's log holds. Each record is a fact; the queue is their replay.
+
+These classes and their tags are a stored format: add fields with defaults, and rename nothing.
+"""
+
+from kuntur_classad import AdTable
+from kuntur_proto.claims import Boot, Ended, Slot
+from kuntur_proto.commands import Action
+from kuntur_proto.jobs import JobId
+from kuntur_proto.wire import Message
+
+
+class Fact(Message, frozen=True):
+    at: float
+
+
+class ClusterSubmitted(Fact, frozen=True):
+    key: str
+    owner: str
+    cluster: int
+    jobs: AdTable
+    warnings: tuple[str, ...] = ()
+
+
+class JobsActedOn(Fact, frozen=True):
+    key: str
+    action: Action
+    jobs: list[JobId]
+    reason: str
+    problems: tuple[str, ...] = ()
+
+
+class RunAssigned(Fact, frozen=True):
+    run: int
+    job: JobId
+    startd: str
+    boot: Boot
+    slot: Slot
+    lease_s: float
+
+
+class RunStarted(Fact, frozen=True):
+    run: int
+
+
+class OutputsStaged(Fact, frozen=True):
+    """The result is safe. The run ends when its outputs have been moved into place."""
+
+    result: Ended
+
+
+class RunEnded(Fact, frozen=True):
+    result: Ended
+
+
+class Delivered(Fact, frozen=True):
+    """Each reader of the outbox that is named has taken everything up to its number."""
+
+    marks: dict[str, int]
+
+
+Record = (
+    ClusterSubmitted | JobsActedOn | RunAssigned | RunStarted | OutputsStaged | RunEnded | Delivered
+)

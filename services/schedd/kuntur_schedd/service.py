@@ -1,0 +1,202 @@
+"""The schedd's shell: take over the log, then commit each step and let its effects out."""
+
+import asyncio
+import logging
+from functools import partial
+
+from kuntur_bus import clock
+from kuntur_bus.connection import Delivery
+from kuntur_bus.credentials import stream_name
+from kuntur_bus.errors import DamagedStoreError, RefusedError
+from kuntur_bus.events import EventPublisher
+from kuntur_bus.log import Log, Snapshot
+from kuntur_bus.pages import bad_cursor, fill_page, parse_constraint
+from kuntur_bus.service import TICK_S, Shell
+from kuntur_bus.shelf import Chunker
+from kuntur_bus.streams import NatsStream
+from kuntur_pool.serving import ServiceContext
+from kuntur_proto.commands import AdPage, CountJobs, QueryHistory, QueryQueue, Selection, Tally
+from kuntur_proto.files import FetchInputs, StageOutputs
+from kuntur_proto.subjects import Address, Role, store_subject
+from kuntur_proto.wire import Message, Refusal
+from kuntur_schedd.core import Core
+from kuntur_schedd.files import JobFiles
+from kuntur_schedd.history import History
+from kuntur_schedd.logwriter import LogWriter
+from kuntur_schedd.outbox import EVENTS, HISTORY, Departure, job_event
+from kuntur_schedd.queries import count_jobs, list_jobs
+from kuntur_schedd.settings import Settings
+from kuntur_schedd.snapshot import encode_queue, encode_records, recover
+from kuntur_schedd.step import Publish, Step
+
+log = logging.getLogger(__name__)
+
+_TROUBLE = (
+    *("ClusterId", "ProcId", "JobStatus", "ExitCode", "ExitBySignal", "ExitSignal"),
+    *("HoldReason", "HoldReasonCode", "HoldReasonSubCode", "RemoveReason"),
+)
+
+
+class Schedd:
+    def __init__(self, shell: Shell, context: ServiceContext) -> None:
+        self._shell = shell
+        self._bus = shell.bus
+        self._state = context.state
+        self._settings = Settings.read(context.config)
+        self._files = JobFiles(shell)
+        self._work = asyncio.Event()
+        self._next_step_done = asyncio.Event()
+        self._snapshotting = False
+        self._shelved: Snapshot | None = None
+
+    async def start(self) -> None:
+        shell, name, settings = self._shell, self._bus.principal.name, self._settings
+        records, snapshots = await self._stream("queue"), await self._stream("snapshots")
+        finished = await self._stream("history", max_bytes=max(settings.history_bytes, 1 << 20))
+        if (await finished.bounds()).last and not (await records.bounds()).last:
+            raise DamagedStoreError(f"the log {records.name} is empty, though it has had jobs")
+        self._log = Log(records, snapshots, Chunker(self._bus.instance))
+        recovery = await self._log.take_over()
+        queue = recover(name, recovery)
+        self._core = core = Core(queue, settings, recovery.epoch, clock.now())
+        log.info("took over with %d runs open, as epoch %d", len(queue.runs), recovery.epoch)
+
+        self._history = await History.open(
+            shell, finished, self._state / "history.db", partial(core.on_delivered, HISTORY)
+        )
+        self._events = await EventPublisher.open(
+            shell, settings.event_retention_s, partial(core.on_delivered, EVENTS)
+        )
+        self._events_stored = await self._events.last_mark()
+        self._logs = LogWriter(shell, self._files, queue.outbox.last_number, core.on_delivered)
+        await shell.listen(Address(Role.SCHEDD, name), self._on_message)
+        await shell.listen(Address(Role.SCHEDD), self._on_message)
+        self._bus.on_reconnect.append(lambda: core.on_reconnect(clock.now()))
+        shell.every(TICK_S, self._on_tick)
+        shell.spawn(self._commit_steps())
+        await self._committed()
+
+    async def stop(self) -> None:
+        async def finish() -> None:
+            await self._committed()
+            await asyncio.gather(self._events.flush(), self._logs.flush(), self._history.flush())
+            self._on_tick()
+            await self._committed()
+
+        await self._shell.briefly(finish())
+        await self._files.stop()
+
+    async def _stream(self, kind: str, **settings: object) -> NatsStream:
+        me = self._bus.principal
+        name, subject = stream_name(kind, me.name), store_subject(kind, me)
+        return await NatsStream.open(self._bus, name, subject, **settings)
+
+    def _on_tick(self) -> None:
+        self._core.on_tick(clock.now())
+        self._work.set()
+
+    def _on_message(self, delivery: Delivery) -> None:
+        sender, message = delivery.sender, delivery.message
+        match message:
+            case QueryQueue():
+                self._shell.answer(delivery, self._query_queue(message))
+            case QueryHistory():
+                self._shell.answer(delivery, self._query_history(message))
+            case CountJobs():
+                self._shell.answer(delivery, self._count(sender.name, message))
+            case FetchInputs() | StageOutputs():
+                self._shell.answer(delivery, self._transfer(sender.name, message))
+            case _:
+                self._work.set()
+                self._core.on_message(sender, message, delivery.reply_to, clock.now())
+
+    async def _commit_steps(self) -> None:
+        """Whatever arrives during one commit shares the next."""
+        while True:
+            await self._work.wait()
+            self._work.clear()
+            step = self._core.take_step(clock.now())
+            done, self._next_step_done = self._next_step_done, asyncio.Event()
+            state = None
+            if self._log.wants_snapshot and not self._snapshotting:
+                state, self._snapshotting = encode_queue(self._core.queue), True
+            if step.must_commit:
+                await self._log.append(encode_records(step.records))
+            if state is not None:
+                self._shell.spawn(self._shelve(state, self._log.last))
+            await self._perform(step)
+            done.set()
+            if self._shelved:
+                await self._log.compact(self._shelved)
+                self._shelved, self._snapshotting = None, False
+
+    async def _committed(self) -> None:
+        """Returns when everything that the core now knows is committed and let out."""
+        self._work.set()
+        await self._next_step_done.wait()
+
+    async def _shelve(self, state: bytes, covers: int) -> None:
+        self._shelved = await self._log.shelve(state, covers)
+        self._work.set()
+
+    async def _perform(self, step: Step) -> None:
+        for address, message in step.messages:
+            await self._bus.send(address, message)
+        for reply_to, message in step.replies:
+            await self._bus.reply(reply_to, message)
+        for chore in step.chores:
+            if isinstance(chore, Publish):
+                self._shell.spawn(self._publish(chore))
+            else:
+                self._shell.spawn(self._files.discard(chore.ad, chore.claim, chore.run))
+        for reader, item in step.owed:
+            if isinstance(item, Departure):
+                self._history.add(item, self._core.queue.clusters[item.job.cluster].shared)
+            elif reader != EVENTS:
+                self._logs.add(item)
+            elif item.number > self._events_stored:
+                await self._events.publish(job_event(self._bus.principal, item), item.number)
+            else:
+                self._core.on_delivered(EVENTS, item.number)
+
+    async def _publish(self, chore: Publish) -> None:
+        result = chore.result
+        failure = await self._files.publish(chore.ad, result.claim, result.run, result.outputs)
+        self._core.on_published(result.run, failure, clock.now())
+        self._work.set()
+
+    async def _transfer(self, startd: str, request: FetchInputs | StageOutputs) -> Message:
+        run = self._core.queue.runs.get(request.run)
+        if not run or (run.assigned.startd, run.claim) != (startd, request.claim) or run.staged:
+            raise RefusedError(Refusal(f"run {request.run} is not open under this claim"))
+        if isinstance(request, FetchInputs):
+            return await self._files.fetch_inputs(run.job.ad(), request)
+        return await self._files.stage_outputs(run.job.ad(), request)
+
+    async def _query_queue(self, query: QueryQueue) -> AdPage:
+        page = list_jobs(self._core.queue, self._core.dispatch.shapes, query)
+        await self._committed()
+        return page
+
+    async def _query_history(self, query: QueryHistory) -> AdPage:
+        cursor = query.cursor
+        if cursor is not None and not (cursor.isascii() and cursor.isdigit() and len(cursor) < 19):
+            raise bad_cursor(cursor)
+        constraint = parse_constraint(query.selection.constraint)
+        jobs = self._history.index().jobs(query.selection, below=int(cursor or 2**62))
+        return fill_page(jobs, constraint, query)
+
+    async def _count(self, user: str, request: CountJobs) -> Tally:
+        if not request.clusters and not request.jobs:
+            return Tally()
+        # History is read up to the same moment as the queue, so that no job counts twice.
+        counts, trouble = count_jobs(self._core.queue, request)
+        below = self._core.queue.outbox.last_number + 1
+        await self._committed()
+        index, selection = self._history.index(), Selection(request.clusters, request.jobs)
+        counts += index.count(selection, below)
+        if trouble is None and counts["failed"] + counts["removed"]:
+            _, trouble = next(index.jobs(selection, below, only_trouble=True))
+        if trouble is not None or not counts["idle"] + counts["running"]:
+            await self._shell.briefly(asyncio.gather(self._logs.flush(user), self._events.flush()))
+        return Tally(**counts, trouble=None if trouble is None else trouble.project(_TROUBLE))

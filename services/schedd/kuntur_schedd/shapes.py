@@ -1,0 +1,119 @@
+"""Runnable jobs, grouped into shapes that no machine can tell apart."""
+
+import hashlib
+import heapq
+import itertools
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field
+
+from kuntur_classad import ClassAd
+from kuntur_proto.wire import encode
+from kuntur_schedd.queue import Cluster, Job
+
+_ALWAYS_READ = frozenset(
+    {"owner", "user", "jobprio", "jobuniverse", "requirements", "rank"}
+    | {"requestcpus", "requestmemory", "requestdisk"}
+)
+_PROC_BITS = 32
+_PER_JOB = frozenset({"procid", "globaljobid"})
+
+
+@dataclass(slots=True, eq=False)
+class Shape:
+    id: int
+    key: bytes
+    owner: str
+    priority: int
+    ad: ClassAd
+    """The attributes that matching reads."""
+    jobs: dict[int, Job] = field(default_factory=dict)
+    """By their place in line."""
+    line: list[int] = field(default_factory=list)
+    """A heap of places, some of which may have been vacated."""
+    refusal: str = ""
+    """Why a startd last refused a claim for it."""
+
+    def first(self) -> Job:
+        while self.line[0] not in self.jobs:
+            heapq.heappop(self.line)
+        return self.jobs[self.line[0]]
+
+
+@dataclass(slots=True)
+class _Memo:
+    """What was learnt from one job of a cluster, to spare its siblings the work."""
+
+    cluster: Cluster
+    names: frozenset[str]
+    columns: list[int]
+    keys: dict[Hashable, bytes] = field(default_factory=dict)
+
+
+class Shapes:
+    def __init__(self) -> None:
+        self.by_id: dict[int, Shape] = {}
+        self.by_key: dict[bytes, Shape] = {}
+        self.machines_read: frozenset[str] = frozenset()
+        self.stirred: dict[int, Shape] = {}
+        """The shapes that have gained jobs or lost their last, until someone clears this."""
+        self._of_job: dict[Job, Shape] = {}
+        self._ids = itertools.count(1)
+        self._memo: _Memo | None = None
+
+    def of(self, job: Job) -> Shape | None:
+        return self._of_job.get(job)
+
+    def refresh(self, jobs: Iterable[Job]) -> list[Shape]:
+        """Files each job anew. Returns the shapes that this has made."""
+        made = []
+        for job in jobs:
+            place = job.cluster.id << _PROC_BITS | job.proc
+            if shape := self._of_job.pop(job, None):
+                del shape.jobs[place]
+                if not shape.jobs:
+                    del self.by_id[shape.id], self.by_key[shape.key]
+                    self.stirred[shape.id] = shape
+            if job.runnable:
+                shape = self._shape_for(job)
+                if not shape.jobs:
+                    made.append(shape)
+                shape.jobs[place] = job
+                heapq.heappush(shape.line, place)
+                self._of_job[job] = self.stirred[shape.id] = shape
+        return made
+
+    def shape_by(self, names: frozenset[str]) -> None:
+        if not names <= self.machines_read:
+            self.machines_read |= names
+            self._memo = None
+            self.refresh(list(self._of_job))
+
+    def _shape_for(self, job: Job) -> Shape:
+        memo = self._memo
+        if memo and memo.cluster is job.cluster and (probe := _probe(memo, job)) is not None:
+            shape = self.by_key.get(memo.keys.get(probe, b""))
+            if shape is not None:
+                return shape
+        ad = job.ad()
+        names = ad.references(_ALWAYS_READ | self.machines_read).my
+        significant = ad.project(sorted(names))
+        key = hashlib.blake2b(encode(significant), digest_size=16).digest()
+        if not memo or memo.cluster is not job.cluster or memo.names != names:
+            columns = [i for i, name in enumerate(job.cluster.columns) if name.lower() in names]
+            memo = self._memo = _Memo(job.cluster, names, columns)
+        if key not in self.by_key:
+            priority = ad.integer("JobPrio")
+            shape = Shape(next(self._ids), key, job.cluster.owner, priority, significant)
+            self.by_key[key] = self.by_id[shape.id] = shape
+        if (probe := _probe(memo, job)) is not None:
+            memo.keys[probe] = key
+        return self.by_key[key]
+
+
+def _probe(memo: _Memo, job: Job) -> Hashable | None:
+    """All that tells the job from its siblings, or None if that is more than its row."""
+    if not memo.names.isdisjoint(_PER_JOB):
+        return None
+    if job.changes and any(name.lower() in memo.names for name in job.changes):
+        return None
+    return tuple([(job.row[i], type(job.row[i])) for i in memo.columns])

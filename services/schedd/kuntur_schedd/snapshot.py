@@ -1,0 +1,121 @@
+"""The queue as bytes and back: snapshots, batches of records, and recovery from both."""
+
+from collections import OrderedDict, deque
+
+from kuntur_bus.errors import DamagedStoreError
+from kuntur_bus.log import Recovery
+from kuntur_classad import AdTable, ClassAd
+from kuntur_proto.claims import Ended
+from kuntur_proto.jobs import JobStatus
+from kuntur_proto.wire import Message, WireError, decode, encode
+from kuntur_schedd.outbox import Item, Outbox
+from kuntur_schedd.queue import Cluster, Job, Queue, Remembered, Run, split_changes
+from kuntur_schedd.records import Record, RunAssigned
+from kuntur_schedd.transitions import apply
+
+
+class ClusterImage(Message, frozen=True):
+    id: int
+    owner: str
+    global_id: str
+    size: int
+    unarchived: int
+    jobs: AdTable
+    procs: list[int]
+    statuses: list[JobStatus]
+    changes: dict[int, tuple[ClassAd, tuple[str, ...]]]
+
+
+class RunImage(Message, frozen=True):
+    assigned: RunAssigned
+    started: bool
+    stop_reason: str | None
+    staged: Ended | None
+
+
+class QueueImage(Message, frozen=True):
+    last_cluster: int
+    last_run: int
+    last_number: int
+    clusters: list[ClusterImage]
+    runs: list[RunImage]
+    answers: dict[str, Remembered]
+    outbox: dict[str, list[Item]]
+
+
+def encode_records(records: list[Record]) -> bytes:
+    return encode(records)
+
+
+def encode_queue(queue: Queue) -> bytes:
+    image = QueueImage(
+        queue.last_cluster,
+        queue.last_run,
+        queue.outbox.last_number,
+        [_cluster_image(cluster) for cluster in queue.clusters.values()],
+        [RunImage(r.assigned, r.started, r.stop_reason, r.staged) for r in queue.runs.values()],
+        dict(queue.answers),
+        {reader: list(items) for reader, items in queue.outbox.pending.items()},
+    )
+    return encode(image)
+
+
+def recover(name: str, recovery: Recovery) -> Queue:
+    try:
+        snapshot = recovery.snapshot
+        queue = Queue(name) if snapshot is None else _queue(name, decode(snapshot, QueueImage))
+        for entry in recovery.entries:
+            for record in decode(entry, list[Record]):
+                apply(queue, record)
+            queue.outbox.fresh.clear()
+    except WireError as error:
+        raise DamagedStoreError(
+            f"the stored queue of {name} cannot be read: {error}. Was it written by a later Kuntur?"
+        ) from None
+    return queue
+
+
+def _cluster_image(cluster: Cluster) -> ClusterImage:
+    jobs = list(cluster.live())
+    return ClusterImage(
+        cluster.id,
+        cluster.owner,
+        cluster.global_id,
+        len(cluster.jobs),
+        cluster.unarchived,
+        AdTable(cluster.shared, cluster.columns, [job.row for job in jobs]),
+        [job.proc for job in jobs],
+        [job.status for job in jobs],
+        {job.proc: split_changes(job.changes) for job in jobs if job.changes},
+    )
+
+
+def _queue(name: str, image: QueueImage) -> Queue:
+    pending = {reader: deque(items) for reader, items in image.outbox.items()}
+    queue = Queue(
+        name,
+        last_cluster=image.last_cluster,
+        last_run=image.last_run,
+        answers=OrderedDict(image.answers),
+        outbox=Outbox(image.last_number, pending),
+    )
+    for cluster in image.clusters:
+        queue.add_cluster(_cluster(cluster))
+    for run in image.runs:
+        job = queue.job(run.assigned.job)
+        assert job is not None
+        job.run = Run(run.assigned, job, run.started, run.stop_reason, run.staged)
+        queue.runs[run.assigned.run] = job.run
+    return queue
+
+
+def _cluster(image: ClusterImage) -> Cluster:
+    table = image.jobs
+    cluster = Cluster(image.id, image.owner, table.shared, table.columns, image.global_id)
+    cluster.unarchived = image.unarchived
+    cluster.jobs = [None] * image.size
+    for proc, row, status in zip(image.procs, table.rows, image.statuses, strict=True):
+        job = cluster.jobs[proc] = Job(cluster, proc, row, status)
+        if changes := image.changes.get(proc):
+            job.change(dict(changes[0].items()) | dict.fromkeys(changes[1]))
+    return cluster

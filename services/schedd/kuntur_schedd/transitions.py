@@ -1,0 +1,211 @@
+"""How each record changes the queue, the same way when it is written and when it is replayed."""
+
+import itertools
+import os
+from collections.abc import Iterable
+
+from kuntur_classad import ClassAd
+from kuntur_proto import events
+from kuntur_proto.claims import Ended
+from kuntur_proto.commands import KEY_LIFETIME_S, Acted, Action, Submitted
+from kuntur_proto.jobs import Evicted, Exited, Failed, HoldCode, JobStatus, clip
+from kuntur_schedd import attributes
+from kuntur_schedd.outbox import EVENTS, HISTORY, Departure, LogSpan, Notice, logs_of
+from kuntur_schedd.queue import Cluster, Job, Queue, Remembered, Run, split_changes
+from kuntur_schedd.records import (
+    ClusterSubmitted,
+    Delivered,
+    JobsActedOn,
+    OutputsStaged,
+    Record,
+    RunAssigned,
+    RunEnded,
+    RunStarted,
+)
+
+
+def apply(queue: Queue, record: Record) -> Iterable[Job]:
+    """Returns the jobs whose status or run has changed."""
+    match record:
+        case ClusterSubmitted():
+            return _submit(queue, record)
+        case JobsActedOn():
+            return _act(queue, record)
+        case RunAssigned():
+            return [_assign(queue, record)]
+        case RunStarted():
+            _start(queue, queue.runs[record.run], record.at)
+        case OutputsStaged():
+            queue.runs[record.result.run].staged = record.result
+        case RunEnded():
+            return [_end(queue, record.result, record.at)]
+        case Delivered():
+            _forget_delivered(queue, record)
+    return ()
+
+
+def _submit(queue: Queue, record: ClusterSubmitted) -> list[Job]:
+    table, at = record.jobs, record.at
+    global_id = f"{queue.name}#{record.cluster}.\0#{int(at)}"
+    cluster = Cluster(record.cluster, record.owner, table.shared, table.columns, global_id)
+    jobs = [Job(cluster, proc, row, JobStatus.IDLE) for proc, row in enumerate(table.rows)]
+    cluster.jobs += jobs
+    for job, status in zip(jobs, _column(cluster, "JobStatus"), strict=True):
+        if status == JobStatus.HELD:
+            job.status = JobStatus.HELD
+    cluster.unarchived = len(jobs)
+    queue.add_cluster(cluster)
+    _remember(queue, record.key, at, Submitted(cluster.id, len(jobs), record.warnings))
+
+    logs, proc = [], 0
+    for path, group in itertools.groupby(_column(cluster, "UserLog")):
+        count = sum(1 for _ in group)
+        if isinstance(path, str) and path:
+            logs.append(LogSpan(os.fsencode(path), proc, count))
+        proc += count
+    _notify(queue, jobs[0], at, events.JobSubmitted(), logs, len(jobs))
+    return jobs
+
+
+def _column(cluster: Cluster, name: str) -> Iterable[object]:
+    """The attribute as it was submitted, for each job of a new cluster."""
+    names = [column.lower() for column in cluster.columns]
+    if name.lower() not in names:
+        return itertools.repeat(cluster.shared.get(name), len(cluster.jobs))
+    index = names.index(name.lower())
+    return (job.row[index] for job in cluster.live())
+
+
+def _act(queue: Queue, record: JobsActedOn) -> list[Job]:
+    jobs = [job for id in record.jobs if (job := queue.job(id))]
+    at, reason = record.at, record.reason
+    for job in jobs:
+        if job.run and record.action is not Action.RELEASE:
+            job.run.stop_reason = job.run.stop_reason or reason
+        match record.action:
+            case Action.HOLD:
+                _hold(queue, job, Failed(reason, HoldCode.USER_REQUEST), at)
+            case Action.RELEASE:
+                ad = job.ad()
+                job.change(attributes.on_released(ad, reason))
+                _set_status(queue, job, JobStatus.IDLE, at)
+                _notify(queue, job, at, events.JobReleased(reason), _log(job, ad))
+            case Action.REMOVE:
+                job.change({"RemoveReason": reason})
+                _set_status(queue, job, JobStatus.REMOVED, at)
+                if job.run is None:
+                    _leave_removed(queue, job, at)
+    _remember(queue, record.key, at, Acted(len(jobs), record.problems))
+    return jobs
+
+
+def _assign(queue: Queue, record: RunAssigned) -> Job:
+    job = queue.job(record.job)
+    assert job is not None
+    assert job.runnable
+    job.run = queue.runs[record.run] = Run(record, job)
+    queue.last_run = record.run
+    job.change(attributes.on_assigned(job.ad(), record))
+    _set_status(queue, job, JobStatus.RUNNING, record.at)
+    _notify(queue, job, record.at, events.JobMatched(record.slot.name), [])
+    return job
+
+
+def _start(queue: Queue, run: Run, at: float) -> None:
+    ad, slot = run.job.ad(), run.assigned.slot
+    run.started = True
+    run.job.change(attributes.on_started(ad, at))
+    _notify(queue, run.job, at, events.JobStarted(slot.name, slot.resources), _log(run.job, ad))
+
+
+def _end(queue: Queue, result: Ended, at: float) -> Job:
+    run = queue.runs.pop(result.run)
+    job, outcome, usage = run.job, result.outcome, result.usage
+    ad, resources = job.ad(), run.assigned.slot.resources
+    requested, total = attributes.requested(ad), attributes.total_usage(ad, usage)
+    job.run = None
+    job.change(attributes.on_run_over(run.assigned, usage, total))
+
+    # A hold or removal that was acknowledged stands, even if the job got to its end first.
+    if job.status in (JobStatus.HELD, JobStatus.REMOVED):
+        outcome = Evicted(run.stop_reason or "")
+    match outcome:
+        case Exited(code, signal):
+            job.change(attributes.on_exited(ad, outcome, usage, at))
+            _set_status(queue, job, JobStatus.COMPLETED, at)
+            exit_code = code if signal is None else None
+            finished = events.JobFinished(exit_code, signal, usage, total, requested, resources)
+            _notify(queue, job, at, finished, _log(job, ad))
+            _leave(queue, job, "succeeded" if exit_code == 0 else "failed")
+        case Failed():
+            _hold(queue, job, outcome, at)
+        case Evicted(reason):
+            job.change(attributes.on_evicted(reason, at))
+            evicted = events.JobEvicted(reason, usage, requested, resources)
+            _notify(queue, job, at, evicted, _log(job, ad) if run.started else [])
+            if job.status is JobStatus.RUNNING:
+                _set_status(queue, job, JobStatus.IDLE, at)
+            elif job.status is JobStatus.REMOVED:
+                _leave_removed(queue, job, at)
+    return job
+
+
+def _hold(queue: Queue, job: Job, cause: Failed, at: float) -> None:
+    ad = job.ad()
+    job.change(attributes.on_held(ad, cause))
+    _set_status(queue, job, JobStatus.HELD, at)
+    _notify(queue, job, at, events.JobHeld(cause.reason, cause.code, cause.subcode), _log(job, ad))
+
+
+def _set_status(queue: Queue, job: Job, status: JobStatus, at: float) -> None:
+    job.change({"LastJobStatus": int(job.status), "EnteredCurrentStatus": int(at)})
+    queue.count(job, -1)
+    job.status = status
+    queue.count(job, +1)
+
+
+def _leave_removed(queue: Queue, job: Job, at: float) -> None:
+    ad = job.ad()
+    _notify(queue, job, at, events.JobRemoved(clip(ad.string("RemoveReason"))), _log(job, ad))
+    _leave(queue, job, "removed")
+
+
+def _leave(queue: Queue, job: Job, ending: str) -> None:
+    queue.count(job, -1)
+    job.cluster.jobs[job.proc] = None
+    own, dropped = split_changes(job.own())
+    dropped = tuple(name for name in dropped if name in job.cluster.shared)
+    number = queue.outbox.next_number()
+    queue.outbox.add(HISTORY, Departure(number, job.cluster.owner, job.id, ending, own, dropped))
+
+
+def _forget_delivered(queue: Queue, record: Delivered) -> None:
+    for reader, mark in record.marks.items():
+        for item in queue.outbox.drop(reader, mark):
+            if reader == HISTORY:
+                cluster = queue.clusters[item.job.cluster]
+                cluster.unarchived -= 1
+                if not cluster.unarchived:
+                    del queue.clusters[cluster.id]
+
+
+def _log(job: Job, ad: ClassAd) -> list[LogSpan]:
+    path = ad.get("UserLog")
+    return [LogSpan(os.fsencode(path), job.proc, 1)] if isinstance(path, str) and path else []
+
+
+def _notify(
+    queue: Queue, job: Job, at: float, detail: events.JobDetail, logs: list[LogSpan], count: int = 1
+) -> None:
+    owner, outbox = job.cluster.owner, queue.outbox
+    notice = Notice(outbox.next_number(), at, owner, job.id, detail, count, tuple(logs))
+    outbox.add(EVENTS, notice)
+    if logs:
+        outbox.add(logs_of(owner), notice)
+
+
+def _remember(queue: Queue, key: str, at: float, answer: Submitted | Acted) -> None:
+    answers = queue.answers
+    while answers and next(iter(answers.values())).at < at - KEY_LIFETIME_S:
+        answers.popitem(last=False)
+    answers[key] = Remembered(at, answer)

@@ -1,0 +1,68 @@
+"""The startd's view of each schedd: one lease, its claims, and the results not yet committed."""
+
+from dataclasses import dataclass, field
+
+from kuntur_bus.feeds import RETRY_S
+from kuntur_proto.claims import Ended, Grant, Holding, Report, Started, renewal_interval_s
+from kuntur_startd.slots import DynamicSlot
+
+
+@dataclass(slots=True, eq=False)
+class OpenClaim:
+    id: str
+    slot: DynamicSlot
+    idle_since: float
+    last_run: int = 0
+    active: bool = False
+    """`last_run` was launched and has not ended."""
+    started: Started | None = None
+    grace_s: float = 0.0
+    closing: bool = False
+    """It takes no more runs, and closes when the active one ends."""
+
+
+@dataclass(slots=True, eq=False)
+class Peer:
+    name: str
+    epoch: int = 0
+    claims: dict[str, OpenClaim] = field(default_factory=dict)
+    results: dict[tuple[str, int], Ended] = field(default_factory=dict)
+    reports: list[Report] = field(default_factory=list)
+    stamp: float = float("-inf")
+    """When the latest message was sent that the schedd is known to have received."""
+    lease_s: float = 0.0
+    deadline: float = float("-inf")
+    """As the watchdog has it."""
+    repeat_at: float = 0.0
+
+    def take_grant(self, grant: Grant) -> bool:
+        """Whether the deadline has moved.
+
+        A job must not outlive the lease that it was started under, so the lease grows longer
+        only while nothing runs. Small steps forward are not worth waking the watchdog for.
+        """
+        busy = any(claim.active for claim in self.claims.values())
+        self.lease_s = min(self.lease_s, grant.duration_s) if busy else grant.duration_s
+        self.stamp = max(self.stamp, grant.stamp)
+        deadline = self.stamp + self.lease_s
+        if 0 <= deadline - self.deadline < min(1.0, self.lease_s / 20):
+            return False
+        self.deadline = deadline
+        return True
+
+    def needs_repeat(self, now: float) -> bool:
+        """Whether a renewal is due, or an answer overdue."""
+        if now < self.repeat_at:
+            return False
+        idle = any(not claim.active for claim in self.claims.values())
+        renew = self.claims and now >= self.stamp + renewal_interval_s(self.lease_s)
+        return bool(self.results or idle or renew)
+
+    def repeat_everything(self, now: float) -> None:
+        self.reports += [claim.started for claim in self.claims.values() if claim.started]
+        self.reports += self.results.values()
+        self.reports.append(Holding({id: claim.last_run for id, claim in self.claims.items()}))
+        self.await_answer(now)
+
+    def await_answer(self, now: float) -> None:
+        self.repeat_at = now + min(RETRY_S, self.lease_s / 6 or RETRY_S)

@@ -1,0 +1,90 @@
+"""The startd's shell."""
+
+import asyncio
+import os
+from pathlib import Path
+
+from kuntur_bus import clock
+from kuntur_bus.connection import Delivery
+from kuntur_bus.service import TICK_S, Shell
+from kuntur_pool.serving import ServiceContext
+from kuntur_proto.claims import Boot, Ended, Orders, Started
+from kuntur_proto.subjects import Address, Role
+from kuntur_startd.core import Core
+from kuntur_startd.instructions import Extend, Halt, Launch
+from kuntur_startd.machine import Machine, execute_directory
+from kuntur_startd.runner import Runner
+
+_LEAVING_GRACE_S = 3.0
+
+
+class Startd:
+    def __init__(self, shell: Shell, context: ServiceContext) -> None:
+        self._shell = shell
+        self._machine = Machine.detect(context.principal.name, context.config)
+        self._boot = Boot(_home(context.state), shell.bus.instance)
+        execute = execute_directory(context.config)
+        self._runner = Runner(shell, boot=self._boot, execute=execute, report=self._on_report)
+        self._work = asyncio.Event()
+        self._settled = asyncio.Event()
+
+    async def start(self) -> None:
+        shell = self._shell
+        await self._runner.start()
+        self._core = Core(self._machine, self._boot, clock.now())
+        await shell.listen(Address(Role.STARTD, self._machine.name), self._on_message)
+        await shell.listen(Address(Role.STARTD), self._on_message)
+        shell.bus.on_reconnect.append(lambda: self._core.on_reconnect(clock.now()))
+        shell.every(TICK_S, self._on_tick)
+        await self._take_step()
+        shell.spawn(self._take_steps())
+
+    async def stop(self) -> None:
+        self._core.leave(_LEAVING_GRACE_S)
+        await self._take_step()
+        await self._shell.briefly(self._settled.wait(), _LEAVING_GRACE_S + 2)
+        await self._runner.stop()
+
+    def _on_tick(self) -> None:
+        self._core.on_tick(clock.now())
+        self._work.set()
+
+    def _on_message(self, delivery: Delivery) -> None:
+        self._work.set()
+        if isinstance(delivery.message, Orders):
+            self._core.on_orders(delivery.sender.name, delivery.message, clock.now())
+        else:
+            self._core.advertiser.feed.whole_wanted = True
+
+    def _on_report(self, schedd: str, report: Started | Ended) -> None:
+        self._core.on_report(schedd, report, clock.now())
+        self._work.set()
+
+    async def _take_steps(self) -> None:
+        while True:
+            await self._work.wait()
+            self._work.clear()
+            await self._take_step()
+
+    async def _take_step(self) -> None:
+        step = self._core.take_step(clock.now())
+        for instruction in step.instructions:
+            match instruction:
+                case Extend():
+                    self._runner.extend(instruction)
+                case Launch():
+                    self._runner.launch(instruction)
+                case Halt():
+                    self._runner.halt(instruction)
+        for address, message in step.messages:
+            await self._shell.bus.send(address, message)
+        if self._shell.stopping.is_set() and self._core.settled:
+            self._settled.set()
+
+
+def _home(state: Path) -> str:
+    """An id for the state directory, made on first use."""
+    path = state / "home"
+    if not path.exists() or not path.read_text().strip():
+        path.write_text(os.urandom(8).hex() + "\n")
+    return path.read_text().strip()
