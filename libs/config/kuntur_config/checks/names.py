@@ -26,6 +26,8 @@ _TOPIC_OF = {knob.name: topic for topic, knobs in TOPICS.items() for knob in kno
 _DAEMONS = ("MASTER", "COLLECTOR", "NEGOTIATOR", "SCHEDD", "STARTD", "SHARED_PORT")
 _PREDEFINED = {name.lower() for name in PREDEFINED}
 _NAMES_IN_MESSAGE = 4
+# Each guess goes through every name, and a service waits for the check.
+_MAX_GUESSES = 200
 
 
 class _Verdict(Enum):
@@ -75,6 +77,7 @@ def _summary(verdict: _Verdict, members: list[tuple[Definition, str]]) -> Diagno
 def check_references(config: Config) -> Iterator[Diagnostic]:
     """A `$(NAME)` that is not set, and that is a slip or is set only in HTCondor."""
     known = [*config.defined(), *_PLAIN_KNOBS, *PREDEFINED]
+    guesses: dict[str, str] = {}
     for line in config.macros.assignments:
         for reference in references_in(line.value.text):
             name = line.value.text[reference.start + 2 : reference.end - 1]
@@ -83,7 +86,9 @@ def check_references(config: Config) -> Iterator[Diagnostic]:
             if name.upper() in NAMED_IN_FULL:
                 hint = f"Kuntur gives {name} no default" if find_knob(line.name) else ""
             else:
-                hint = did_you_mean(name, known)
+                if name not in guesses and len(guesses) < _MAX_GUESSES:
+                    guesses[name] = did_you_mean(name, known)
+                hint = guesses.get(name, "")
             if hint:
                 message = f"$({name}) is not set, so it expands to nothing"
                 place = line.value.place(reference.start, reference.end - reference.start)
