@@ -86,7 +86,7 @@ def test_a_bad_file_is_refused_at_its_line(text, line, words):
     [
         "\ufeff-- Schedd: ap : <192.0.2.1>\r\nA = 1;\r\n*** Offset = 0\r\nA = {B}\r\n",
         "// two ads\n{ [A = 1], [A = {B}] }",
-        '{"A": 1, /* more to come */} {"A": ["\\/Expr(B)\\/"]}',
+        '// saved\n{"A": 1, /* more to come */} {"A": ["\\/Expr(B)\\/"]}',
         '<classads><c><a n="A"><i>1</i></a></c><c><a n="A"><l><e>B</e></l></a></c></classads>',
     ],
 )

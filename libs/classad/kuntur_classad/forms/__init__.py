@@ -7,7 +7,7 @@ from typing import Literal
 from ..ad import ClassAd
 from ..diagnostic import Place
 from ..lexer import Source
-from .json_form import read_json, write_json
+from .json_form import BLANKS_AND_COMMENTS, read_json, write_json
 from .long_form import read_long, write_long
 from .new_form import read_new, write_new
 from .xml_form import read_xml
@@ -29,8 +29,9 @@ def format_ads(ads: Iterable[ClassAd], form: Literal["long", "new", "json"]) -> 
 
 
 def _detect(text: str) -> str:
-    if re.match(r"\s*+(?:\[\s*+(?:\{|\]\s*\Z)|\{\s*+[^\s\[/])", text):
+    gap = BLANKS_AND_COMMENTS
+    if re.match(rf"{gap}(?:\[{gap}(?:\{{|\]{gap}\Z)|\{{{gap}[^\[])", text):
         return "json"
-    if re.match(r"\s*+(?:[\[{]|/[/*])", text):
+    if re.match(rf"{gap}[\[{{]", text):
         return "new"
     return "xml" if re.match(r"\s*+<", text) else "long"

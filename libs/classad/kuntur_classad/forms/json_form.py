@@ -22,7 +22,9 @@ from ..syntax import List, Literal, Node, Record
 from ..text import record_to_ad, to_tree
 from ..values import UNDEFINED, fold_case
 
-_BLANKS = re.compile(r"(?:\s++|//.*+|/\*(?s:.*?)\*/)*+", re.ASCII)
+BLANKS_AND_COMMENTS = r"(?:\s++|//.*+|/\*(?s:.*?)\*/)*+"
+
+_BLANKS = re.compile(BLANKS_AND_COMMENTS, re.ASCII)
 _Scalar = bool | int | float | str | None
 _decode: Callable[[str, int], tuple[_Scalar, int]] = json.JSONDecoder(strict=False).raw_decode
 _encode = json.JSONEncoder(ensure_ascii=False).encode
