@@ -8,7 +8,7 @@ import sys
 import time
 from pathlib import Path
 
-from kuntur_pool import nats_server
+from kuntur_pool import nats_server, supervisor
 from kuntur_pool.directory import PoolDirectory
 from kuntur_pool.logs import Log
 from kuntur_pool.roster import NATS, Member, Process, Roster
@@ -34,8 +34,6 @@ class Pool:
         self._spawned = []
 
     def up(self):
-        from kuntur_pool import supervisor
-
         supervisor.up(self.directory, detach=True)
         return self
 
@@ -76,8 +74,6 @@ class Pool:
         return int(re.search(r"to cluster (\d+)\.", self.kuntur("submit", "job.sub").stdout)[1])
 
     def close(self):
-        from kuntur_pool import supervisor
-
         try:
             for process in self._spawned:
                 process.terminate()

@@ -26,6 +26,7 @@ class PoolDirectory:
         self.log_folder = self.path / "log"
         self.nats_folder = self.path / "nats"
         self.state_folder = self.path / "state"
+        self.lock_file = self.path / "supervisor.lock"
         self.roster_file = self.path / "processes.json"
 
     @classmethod

@@ -13,6 +13,8 @@ from kuntur_pool.disk import Stored, load, store
 
 NATS = "nats"
 HOST = "127.0.0.1"
+READY = b"\n"
+"""What a starting process writes to the pipe that it was given. Anything else is why it failed."""
 _POLL_S = 0.01
 
 
@@ -38,7 +40,7 @@ class Process(msgspec.Struct, frozen=True):
 
 class Member(msgspec.Struct, frozen=True):
     service: str
-    name: str
+    escaped_name: str
     process: Process
     started: float
     restarts: int = 0

@@ -1,0 +1,54 @@
+"""Takes configuration files into a pool's `config.d`, and refuses a configuration with errors."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+
+from kuntur_classad import Diagnostic, InputError
+from kuntur_config.checks import check_config
+from kuntur_config.text import read_text
+from kuntur_pool.directory import PoolDirectory
+from kuntur_pool.disk import write_whole
+from kuntur_pool.errors import PoolError
+
+_MODE = 0o644
+
+
+def admit(directory: PoolDirectory, files: Sequence[Path], undo: ExitStack) -> list[Diagnostic]:
+    """Copies the files in, and returns the warnings about the whole. `undo` takes them out again.
+
+    Errors raise InputError: the first, with the others as its notes.
+    """
+    originals: dict[str, Path] = {}
+    for file in files:
+        copy = directory.config_folder / f"{file.name.lstrip('.').removesuffix('.conf')}.conf"
+        if (other := originals.setdefault(str(copy), file)) != file:
+            raise PoolError(f"{other} and {file} would both become {copy}; rename one of them")
+        text = read_text(file).encode(errors="surrogateescape")
+        if not copy.exists():
+            undo.callback(copy.unlink, missing_ok=True)
+        elif copy.samefile(file):
+            continue
+        else:
+            undo.callback(write_whole, copy, copy.read_bytes(), _MODE)
+        write_whole(copy, text, _MODE)
+
+    try:
+        findings = check_config(directory.config())
+    except InputError as error:
+        findings = [error.diagnostic]
+    findings = [_at_original(finding, originals) for finding in findings]
+    if errors := [finding for finding in findings if finding.severity == "error"]:
+        refusal = InputError(errors[0])
+        for other_error in errors[1:]:
+            refusal.add_note(str(other_error))
+        raise refusal
+    return [finding for finding in findings if finding.severity == "warning"]
+
+
+def _at_original(finding: Diagnostic, originals: dict[str, Path]) -> Diagnostic:
+    """The file to correct is the user's own: its copy may be gone by the time they look."""
+    if (place := finding.place) and place.source in originals:
+        return replace(finding, place=replace(place, source=str(originals[place.source])))
+    return finding

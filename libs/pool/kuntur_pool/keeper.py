@@ -1,0 +1,240 @@
+"""The supervisor's work: start a pool's processes, restart those that die, and stop them all."""
+
+import logging
+import os
+import select
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from kuntur_pool import nats_server
+from kuntur_pool.directory import PoolDirectory
+from kuntur_pool.errors import PoolError, explained
+from kuntur_pool.logs import Log, rotate
+from kuntur_pool.roster import NATS, Member, Process, Roster, wait_until
+from kuntur_pool.serving import default_name, installed_services, principal_of
+from kuntur_pool.stopping import stop_members
+from kuntur_proto.subjects import POOL, Role, escape
+
+log = logging.getLogger(__name__)
+
+KUNTUR_POOL = (sys.executable, "-P", "-m", "kuntur_pool")
+SUPERVISOR = "supervisor"
+
+_CORE = (Role.COLLECTOR, Role.NEGOTIATOR, Role.SCHEDD, Role.STARTD)
+_READY_S = 120
+_FIRST_DELAY_S, _LONGEST_DELAY_S = 0.25, 30
+_STEADY_S = 30
+"""A process that has run for so long is not in a crash loop."""
+_ROTATE_S = 60
+
+
+def restart_delay_s(status: int, lived_s: float, last_delay_s: float) -> float:
+    """One that fails again and again waits ever longer; a killed one was not at fault."""
+    if status == -signal.SIGKILL or lived_s >= _STEADY_S:
+        return 0
+    return min(max(2 * last_delay_s, _FIRST_DELAY_S), _LONGEST_DELAY_S)
+
+
+def wanted_services(directory: PoolDirectory) -> list[Role]:
+    """A DAEMON_LIST that names none of the four that every pool needs adds to them."""
+    listed = {name.lower().replace("_", "-") for name in directory.config().names("DAEMON_LIST")}
+    if listed.isdisjoint(_CORE):
+        listed.update(_CORE)
+    return [Role(name) for name in sorted(listed & installed_services().names)]
+
+
+@dataclass(slots=True)
+class _Child:
+    service: str
+    name: str
+    command: list[str]
+    log: Log
+    popen: subprocess.Popen[bytes] | None = None
+    member: Member | None = None
+    started_at: float = 0
+    delay_s: float = 0
+    due_at: float = 0
+
+    def has_ended(self) -> bool:
+        return self.popen is None or self.popen.poll() is not None
+
+
+class Keeper:
+    """The caller holds the pool's lock, and has ended what an earlier supervisor left."""
+
+    def __init__(self, directory: PoolDirectory, nats_program: Path) -> None:
+        self._directory = directory
+        self._nats_program = nats_program
+        self._port = nats_server.free_port(directory.roster().port)
+        self._children: list[_Child] = []
+        self._stopping = False
+
+    def run(self, ready: Callable[[], None]) -> None:
+        """Returns when a signal has asked it to stop and nothing is left running."""
+        with self._signals() as wakeups, _logging_to(self._directory.log_file(SUPERVISOR)):
+            try:
+                self._record()
+                self._start_server()
+                self._start_services()
+                log.info("the pool is ready on port %d", self._port)
+                ready()
+                while not self._stopping:
+                    if _is_readable(wakeups, timeout_s=self._tend()):
+                        os.read(wakeups, 4096)
+            finally:
+                self._stop()
+
+    def _start_server(self) -> None:
+        command = nats_server.prepare(self._directory, self._nats_program, self._port)
+        child = self._add(NATS, POOL, command)
+        pid = self._spawn(child)
+        self._await(child, lambda: nats_server.is_listening(self._directory, pid))
+
+    def _start_services(self) -> None:
+        with ExitStack() as pipes:
+            starting = []
+            for role in wanted_services(self._directory):
+                name = default_name(self._directory, role)
+                nats_server.enrol(self._directory, principal_of(role, name))
+                child = self._add(role, name, [*KUNTUR_POOL, "serve", role, name])
+                # Our writing end stays open, so only the child's word makes the pipe readable.
+                heard, tell = os.pipe()
+                pipes.callback(os.close, heard)
+                pipes.callback(os.close, tell)
+                self._spawn(child, tell)
+                starting.append((child, heard))
+            for child, heard in starting:
+                self._await(child, partial(_is_readable, heard))
+
+    def _add(self, service: str, name: str, command: list[str]) -> _Child:
+        child = _Child(str(service), name, command, Log(self._directory.log_file(service)))
+        self._children.append(child)
+        return child
+
+    def _spawn(self, child: _Child, *ready_pipe: int) -> int:
+        folder = self._directory.nats_folder if child.service == NATS else self._directory.path
+        cure = "check that it is still installed, and the limits on processes and memory"
+        with child.log.open() as output, explained(f"run {child.command[0]}", cure):
+            child.popen = subprocess.Popen(
+                [*child.command, *map(str, ready_pipe)],
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                pass_fds=ready_pipe,
+                cwd=folder,
+                env={**os.environ, "KUNTUR_POOL": str(self._directory.path)},
+                # Ctrl-C reaches the supervisor alone, which stops the others in their order.
+                start_new_session=True,
+            )
+        pid = child.popen.pid
+        restarts = child.member.restarts + 1 if child.member else 0
+        child.member = Member(
+            child.service, escape(child.name), Process.of(pid), time.time(), restarts
+        )
+        child.started_at = time.monotonic()
+        self._record()
+        log.info("started %s %s as pid %d", child.service, child.name, pid)
+        return pid
+
+    def _await(self, child: _Child, is_ready: Callable[[], object]) -> None:
+        def failures() -> list[_Child]:
+            return [other for other in self._children if other.has_ended()]
+
+        in_time = wait_until(lambda: is_ready() or failures() or self._stopping, _READY_S)
+        if self._stopping:
+            raise PoolError(f"the pool in {self._directory.path} was stopped while it started")
+        for failed in failures():
+            assert failed.popen is not None
+            how = _fate(failed.popen.returncode)
+            raise PoolError(f"{failed.service} {how} as the pool started; {failed.log.ending()}")
+        if not in_time:
+            raise PoolError(
+                f"{child.service} is not ready after {_READY_S} s; {child.log.ending()}"
+            )
+
+    def _tend(self) -> float:
+        """Restarts what is due. Returns how long nothing more will be."""
+        now = time.monotonic()
+        for child in self._children:
+            if child.popen and (status := child.popen.poll()) is not None:
+                child.popen = None
+                child.delay_s = restart_delay_s(status, now - child.started_at, child.delay_s)
+                child.due_at = now + child.delay_s
+                log.warning(
+                    "%s %s; restarting it in %g s", child.service, _fate(status), child.delay_s
+                )
+            if child.popen is None and child.due_at <= now:
+                try:
+                    self._spawn(child)
+                except PoolError as error:
+                    log.error("%s", error)
+                    child.due_at = now + _LONGEST_DELAY_S
+        for path in self._directory.log_folder.glob("*.log"):
+            with suppress(OSError):  # A full disk is no reason to stop restarting.
+                rotate(path)
+        return min([_ROTATE_S, *(c.due_at - now for c in self._children if c.popen is None)])
+
+    def _stop(self) -> None:
+        log.info("stopping")
+        stop_members(self._members())
+        for child in self._children:
+            if child.popen:
+                child.popen.wait()
+        Roster(self._port).write(self._directory.roster_file)
+        log.info("stopped")
+
+    def _members(self) -> tuple[Member, ...]:
+        return tuple(child.member for child in self._children if child.member)
+
+    def _record(self) -> None:
+        roster = Roster(self._port, Process.of(os.getpid()), self._members())
+        roster.write(self._directory.roster_file)
+
+    @contextmanager
+    def _signals(self) -> Iterator[int]:
+        """Yields a pipe that becomes readable when a child ends or the pool is to stop."""
+
+        def on_signal(number: int, _frame: object) -> None:
+            if number != signal.SIGCHLD:
+                self._stopping = True
+
+        numbers = [signal.SIGCHLD, signal.SIGTERM, signal.SIGINT]
+        if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # as it is under nohup
+            numbers.append(signal.SIGHUP)
+        with ExitStack() as restore:
+            wakeups, wake = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+            restore.callback(os.close, wakeups)
+            restore.callback(os.close, wake)
+            restore.callback(signal.set_wakeup_fd, signal.set_wakeup_fd(wake))
+            for number in numbers:
+                restore.callback(signal.signal, number, signal.signal(number, on_signal))
+            yield wakeups
+
+
+def _is_readable(pipe: int, timeout_s: float = 0) -> bool:
+    return bool(select.select([pipe], [], [], timeout_s)[0])
+
+
+def _fate(status: int) -> str:
+    return f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
+
+
+@contextmanager
+def _logging_to(path: Path) -> Iterator[None]:
+    handler = logging.FileHandler(path, errors="backslashreplace")
+    handler.setFormatter(logging.Formatter(f"%(asctime)s {SUPERVISOR} %(message)s"))
+    log.setLevel(logging.INFO)
+    log.addHandler(handler)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        with suppress(OSError):
+            handler.close()
