@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from kuntur_bus.ads import Changed, Mirror
 from kuntur_bus.clock import Now
-from kuntur_classad import ClassAd
+from kuntur_classad import ClassAd, Stored
 from kuntur_proto.ads import AdUpdate
 from kuntur_proto.events import AdArrived, AdExpired, AdWithdrawn, Detail
 from kuntur_proto.jobs import clip
@@ -43,7 +43,7 @@ class Catalog:
         for cursor, sender, name in order[start:]:
             ad = self.mirror.ads[sender][name]
             if my_type is None or ad.string("MyType").lower() == my_type.lower():
-                known = {
+                known: dict[str, Stored] = {
                     "LastHeardFrom": self._heard_at[sender],
                     "AuthenticatedIdentity": str(sender),
                 }

@@ -1,7 +1,5 @@
 """The collector's shell."""
 
-from kuntur_pool.serving import ServiceContext
-
 from kuntur_bus import clock
 from kuntur_bus.connection import Delivery
 from kuntur_bus.credentials import EVENTS_STORED
@@ -10,6 +8,7 @@ from kuntur_bus.pages import fill_page, parse_constraint
 from kuntur_bus.service import TICK_S, Shell
 from kuntur_collector.catalog import Announcement, Catalog
 from kuntur_collector.reader import EventReader
+from kuntur_pool.serving import ServiceContext
 from kuntur_proto.ads import AdUpdate, QueryAds, Resend
 from kuntur_proto.commands import AdPage
 from kuntur_proto.events import ReadEvents

@@ -3,7 +3,7 @@
 import hashlib
 import heapq
 import itertools
-from collections.abc import Hashable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from kuntur_classad import ClassAd
@@ -46,7 +46,7 @@ class _Memo:
     cluster: Cluster
     names: frozenset[str]
     columns: list[int]
-    keys: dict[Hashable, bytes] = field(default_factory=dict)
+    keys: dict[tuple[object, ...], bytes] = field(default_factory=dict)
 
 
 class Shapes:
@@ -110,7 +110,7 @@ class Shapes:
         return self.by_key[key]
 
 
-def _probe(memo: _Memo, job: Job) -> Hashable | None:
+def _probe(memo: _Memo, job: Job) -> tuple[object, ...] | None:
     """All that tells the job from its siblings, or None if that is more than its row."""
     if not memo.names.isdisjoint(_PER_JOB):
         return None
