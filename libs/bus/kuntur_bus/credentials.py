@@ -16,7 +16,7 @@ from kuntur_proto.subjects import (
 )
 
 EVENT_STREAM = "KUNTUR_EVENTS"
-EVENTS_STORED = "kuntur.stored.events"
+EVENTS_STORED = "kuntur.stored.events.>"
 """The server announces each stored batch of events here."""
 SCHEDD_STORES = ("queue", "snapshots", "history")
 

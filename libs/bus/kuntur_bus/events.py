@@ -50,7 +50,7 @@ class EventPublisher:
             store_subject("events", shell.bus.principal),
             subjects=["kuntur.store.events.>"],
             max_age=retention_s * 10**9,
-            republish={"src": ">", "dest": EVENTS_STORED, "headers_only": True},
+            republish={"src": "kuntur.store.events.>", "dest": EVENTS_STORED, "headers_only": True},
         )
         return cls(shell, stream, on_stored)
 
