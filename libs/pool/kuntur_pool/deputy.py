@@ -171,7 +171,7 @@ class Deputy:
         return not self._waiting and monotonic() - self._used_at > IDLE_S
 
     async def attend(self, wind_up: Callable[[], Awaitable[None]] | None = None) -> None:
-        """Returns when the deputy is gone. `wind_up` comes after its last answer, before its end."""
+        """Returns when the deputy is gone. `wind_up` comes just before it is killed."""
         try:
             await self._channel.run(self._end)
             for waiter in self._waiting.values():

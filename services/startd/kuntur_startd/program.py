@@ -1,14 +1,16 @@
 """From a job's ad and its slot's to the command, environment and streams of its process."""
 
 import os
+from functools import lru_cache
 
-from kuntur_classad import ClassAd, format_ads
+from kuntur_classad import ClassAd, Expr, Stored, format_ads
 from kuntur_jobspec.arguments import job_argv, job_environment
 from kuntur_pool import manifest
 from kuntur_pool.manifest import NOWHERE, STDERR, STDOUT, raw
 from kuntur_startd.deputy.calls import JOB_AD, MACHINE_AD, Program
 from kuntur_startd.instructions import Launch
 
+_SHORT_CHARS = 1024
 _PATH = b"/usr/local/bin:/usr/bin:/bin"
 
 _SCRATCH_VARIABLES = (
@@ -79,4 +81,18 @@ def _environment(launch: Launch, scratch: bytes, directory: bytes, home: str) ->
 
 
 def _long_form(ad: ClassAd) -> bytes:
-    return raw(format_ads([ad], "long").rstrip("\n") + "\n")
+    """Most lines are the same for job after job, and printing them costs more than a launch."""
+    lines = ((_remembered_line if _is_short(v) else _line)(name, v) for name, v in ad.items())
+    return b"".join(sorted(lines, key=bytes.lower))
+
+
+def _is_short(value: Stored) -> bool:
+    text = value.text if isinstance(value, Expr) else value
+    return not isinstance(text, str) or len(text) <= _SHORT_CHARS
+
+
+def _line(name: str, value: Stored) -> bytes:
+    return raw(format_ads([ClassAd({name: value})], "long").rstrip("\n") + "\n")
+
+
+_remembered_line = lru_cache(maxsize=2048, typed=True)(_line)

@@ -64,6 +64,7 @@ class Runner:
         self._deadlines: dict[str, float] = {}
         self._posts: dict[tuple[str, str], _Post] = {}
         self._runs: dict[RunKey, Execution] = {}
+        self._run_ended = asyncio.Event()
         self._numbers = itertools.count(1)
         self._watchdog: asyncio.StreamWriter | None = None
         self._stopping = False
@@ -83,6 +84,9 @@ class Runner:
             post.deputy.dismiss()
         for post in posts:
             await post.vacated.wait()
+        while self._runs:
+            self._run_ended.clear()
+            await self._run_ended.wait()
         if self._watchdog:
             self._watchdog.close()
 
@@ -127,6 +131,7 @@ class Runner:
             del post.runs[number]
         del self._runs[key]
         self._report(key.schedd, run.ended(outcome))
+        self._run_ended.set()
 
     def _post(self, schedd: str, owner: str) -> _Post | Failed | Evicted:
         if self._stopping:
