@@ -3,20 +3,32 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from .ad import ClassAd, Stored
 from .layout import shared_layout
 from .plain import load_values, plain_value
 
 
-@dataclass(slots=True)
 class AdTable:
     """None in a row: that ad lacks the attribute. No column is also in `shared`."""
 
-    shared: ClassAd
-    columns: tuple[str, ...]
-    rows: list[tuple[Stored | None, ...]]
+    # Not a dataclass, which a serialiser would take apart instead of asking for `to_plain`.
+    __slots__ = ("columns", "rows", "shared")
+
+    def __init__(
+        self, shared: ClassAd, columns: tuple[str, ...], rows: list[tuple[Stored | None, ...]]
+    ) -> None:
+        self.shared = shared
+        self.columns = columns
+        self.rows = rows
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, AdTable):
+            return NotImplemented
+        return (self.shared, self.columns, self.rows) == (other.shared, other.columns, other.rows)
+
+    def __repr__(self) -> str:
+        return f"AdTable({self.shared!r}, {self.columns!r}, {self.rows!r})"
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -9,7 +9,7 @@ from kuntur_bus.connection import Delivery
 from kuntur_bus.credentials import stream_name
 from kuntur_bus.errors import DamagedStoreError, RefusedError
 from kuntur_bus.events import EventPublisher
-from kuntur_bus.log import Log, Snapshot
+from kuntur_bus.log import Log
 from kuntur_bus.pages import bad_cursor, fill_page, parse_constraint
 from kuntur_bus.service import TICK_S, Shell
 from kuntur_bus.shelf import Chunker
@@ -19,6 +19,7 @@ from kuntur_proto.commands import AdPage, CountJobs, QueryHistory, QueryQueue, S
 from kuntur_proto.files import FetchInputs, StageOutputs
 from kuntur_proto.subjects import Address, Role, store_subject
 from kuntur_proto.wire import Message, Refusal
+from kuntur_schedd.committer import Committer
 from kuntur_schedd.core import Core
 from kuntur_schedd.files import JobFiles
 from kuntur_schedd.history import History
@@ -26,7 +27,7 @@ from kuntur_schedd.logwriter import LogWriter
 from kuntur_schedd.outbox import EVENTS, HISTORY, Departure, job_event
 from kuntur_schedd.queries import count_jobs, list_jobs
 from kuntur_schedd.settings import Settings
-from kuntur_schedd.snapshot import encode_queue, encode_records, recover
+from kuntur_schedd.snapshot import recover
 from kuntur_schedd.step import Publish, Step
 
 log = logging.getLogger(__name__)
@@ -46,8 +47,6 @@ class Schedd:
         self._files = JobFiles(shell)
         self._work = asyncio.Event()
         self._next_step_done = asyncio.Event()
-        self._snapshotting = False
-        self._shelved: Snapshot | None = None
 
     async def start(self) -> None:
         shell, name, settings = self._shell, self._bus.principal.name, self._settings
@@ -55,8 +54,8 @@ class Schedd:
         finished = await self._stream("history", max_bytes=max(settings.history_bytes, 1 << 20))
         if (await finished.bounds()).last and not (await records.bounds()).last:
             raise DamagedStoreError(f"the log {records.name} is empty, though it has had jobs")
-        self._log = Log(records, snapshots, Chunker(self._bus.instance))
-        recovery = await self._log.take_over()
+        queue_log = Log(records, snapshots, Chunker(self._bus.instance))
+        recovery = await queue_log.take_over()
         queue = recover(name, recovery)
         self._core = core = Core(queue, settings, recovery.epoch, clock.now())
         log.info("took over with %d runs open, as epoch %d", len(queue.runs), recovery.epoch)
@@ -73,7 +72,7 @@ class Schedd:
         await shell.listen(Address(Role.SCHEDD), self._on_message)
         self._bus.on_reconnect.append(lambda: core.on_reconnect(clock.now()))
         shell.every(TICK_S, self._on_tick)
-        shell.spawn(self._commit_steps())
+        shell.spawn(self._commit_steps(Committer(core, queue_log, shell.spawn)))
         await self._committed()
 
     async def stop(self) -> None:
@@ -110,34 +109,18 @@ class Schedd:
                 self._work.set()
                 self._core.on_message(sender, message, delivery.reply_to, clock.now())
 
-    async def _commit_steps(self) -> None:
-        """Whatever arrives during one commit shares the next."""
+    async def _commit_steps(self, committer: Committer) -> None:
         while True:
             await self._work.wait()
             self._work.clear()
-            step = self._core.take_step(clock.now())
             done, self._next_step_done = self._next_step_done, asyncio.Event()
-            state = None
-            if self._log.wants_snapshot and not self._snapshotting:
-                state, self._snapshotting = encode_queue(self._core.queue), True
-            if step.must_commit:
-                await self._log.append(encode_records(step.records))
-            if state is not None:
-                self._shell.spawn(self._shelve(state, self._log.last))
-            await self._perform(step)
+            await self._perform(await committer.commit(clock.now()))
             done.set()
-            if self._shelved:
-                await self._log.compact(self._shelved)
-                self._shelved, self._snapshotting = None, False
 
     async def _committed(self) -> None:
         """Returns when everything that the core now knows is committed and let out."""
         self._work.set()
         await self._next_step_done.wait()
-
-    async def _shelve(self, state: bytes, covers: int) -> None:
-        self._shelved = await self._log.shelve(state, covers)
-        self._work.set()
 
     async def _perform(self, step: Step) -> None:
         for address, message in step.messages:

@@ -1,0 +1,41 @@
+"""Making each step durable, and folding the log into snapshots as it grows."""
+
+from collections.abc import Callable, Coroutine
+
+from kuntur_bus.clock import Now
+from kuntur_bus.log import Log, Snapshot
+from kuntur_schedd.core import Core
+from kuntur_schedd.snapshot import encode_queue, encode_records
+from kuntur_schedd.step import Step
+
+
+class Committer:
+    def __init__(
+        self, core: Core, log: Log, spawn: Callable[[Coroutine[None, None, None]], None]
+    ) -> None:
+        self._core = core
+        self._log = log
+        self._spawn = spawn
+        self._snapshotting = False
+        self._shelved: Snapshot | None = None
+
+    async def commit(self, now: Now) -> Step:
+        """The core's next step, once it is safe to let out. Call it again only after it returns.
+
+        The core goes on meanwhile, so whatever arrives during one commit shares the next.
+        """
+        step = self._core.take_step(now)
+        state = None
+        if self._log.wants_snapshot and not self._snapshotting:
+            state, self._snapshotting = encode_queue(self._core.queue), True
+        if step.must_commit:
+            await self._log.append(encode_records(step.records))
+        if state is not None:
+            self._spawn(self._shelve(state, self._log.last))
+        elif self._shelved:
+            await self._log.compact(self._shelved)
+            self._shelved, self._snapshotting = None, False
+        return step
+
+    async def _shelve(self, state: bytes, covers: int) -> None:
+        self._shelved = await self._log.shelve(state, covers)
