@@ -135,3 +135,26 @@ def test_stopping_the_runner_ends_every_run(rig):
     assert rig.reports[key][-1].outcome == Evicted("the startd is shutting down")
     assert not any(map(is_alive, pids))
     eventually(lambda: not helpers("kuntur_startd.watchdog"))
+
+
+def test_idle_deputies_leave_and_new_ones_come(request, monkeypatch):
+    for module in ("kuntur_pool.deputy", "kuntur_startd.runner", "kuntur_schedd.files"):
+        monkeypatch.setattr(f"{module}.IDLE_S", 0.1)
+    rig = request.getfixturevalue("rig")
+    for word in ("first", "second"):
+        ad = rig.script(f"sleep 0.3; echo {word}", f"{TRANSFER}output = out")
+        assert rig.run(ad).outcome == Exited(0)
+        assert (rig.work / "out").read_text() == f"{word}\n"
+        eventually(lambda: not helpers("kuntur_schedd.deputy") and not any(rig.execute.iterdir()))
+        assert not helpers("kuntur_startd.deputy")
+
+
+def test_call_is_repeated_when_the_schedds_deputy_dies(rig):
+    rig.run(rig.script("true", TRANSFER))
+    [deputy] = helpers("kuntur_schedd.deputy")
+    deputy.suspend()
+    asked = len(rig.requests)
+    key = rig.launch(rig.script("true", TRANSFER))
+    eventually(lambda: len(rig.requests) > asked)
+    deputy.kill()
+    assert rig.ended(key).outcome == Exited(0)
