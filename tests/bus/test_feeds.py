@@ -1,0 +1,63 @@
+import random
+
+from kuntur_bus.ads import Advertiser, Mirror
+from kuntur_bus.feeds import Feed
+from kuntur_classad import ClassAd, Expr
+from kuntur_proto.ads import AdChange
+from kuntur_proto.subjects import Principal, Role, escape, unescape
+
+NODE = Principal(Role.STARTD, "node")
+
+
+def advertiser_of(ads):
+    advertiser = Advertiser(Feed("boot", 30), 100, lambda n: ads[n].copy() if n in ads else None)
+    for name in ads:
+        advertiser.touch(name)
+    return advertiser
+
+
+def test_an_ad_goes_whole_once_and_then_as_its_changes():
+    ads = {"slot": ClassAd({"Cpus": 4, "Flag": 1, "Old": "x", "Start": Expr("true")})}
+    advertiser = advertiser_of(ads)
+    assert advertiser.take_update(0).changes == (AdChange("slot", ads["slot"]),)
+    ads["slot"].update(Cpus=3, Flag=True)
+    del ads["slot"]["Old"]
+    advertiser.touch("slot", urgent=True)
+    expected = AdChange("slot", ClassAd({"Cpus": 3, "Flag": True}), ("Old",))
+    assert advertiser.take_update(0).changes == (expected,)
+    assert advertiser.take_update(1) is None
+
+
+def test_ads_expire_with_their_silent_sender():
+    mirror = Mirror()
+    mirror.apply(NODE, advertiser_of({"slot": ClassAd({"Cpus": 1})}).take_update(0), 0)
+    assert mirror.expire(99) == []
+    assert [(change.name, change.gone) for change in mirror.expire(100)] == [("slot", True)]
+
+
+def test_a_mirror_catches_up_whatever_was_lost_repeated_or_reordered():
+    for seed in range(50):
+        chance, ads, mirror, flying = random.Random(seed), {}, Mirror(), []
+        advertiser = advertiser_of(ads)
+        for now in range(100):
+            if now < 50:
+                name = chance.choice("abc")
+                ads[name] = ClassAd({chance.choice("XYZ"): now})
+                if chance.random() < 0.3:
+                    del ads[name]
+                advertiser.touch(name)
+            if update := advertiser.take_update(now):
+                flying += [update] * (chance.randrange(3) if now < 50 else 1)
+            chance.shuffle(flying)
+            while flying and (now >= 50 or chance.random() < 0.7):
+                mirror.apply(NODE, flying.pop(), now)
+            advertiser.feed.whole_wanted |= bool(mirror.follower.to_ask(now))
+        assert mirror.ads[NODE] == ads, seed
+
+
+def test_any_name_is_one_plain_token():
+    for name in ("a.b", "*", ">", "a b\r\nPUB x", "@all", "%2E", "ñandú", "../x", "\udcff"):
+        token = escape(name)
+        assert token.replace("%", "").replace("-", "").isalnum()
+        assert token.isascii()
+        assert unescape(token) == name
