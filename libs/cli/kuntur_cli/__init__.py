@@ -1,0 +1,1 @@
+"""The `kuntur` command: arguments in, the client's answers out as text."""

@@ -1,0 +1,30 @@
+"""One module for each family of commands, imported only when one of them is run.
+
+A command is a function that adds its arguments to a parser and returns the function that carries
+it out. Its docstring is its help, and ends with an example.
+"""
+
+from argparse import Namespace
+from collections.abc import Callable, Coroutine
+
+Action = Callable[[Namespace], int | Coroutine[None, None, int]]
+"""Returns the exit status."""
+
+COMMANDS = {
+    "up": ("pool", "start a pool on this machine"),
+    "down": ("pool", "stop the pool"),
+    "ps": ("pool", "list the pool's processes"),
+    "serve": ("pool", "run one service in the foreground"),
+    "submit": ("submit", "queue the jobs of a submit file"),
+    "run": ("run", "run one command as a job and print its output"),
+    "q": ("jobs", "list the jobs in the queue"),
+    "history": ("jobs", "list finished jobs"),
+    "status": ("status", "list the pool's slots"),
+    "wait": ("wait", "wait for jobs to finish"),
+    "rm": ("act", "remove jobs"),
+    "hold": ("act", "stop jobs and keep them from running"),
+    "release": ("act", "let held jobs run again"),
+    "events": ("events", "print or follow what happens in the pool"),
+    "eval": ("evaluate", "evaluate a ClassAd expression"),
+}
+"""name: (module, summary). The function is the module's `NAME_command`."""

@@ -1,0 +1,53 @@
+"""`kuntur eval`."""
+
+from argparse import Namespace
+
+from kuntur_classad import (
+    ClassAd,
+    Diagnostic,
+    InputError,
+    Place,
+    parse_ads,
+    parse_expr,
+    unparse,
+)
+from kuntur_cli.arguments import Parser, read_input
+from kuntur_cli.commands import Action
+from kuntur_cli.output import emit
+
+
+def eval_command(parser: Parser) -> Action:
+    """Print the value of a ClassAd expression. Needs no pool.
+
+    An AD is written out in brackets, or is a file (- for standard input) that holds one ad in
+    long, new or JSON form.
+
+    Example:
+      kuntur eval 'quantize(1500, {1024})'
+      kuntur eval 'TARGET.Memory >= RequestMemory' --my '[RequestMemory = 512]' --target slot.ad
+    """
+    parser.add_argument("expression", metavar="EXPR", help="put -- before one that starts with -")
+    parser.add_argument("--my", metavar="AD", help="the ad that the expression belongs to")
+    parser.add_argument("--target", metavar="AD", help="the ad that it is matched against")
+    return _evaluate
+
+
+def _evaluate(arguments: Namespace) -> int:
+    text = arguments.expression
+    place = Place("<expression>", 1, 1, line_text=text.partition("\n")[0])
+    expression = parse_expr(text, place=place)
+    value = expression.evaluate(_ad(arguments.my, "--my"), _ad(arguments.target, "--target"))
+    emit(unparse(value))
+    return 0
+
+
+def _ad(argument: str | None, option: str) -> ClassAd | None:
+    if argument is None:
+        return None
+    written_out = argument.lstrip().startswith(("[", "{"))
+    text, source = (argument, option) if written_out else read_input(argument)
+    ads = parse_ads(text, source=source)
+    if len(ads) != 1:
+        message = f"{option} takes one ad, and here there are {len(ads)}"
+        raise InputError(Diagnostic(message, Place(source)))
+    return ads[0]

@@ -1,0 +1,162 @@
+"""`kuntur q` and `kuntur history`."""
+
+import time
+from argparse import Namespace
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+
+from kuntur import Client
+from kuntur.selection import parse_target
+from kuntur_classad import ClassAd
+from kuntur_cli import wording
+from kuntur_cli.arguments import Parser, add_schedd, checked_by
+from kuntur_cli.commands import Action
+from kuntur_cli.listing import View, add_listing_options, show_listing
+from kuntur_cli.output import report
+from kuntur_cli.table import Column
+from kuntur_proto.jobs import JobStatus
+
+_COMMAND_CHARS = 40
+
+
+def q_command(parser: Parser) -> Action:
+    """List the jobs in the queue, with the reason why a job is held or finds no machine.
+
+    Example:
+      kuntur q
+      kuntur q 12 --attributes ProcId,RequestMemory,RemoteHost
+      kuntur q alice --constraint 'RequestCpus > 4' --json
+    """
+    _add_arguments(parser)
+    return partial(_list, finished=False)
+
+
+def history_command(parser: Parser) -> Action:
+    """List the jobs that have completed or were removed, the latest first.
+
+    Example:
+      kuntur history --limit 20
+      kuntur history 12 --constraint 'ExitCode != 0'
+    """
+    _add_arguments(parser)
+    return partial(_list, finished=True)
+
+
+def _add_arguments(parser: Parser) -> None:
+    parser.add_argument(
+        "targets",
+        metavar="ID|OWNER",
+        nargs="*",
+        type=checked_by(parse_target),
+        help="a cluster (12), a job (12.0) or an owner; without any, all jobs",
+    )
+    add_listing_options(parser, "jobs")
+    add_schedd(parser)
+
+
+async def _list(arguments: Namespace, *, finished: bool) -> int:
+    async with Client(schedd=arguments.schedd) as client:
+
+        async def fetch(attributes: Sequence[str] | None) -> list[ClassAd]:
+            return await (client.history if finished else client.queue)(
+                arguments.targets,
+                constraint=arguments.constraint,
+                attributes=attributes,
+                limit=arguments.limit,
+            )
+
+        found = await show_listing(arguments, fetch, _HISTORY if finished else _QUEUE)
+        ids = [target for target in arguments.targets if not isinstance(target, str)]
+        if ids and (not found or len(arguments.targets) > 1):
+            tally = await client.count(ids)  # refuses an id that the schedd has never had
+            queued = tally.idle + tally.running + tally.held
+            ended = tally.succeeded + tally.failed + tally.removed
+            named = " ".join(map(str, ids))
+            if not found and not arguments.json and not (ended if finished else queued):
+                state, command = ("still queued", "q") if finished else ("finished", "history")
+                report(f"note: {state}; see 'kuntur {command} {named}'")
+    return 0
+
+
+def _command(job: ClassAd) -> str:
+    program = job.string("Cmd").rpartition("/")[2]
+    text = f"{program} {job.string('Arguments') or job.string('Args')}".rstrip()
+    return text if len(text) <= _COMMAND_CHARS else f"{text[: _COMMAND_CHARS - 3]}..."
+
+
+def _run_time(job: ClassAd) -> str:
+    seconds = job.integer("RemoteWallClockTime")
+    if job.integer("JobStatus") == JobStatus.RUNNING:
+        now = int(time.time())
+        seconds += now - job.integer("JobCurrentStartDate", now)
+    return wording.duration(seconds)
+
+
+def _detail(job: ClassAd) -> str:
+    attribute = _DETAILS.get(job.integer("JobStatus"))
+    return job.string(attribute).strip() if attribute else ""
+
+
+def _result(job: ClassAd) -> str:
+    if job.integer("JobStatus") != JobStatus.COMPLETED:
+        return wording.status(job)
+    if job.boolean("ExitBySignal"):
+        return f"signal {job.integer('ExitSignal')}"
+    return f"exit {job.integer('ExitCode')}"
+
+
+def _ending(job: ClassAd) -> str:
+    return {"exit 0": "succeeded", "removed": "removed"}.get(_result(job), "failed")
+
+
+def _summary(states: Counter[str], nothing: str) -> str:
+    if not states:
+        return nothing
+    return f"{wording.plural(states.total(), 'job')}: {wording.breakdown(states)}"
+
+
+_DETAILS: dict[int, str] = {
+    JobStatus.IDLE: "LastRejMatchReason",
+    JobStatus.RUNNING: "RemoteHost",
+    JobStatus.REMOVED: "RemoveReason",
+    JobStatus.HELD: "HoldReason",
+}
+_SHOWN = ("ClusterId", "ProcId", "Owner", "JobStatus", "RemoteWallClockTime")
+_SHOWN_COMMAND = ("Cmd", "Args", "Arguments")
+_ID = Column("ID", wording.job_id)
+_OWNER = Column[ClassAd]("OWNER", lambda job: job.string("Owner"))
+_RUN_TIME = Column("RUN_TIME", _run_time, right=True)
+_COMMAND = Column("COMMAND", _command)
+_DETAIL = Column("DETAIL", _detail, optional=True)
+
+_QUEUE = View(
+    (*_SHOWN, *_SHOWN_COMMAND, "QDate", "JobCurrentStartDate", *_DETAILS.values()),
+    (
+        _ID,
+        _OWNER,
+        Column("SUBMITTED", lambda job: wording.date(job.integer("QDate"))),
+        _RUN_TIME,
+        Column("STATUS", wording.status),
+        _COMMAND,
+        _DETAIL,
+    ),
+    lambda jobs: _summary(Counter(map(wording.status, jobs)), "No jobs in the queue."),
+)
+_HISTORY = View(
+    (
+        *_SHOWN,
+        *_SHOWN_COMMAND,
+        *("EnteredCurrentStatus", "ExitBySignal", "ExitSignal", "ExitCode", "RemoveReason"),
+    ),
+    (
+        _ID,
+        _OWNER,
+        Column("FINISHED", lambda job: wording.date(job.integer("EnteredCurrentStatus"))),
+        _RUN_TIME,
+        Column("RESULT", _result),
+        _COMMAND,
+        _DETAIL,
+    ),
+    lambda jobs: _summary(Counter(map(_ending, jobs)), "No finished jobs."),
+)

@@ -1,0 +1,120 @@
+"""`kuntur up`, `down`, `ps` and `serve`: the commands that work on a pool's directory."""
+
+import sys
+import time
+from argparse import Namespace
+from dataclasses import asdict
+from pathlib import Path
+
+from kuntur_cli import wording
+from kuntur_cli.arguments import Parser, add_constraint
+from kuntur_cli.commands import Action
+from kuntur_cli.output import printable, say
+from kuntur_cli.records import print_json, record_filter
+from kuntur_cli.table import Column, print_table
+from kuntur_pool import serving, supervisor
+from kuntur_pool.directory import PoolDirectory
+
+
+def up_command(parser: Parser) -> Action:
+    """Start NATS and the pool's services on loopback, and restart any that dies. The queue and
+    its history are kept from one start to the next.
+
+    Example:
+      kuntur up --detach --config site.conf
+    """
+    parser.add_argument("-d", "--detach", action="store_true", help="return when the pool is ready")
+    parser.add_argument(
+        "--config",
+        metavar="FILE",
+        action="append",
+        default=[],
+        type=Path,
+        help="copy this file into the pool's config.d; may be repeated",
+    )
+    return _up
+
+
+def down_command(parser: Parser) -> Action:
+    """Stop the pool. Jobs that were running start again when it is next up.
+
+    Example:
+      kuntur down
+    """
+    return _down
+
+
+def ps_command(parser: Parser) -> Action:
+    """List the processes that `kuntur up` started.
+
+    Example:
+      kuntur ps --constraint 'service == "schedd"' --json
+    """
+    add_constraint(parser, "processes")
+    parser.add_argument("--json", action="store_true", help="print a JSON array")
+    return _ps
+
+
+def serve_command(parser: Parser) -> Action:
+    """Run one more service of a running pool, in the foreground. A new name makes another queue
+    or machine; a name that is in use makes a standby.
+
+    Example:
+      kuntur serve schedd --name batch
+    """
+    parser.add_argument("service", choices=sorted(serving.installed_services().names))
+    parser.add_argument("--name", metavar="N", help="the default comes from the configuration")
+
+    def serve(arguments: Namespace) -> int:
+        if arguments.name == "":
+            parser.error("the name of a service cannot be empty")
+        return serving.serve(arguments.service, arguments.name)
+
+    return serve
+
+
+def _up(arguments: Namespace) -> int:
+    directory = PoolDirectory.locate()
+
+    def ready() -> None:
+        how = "'kuntur down'" if arguments.detach else "Ctrl-C"
+        say(f"The pool in {directory.path} is up. {how} stops it.")
+        sys.stdout.flush()
+
+    supervisor.up(directory, detach=arguments.detach, configs=arguments.config, ready=ready)
+    return 0
+
+
+def _down(arguments: Namespace) -> int:
+    directory = PoolDirectory.locate()
+    was_up = directory.is_up() or supervisor.processes(directory)
+    supervisor.down(directory)
+    say(f"The pool in {directory.path} {'is down' if was_up else 'was not running'}.")
+    return 0
+
+
+def _ps(arguments: Namespace) -> int:
+    directory, wanted = PoolDirectory.locate(), record_filter(arguments.constraint)
+    living = supervisor.processes(directory)
+    processes = [process for process in living if wanted(_record(process))]
+    if arguments.json:
+        print_json([_record(process) for process in processes], indented=True)
+    elif living:
+        print_table(_COLUMNS, processes)
+    else:
+        say(f"The pool in {directory.path} is not running.")
+    return 0
+
+
+def _record(process: supervisor.ProcessInfo) -> dict[str, object]:
+    return asdict(process) | {"name": printable(process.name), "log": printable(str(process.log))}
+
+
+_COLUMNS: list[Column[supervisor.ProcessInfo]] = [
+    Column("SERVICE", lambda process: process.service),
+    Column("NAME", lambda process: process.name),
+    Column("PID", lambda process: str(process.pid), right=True),
+    Column("UP", lambda process: wording.duration(time.time() - process.started), right=True),
+    Column("RESTARTS", lambda process: str(process.restarts), right=True),
+    Column("LOG", lambda process: str(process.log)),
+]

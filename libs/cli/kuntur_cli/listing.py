@@ -1,0 +1,93 @@
+"""What every listing of ads shares: its options, and its three forms of output."""
+
+from argparse import ArgumentTypeError, Namespace
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from kuntur_classad import ClassAd, Expr, Value, unparse
+from kuntur_cli.arguments import Parser, add_constraint, count
+from kuntur_cli.output import emit, say
+from kuntur_cli.table import Column, print_table
+
+Fetch = Callable[[Sequence[str] | None], Awaitable[list[ClassAd]]]
+"""Gets the selected ads with these attributes, or with all."""
+
+_MAX_REFETCHES = 4
+
+
+class View(NamedTuple):
+    """The table that a listing shows unless it is asked for something else."""
+
+    attributes: Sequence[str]
+    columns: Sequence[Column[ClassAd]]
+    summary: Callable[[list[ClassAd]], str]
+
+
+def add_listing_options(parser: Parser, things: str) -> None:
+    add_constraint(parser, things)
+    parser.add_argument("--limit", metavar="N", type=count, help=f"at most this many {things}")
+    parser.add_argument(
+        "--attributes",
+        metavar="A,B",
+        type=_names,
+        action="extend",
+        help="only these attributes; as a table of their values, without --json or --long",
+    )
+    form = parser.add_mutually_exclusive_group()
+    form.add_argument("--json", action="store_true", help="print the ads as a JSON array")
+    form.add_argument("-l", "--long", action="store_true", help="print the ads in full")
+
+
+async def show_listing(arguments: Namespace, fetch: Fetch, view: View) -> int:
+    """Returns how many ads there were."""
+    if arguments.json or arguments.long:
+        ads = await fetch(arguments.attributes)
+        print_ads(ads, as_json=arguments.json)
+    elif arguments.attributes:
+        ads = await fetch_to_evaluate(fetch, arguments.attributes)
+        print_table([Column(name, partial(_cell, name)) for name in arguments.attributes], ads)
+    else:
+        ads = await fetch(view.attributes)
+        if ads:
+            print_table(view.columns, ads)
+            say("")
+        say(view.summary(ads))
+    return len(ads)
+
+
+def print_ads(ads: Sequence[ClassAd], *, as_json: bool) -> None:
+    from kuntur_classad import format_ads
+
+    if ads:
+        emit(format_ads(ads, "json" if as_json else "long"))
+    elif as_json:
+        emit("[]")
+
+
+async def fetch_to_evaluate(fetch: Fetch, names: Sequence[str]) -> list[ClassAd]:
+    """The ads with these attributes, and with those that their expressions refer to."""
+    wanted = {name.lower() for name in names}
+    for _ in range(_MAX_REFETCHES):
+        ads = await fetch(sorted(wanted))
+        expressions = {value for ad in ads for value in ad.values() if isinstance(value, Expr)}
+        references = [expression.references() for expression in expressions]
+        needed = {name for found in references for name in found.my | found.unscoped}
+        if needed <= wanted:
+            return ads
+        wanted |= needed
+    return await fetch(None)
+
+
+def show_value(value: Value) -> str:
+    return value if isinstance(value, str) else unparse(value)
+
+
+def _cell(name: str, ad: ClassAd) -> str:
+    return show_value(ad.evaluate(name))
+
+
+def _names(text: str) -> list[str]:
+    if not (names := text.replace(",", " ").split()):
+        raise ArgumentTypeError("name some attributes, such as Owner,JobStatus")
+    return names

@@ -1,0 +1,93 @@
+"""Finds the command, runs it, and turns whatever goes wrong into a message and an exit status."""
+
+import os
+import signal
+import sys
+from argparse import Namespace
+from importlib import import_module
+
+from kuntur import InputError, KunturError
+from kuntur_classad import Diagnostic
+from kuntur_cli.arguments import Parser, UsageError
+from kuntur_cli.commands import COMMANDS, Action
+from kuntur_cli.output import prepare_streams, report, say
+from kuntur_pool.errors import PoolError
+
+_USAGE = "usage: kuntur COMMAND [ARGUMENT ...]"
+_EPILOGUE = """
+'kuntur COMMAND --help' explains a command, and 'kuntur --version' prints the version.
+KUNTUR_POOL names the pool's directory; without it, commands use your personal pool.
+
+Example:
+  kuntur up --detach
+  kuntur run -- echo hello
+  kuntur down"""
+
+
+def main(argv: list[str] | None = None) -> int:
+    prepare_streams()
+    try:
+        try:
+            return _dispatch(sys.argv[1:] if argv is None else argv)
+        finally:
+            sys.stdout.flush()
+    except UsageError as error:
+        report(error)
+        return 2
+    except (InputError, KunturError) as error:
+        report(error, *getattr(error, "__notes__", ()))
+        return 1
+    except PoolError as error:
+        report(Diagnostic(str(error)))
+        return 1
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except OSError as error:
+        # What could not be written would be tried again, noisily, when the interpreter exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if isinstance(error, BrokenPipeError):
+            return 128 + signal.SIGPIPE
+        subject = f"'{error.filename}': " if error.filename else ""
+        report(Diagnostic(f"{subject}{error.strerror or error}"))
+        return 1
+
+
+def _dispatch(argv: list[str]) -> int:
+    match argv:
+        case []:
+            raise UsageError(_overview())
+        case ["--version"]:
+            from importlib.metadata import version
+
+            say(f"kuntur {version('kuntur')}")
+            return 0
+        case ["help", name] if name in COMMANDS:
+            return _run(name, ["--help"])
+        case ["-h" | "--help" | "help", *_]:
+            say(_overview())
+            return 0
+        case [name, *rest] if name in COMMANDS:
+            return _run(name, rest)
+    from kuntur_config.spelling import did_you_mean
+
+    hint = did_you_mean(argv[0], COMMANDS) or "'kuntur --help' lists the commands"
+    raise UsageError(Diagnostic(f"'{argv[0]}' is not a command", hint=hint))
+
+
+def _overview() -> str:
+    lines = [f"  {name:<9}{summary}" for name, (_, summary) in COMMANDS.items()]
+    return "\n".join([_USAGE, "", *lines, _EPILOGUE])
+
+
+def _run(name: str, argv: list[str]) -> int:
+    module = import_module(f"kuntur_cli.commands.{COMMANDS[name][0]}")
+    command = getattr(module, f"{name}_command")
+    parser = Parser(f"kuntur {name}", command.__doc__ or "")
+    action: Action = command(parser)
+    arguments: Namespace = parser.read(argv)
+    result = action(arguments)
+    if isinstance(result, int):
+        return result
+    import asyncio
+
+    return asyncio.run(result)

@@ -1,0 +1,60 @@
+"""Writing for people and for programs. Users' text never reaches a terminal as control codes."""
+
+import io
+import os
+import re
+import sys
+
+# Control characters, line and paragraph separators, and the marks that reorder text.
+_CONTROLS = "\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069"
+_UNSAFE = re.compile(f"[{_CONTROLS}]")
+
+
+def prepare_streams() -> None:
+    """After this, no text fails to encode, and a closed stream swallows what it is given."""
+    for name in ("stdin", "stdout", "stderr"):
+        stream = getattr(sys, name)
+        if stream is None:
+            setattr(sys, name, open(os.devnull, "r+"))  # noqa: SIM115, PTH123
+        elif name != "stdin" and isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+
+
+def printable(text: str) -> str:
+    """One line, with every character that does not print spelt out as an escape."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else _escape(c) for c in text)
+
+
+def say(text: str) -> None:
+    """Lines for a person, on stdout."""
+    sys.stdout.write(_printable_lines(text))
+
+
+def report(*problems: object) -> None:
+    """Diagnostics, on stderr."""
+    for problem in problems:
+        sys.stderr.write(_printable_lines(str(problem)))
+    sys.stderr.flush()
+
+
+def emit(data: str) -> None:
+    """Ads or JSON, on stdout: exactly as they are for a program, and safely for a terminal."""
+    if not data.endswith("\n"):
+        data += "\n"
+    if sys.stdout.isatty():
+        sys.stdout.write(_UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", data))
+        return
+    sys.stdout.flush()
+    sys.stdout.buffer.write(data.encode(errors="surrogateescape"))
+
+
+def _printable_lines(text: str) -> str:
+    return "".join(f"{printable(line)}\n" for line in text.split("\n"))
+
+
+def _escape(character: str) -> str:
+    if "\udc80" <= character <= "\udcff":  # a byte that is not UTF-8
+        return f"\\x{ord(character) - 0xDC00:02x}"
+    return character.encode("unicode_escape").decode()

@@ -1,0 +1,263 @@
+"""The client of one pool and one of its schedds."""
+
+import asyncio
+import contextlib
+import math
+import os
+from collections.abc import AsyncGenerator, Iterable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from kuntur.errors import RefusedError, UnavailableError
+from kuntur.link import ANSWER_S, Link, new_key
+from kuntur.selection import Target, checked_constraint, select, select_ids
+from kuntur_bus.clock import monotonic
+from kuntur_classad import ClassAd, Diagnostic, InputError
+from kuntur_pool.directory import PoolDirectory, PoolError
+from kuntur_proto.ads import QueryAds
+from kuntur_proto.commands import (
+    KEY_LIFETIME_S,
+    Act,
+    Acted,
+    Action,
+    CountJobs,
+    QueryHistory,
+    QueryQueue,
+    Tally,
+)
+from kuntur_proto.events import Event, EventFilter, EventPage, ReadEvents
+from kuntur_proto.jobs import clip
+from kuntur_proto.subjects import COLLECTOR, Address, Role
+
+if TYPE_CHECKING:
+    from kuntur.submitting import DryRun, Submission
+    from kuntur_jobspec import SubmitContext, SubmitFile
+
+_REPAIR_POLL_S = 2.0
+_LONG_POLL_S = 5.0
+_SHORTEST_REST_S, _LONGEST_REST_S = 0.01, 0.25
+
+
+class Client:
+    """Connects on first use. Use it with `async with`, or call `close`.
+
+    `pool` is a pool's directory; the default is KUNTUR_POOL, else the personal pool. While the
+    pool is up, a request is repeated for `patience_s` if its service or the bus is away.
+
+    A *target* is a cluster (12), a job ("12.0") or an owner ("alice"). A job is selected if it
+    belongs to any of the targets, or there are none, and the constraint is true for it.
+    """
+
+    def __init__(
+        self,
+        pool: str | os.PathLike[str] | None = None,
+        *,
+        schedd: str | None = None,
+        patience_s: float = 30.0,
+    ) -> None:
+        if schedd == "":
+            raise InputError(Diagnostic("the name of a schedd cannot be empty"))
+        try:
+            directory = PoolDirectory.locate(None if pool is None else Path(pool))
+        except PoolError as error:
+            raise UnavailableError(str(error)) from None
+        self._schedd_name = schedd
+        self._link = Link(directory, min(patience_s, KEY_LIFETIME_S / 2))
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        await self._link.close()
+
+    def read_submit(
+        self,
+        text: str,
+        *,
+        source: str = "<submit>",
+        settings: Sequence[str] = (),
+        append: Sequence[str] = (),
+    ) -> "SubmitFile":
+        """Reads a submit file's text, for the current directory. Needs no running pool.
+
+        `settings` are `key = value` lines that stand before the text, and `append` lines that
+        stand before each queue statement. Diagnostics call the text `source`.
+        """
+        from kuntur_jobspec import read_submit
+
+        context = self._context()
+        return read_submit(text, source=source, context=context, settings=settings, append=append)
+
+    def command_job(self, argv: Sequence[str], *, settings: Sequence[str] = ()) -> "SubmitFile":
+        """Describes one job that runs exactly these words."""
+        from kuntur_jobspec import command_job
+
+        return command_job(argv, context=self._context(), settings=settings)
+
+    def dry_run(self, file: "SubmitFile") -> "DryRun":
+        """The `ads` that `submit` would queue, and its `warnings`. Needs no running pool."""
+        from kuntur.submitting import dry_run
+
+        return dry_run(file)
+
+    async def submit(self, file: "SubmitFile") -> "Submission":
+        """Queues all the jobs or none, and gives their `cluster`, `count` and `warnings`."""
+        from kuntur.submitting import submit
+
+        return await submit(self._link, self._schedd, file)
+
+    async def queue(
+        self,
+        targets: Iterable[Target] = (),
+        *,
+        constraint: str | None = None,
+        attributes: Sequence[str] | None = None,
+        limit: int | None = None,
+    ) -> list[ClassAd]:
+        """The jobs in the queue, in the order of their ids."""
+        query = QueryQueue(select(targets, constraint), _projection(attributes), limit)
+        return await self._link.pages(self._schedd, query)
+
+    async def history(
+        self,
+        targets: Iterable[Target] = (),
+        *,
+        constraint: str | None = None,
+        attributes: Sequence[str] | None = None,
+        limit: int | None = None,
+    ) -> list[ClassAd]:
+        """The jobs that have left the queue, the latest first."""
+        query = QueryHistory(select(targets, constraint), _projection(attributes), limit)
+        return await self._link.pages(self._schedd, query)
+
+    async def ads(
+        self,
+        my_type: str | None = None,
+        *,
+        constraint: str | None = None,
+        attributes: Sequence[str] | None = None,
+        limit: int | None = None,
+    ) -> list[ClassAd]:
+        """The collector's ads of one type, such as "Machine", in the order of their names."""
+        query = QueryAds(my_type, checked_constraint(constraint), _projection(attributes), limit)
+        return await self._link.pages(COLLECTOR, query)
+
+    async def act(
+        self,
+        action: str,
+        targets: Iterable[Target] = (),
+        *,
+        constraint: str | None = None,
+        reason: str = "",
+    ) -> Acted:
+        """Does "hold", "release" or "remove". To act on every job, give the constraint "true".
+
+        The answer counts the jobs `changed`, and has `problems` for what was named in vain.
+        """
+        selection = select(targets, constraint)
+        if not (selection.clusters or selection.jobs or selection.owners or constraint):
+            raise InputError(Diagnostic(f"no jobs were named to {action}"))
+        acted: Acted = await self._link.ask(
+            self._schedd,
+            Act(new_key(), Action(action), selection, clip(reason)),
+            Acted,
+            if_unsure="'kuntur q' shows the state of the jobs once the pool is back",
+        )
+        return acted
+
+    async def count(self, ids: Iterable[Target]) -> Tally:
+        """How many of these clusters' and jobs' are in each state, finished ones included."""
+        return await self._count(_count_jobs(ids), None)
+
+    async def progress(self, ids: Iterable[Target]) -> AsyncGenerator[Tally, None]:
+        """The `count` now and whenever it changes, until no job is idle or running.
+
+        After its first answer, it outlasts any restart for as long as the pool is up.
+        """
+        request, began = _count_jobs(ids), monotonic()
+        with self._link.job_news() as news:
+            tally = await self._count(request, None)
+            yield tally
+            while tally.idle or tally.running:
+                # A busy pool has news all the time. Resting adds at most 5% to a wait.
+                rest_s = (monotonic() - began) / 20
+                await asyncio.sleep(min(max(rest_s, _SHORTEST_REST_S), _LONGEST_REST_S))
+                with contextlib.suppress(TimeoutError):
+                    async with asyncio.timeout(_REPAIR_POLL_S):
+                        await news.wait()
+                news.clear()
+                before, tally = tally, await self._count(request, math.inf)
+                if _counts(tally) != _counts(before):
+                    yield tally
+
+    async def events(
+        self,
+        *,
+        cursor: str | None = None,
+        since: float | None = None,
+        ids: Iterable[Target] = (),
+        types: Sequence[str] = (),
+        follow: bool = False,
+    ) -> AsyncGenerator[tuple[str, Event], None]:
+        """Events in order, each with the cursor that resumes after it.
+
+        They start after `cursor`, else at `since` (seconds since the epoch), else now when
+        following and at the oldest stored event when not. `follow` waits for new ones, through
+        any restart, for as long as the pool is up.
+        """
+        selection = select_ids(ids)
+        wanted = EventFilter(tuple(types), selection.clusters, selection.jobs)
+        if cursor is None and since is None and not follow:
+            since = 0.0
+        # The first read does not wait: its cursor pins down "now" before anything can restart.
+        request = ReadEvents(wanted, cursor, since)
+        patience_s = None
+        while True:
+            page: EventPage = await self._link.ask(
+                COLLECTOR,
+                request,
+                EventPage,
+                answer_s=request.wait_s + ANSWER_S,
+                patience_s=patience_s,
+            )
+            for entry in page.events:
+                yield entry
+            if page.caught_up and not follow:
+                return
+            request = ReadEvents(wanted, page.cursor, wait_s=_LONG_POLL_S if follow else 0.0)
+            patience_s = math.inf if follow else None
+
+    @cached_property
+    def _schedd(self) -> Address:
+        return Address(Role.SCHEDD, self._schedd_name or self._link.own_schedd())
+
+    def _context(self) -> "SubmitContext":
+        from kuntur.submitting import submit_context
+
+        return submit_context(self._link.directory.config("SUBMIT"))
+
+    async def _count(self, request: CountJobs, patience_s: float | None) -> Tally:
+        tally: Tally = await self._link.ask(self._schedd, request, Tally, patience_s=patience_s)
+        if not any(_counts(tally)):
+            named = ", ".join(map(str, (*request.clusters, *request.jobs)))
+            raise RefusedError(f"there is no job {named} in the queue or in history")
+        return tally
+
+
+def _projection(attributes: Sequence[str] | None) -> tuple[str, ...] | None:
+    return None if attributes is None else tuple(attributes)
+
+
+def _count_jobs(ids: Iterable[Target]) -> CountJobs:
+    selection = select_ids(ids)
+    if not selection.clusters and not selection.jobs:
+        raise InputError(Diagnostic("no jobs were named"))
+    return CountJobs(selection.clusters, selection.jobs)
+
+
+def _counts(tally: Tally) -> tuple[int, ...]:
+    return tally.idle, tally.running, tally.held, tally.succeeded, tally.failed, tally.removed

@@ -1,0 +1,58 @@
+"""Job ids, owners and constraints as people type them."""
+
+import re
+from collections.abc import Iterable
+
+from kuntur_classad import Diagnostic, InputError, Place, parse_expr
+from kuntur_proto.commands import Selection
+from kuntur_proto.jobs import JobId
+
+Target = int | JobId | str
+"""A cluster, a job, or text: `12`, `12.0` or an owner's name."""
+
+_ID = re.compile(r"([0-9]{1,18})(?:\.([0-9]{1,18}))?")
+_RAW_BYTE = re.compile("[\udc80-\udcff]")
+
+
+def parse_id(text: str) -> int | JobId:
+    if not (found := _ID.fullmatch(text)):
+        hint = "write a cluster, such as 12, or one of its jobs, such as 12.0"
+        raise InputError(Diagnostic(f"'{text}' is not a job id", hint=hint))
+    return int(found[1]) if found[2] is None else JobId(int(found[1]), int(found[2]))
+
+
+def parse_target(text: str) -> Target:
+    """What starts with a letter is an owner, so that a mistyped id never passes for one."""
+    return text if text[:1].isalpha() or text[:1] == "_" else parse_id(text)
+
+
+def select(targets: Iterable[Target], constraint: str | None = None) -> Selection:
+    return _selection([parse_target(str(target)) for target in _many(targets)], constraint)
+
+
+def select_ids(ids: Iterable[Target]) -> Selection:
+    return _selection([parse_id(str(id)) for id in _many(ids)], None)
+
+
+def checked_constraint(text: str | None) -> str | None:
+    """The text as it travels. Raises InputError, with the column, if it does not parse."""
+    if text is None:
+        return None
+    parse_expr(text, place=Place("<constraint>", 1, 1, line_text=text.partition("\n")[0]))
+    # Bytes that are not UTF-8 can stand only between quotes, where octal escapes mean the same.
+    return _RAW_BYTE.sub(lambda byte: f"\\{ord(byte[0]) - 0xDC00:o}", text)
+
+
+def _many(targets: Iterable[Target]) -> Iterable[Target]:
+    """Taken apart, "12" or JobId(1, 2) would name clusters 1 and 2."""
+    return [targets] if isinstance(targets, str | JobId) else targets
+
+
+def _selection(targets: list[Target], constraint: str | None) -> Selection:
+    targets = list(dict.fromkeys(targets))
+    return Selection(
+        clusters=tuple(target for target in targets if isinstance(target, int)),
+        jobs=tuple(target for target in targets if isinstance(target, JobId)),
+        owners=tuple(target for target in targets if isinstance(target, str)),
+        constraint=checked_constraint(constraint),
+    )

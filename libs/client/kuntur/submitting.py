@@ -1,0 +1,121 @@
+"""From a submit file to a queued cluster: whole, once, or not at all."""
+
+import contextlib
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from kuntur.errors import RefusedError, UnavailableError
+from kuntur.link import ANSWER_S, Link, new_key
+from kuntur.userlogs import check_logs, create_logs
+from kuntur_classad import AdTable, ClassAd, Diagnostic, InputError, Place
+from kuntur_config import Config
+from kuntur_jobspec import SubmitContext, SubmitFile
+from kuntur_jobspec.checks import check_submission
+from kuntur_pool.directory import PoolError, account_name
+from kuntur_proto.ads import QueryAds
+from kuntur_proto.commands import (
+    ClusterReserved,
+    ReservationLost,
+    ReserveCluster,
+    Submit,
+    Submitted,
+)
+from kuntur_proto.subjects import COLLECTOR, Address
+
+_MAX_RESERVATIONS = 10
+_JOBS_ADMITTED_PER_S = 10_000
+"""A low estimate, so that a large submission is not sent again while the schedd works on it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Submission:
+    """Jobs `cluster.0` to `cluster.(count - 1)` are in the queue."""
+
+    cluster: int
+    count: int
+    warnings: tuple[Diagnostic, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class DryRun:
+    """The jobs as they would be queued in cluster 1."""
+
+    ads: list[ClassAd]
+    warnings: tuple[Diagnostic, ...]
+
+
+def submit_context(config: Config) -> SubmitContext:
+    try:
+        cwd = Path.cwd()
+    except OSError as error:
+        raise InputError(
+            Diagnostic(f"cannot use the current directory: {error.strerror}")
+        ) from None
+    return SubmitContext(cwd=cwd, user=_account(), environ=os.environ, config=config)
+
+
+def dry_run(file: SubmitFile) -> DryRun:
+    jobs = file.jobs(1)
+    warnings = _check(file, jobs, None)
+    owner = _account()
+    ads = [
+        ClassAd({"ClusterId": 1, "ProcId": proc, "Owner": owner}, ad)
+        for proc, ad in enumerate(jobs)
+    ]
+    return DryRun(ads, tuple(warnings))
+
+
+async def submit(link: Link, schedd: Address, file: SubmitFile) -> Submission:
+    key = new_key()
+    for _ in range(_MAX_RESERVATIONS):
+        cluster = (await link.ask(schedd, ReserveCluster(key), ClusterReserved)).cluster
+        jobs = file.jobs(cluster)
+        logs = check_logs(file, jobs)
+        warnings = _check(file, jobs, await _machines(link))
+        answer = await link.ask(
+            schedd,
+            Submit(key, cluster, jobs),
+            Submitted | ReservationLost,
+            answer_s=ANSWER_S + len(jobs) / _JOBS_ADMITTED_PER_S,
+            if_unsure=f"look for the jobs with 'kuntur q {cluster}' and 'kuntur history {cluster}'"
+            " before you submit them again",
+        )
+        if isinstance(answer, Submitted):
+            create_logs(logs)
+            warnings += [Diagnostic(text, severity="warning") for text in answer.warnings]
+            return Submission(answer.cluster, answer.count, tuple(warnings))
+    raise UnavailableError(f"the {schedd} keeps restarting, and nothing was queued", "see its log")
+
+
+def _check(file: SubmitFile, jobs: AdTable, machines: Sequence[ClassAd] | None) -> list[Diagnostic]:
+    """The warnings. The first error is raised, with all other findings as its notes."""
+    findings = [*file.warnings, *check_submission(file, jobs, machines)]
+    if not len(jobs):
+        place = Place(file.description.source)
+        findings.append(
+            Diagnostic("there are no jobs to submit", place, "check the queue statement")
+        )
+    if first := next((found for found in findings if found.severity == "error"), None):
+        error = InputError(first)
+        for found in findings:
+            if found is not first:
+                error.add_note(str(found))
+        raise error
+    return findings
+
+
+async def _machines(link: Link) -> list[ClassAd] | None:
+    """The queue takes jobs without a collector, so its absence must not hold a submission up."""
+    with contextlib.suppress(UnavailableError):
+        query = QueryAds(my_type="Machine", constraint="DynamicSlot =!= true")
+        return await link.pages(COLLECTOR, query, patience_s=0)
+    return None
+
+
+def _account() -> str:
+    try:
+        return account_name()
+    except PoolError as error:
+        raise RefusedError(str(error)) from None
