@@ -4,6 +4,7 @@ import argparse
 import math
 import re
 import sys
+import textwrap
 from collections.abc import Callable
 from typing import NoReturn, TypeVar
 
@@ -21,7 +22,7 @@ class Parser(argparse.ArgumentParser):
         description, heading, example = help.replace("\n    ", "\n").partition("Example:")
         super().__init__(
             program,
-            description=description.strip(),
+            description="\n\n".join(map(_filled, description.strip().split("\n\n"))),
             epilog=heading + example.rstrip(),
             formatter_class=argparse.RawDescriptionHelpFormatter,
             # An abbreviation that works today would break when a similar option is added.
@@ -38,6 +39,10 @@ class Parser(argparse.ArgumentParser):
 
     def error(self, message: str) -> NoReturn:
         raise UsageError(Diagnostic(message, hint=f"see '{self.prog} --help'"))
+
+
+def _filled(paragraph: str) -> str:
+    return textwrap.fill(paragraph, 79)
 
 
 def add_schedd(parser: Parser) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from kuntur_classad import ClassAd, Expr, Value, unparse
+from kuntur_classad import ClassAd, Expr, Value
 from kuntur_cli.arguments import Parser, add_constraint, count
 from kuntur_cli.output import emit, say
 from kuntur_cli.table import Column, print_table
@@ -57,9 +57,9 @@ async def show_listing(arguments: Namespace, fetch: Fetch, view: View) -> int:
 
 
 def print_ads(ads: Sequence[ClassAd], *, as_json: bool) -> None:
-    from kuntur_classad import format_ads
-
     if ads:
+        from kuntur_classad import format_ads
+
         emit(format_ads(ads, "json" if as_json else "long"))
     elif as_json:
         emit("[]")
@@ -80,6 +80,8 @@ async def fetch_to_evaluate(fetch: Fetch, names: Sequence[str]) -> list[ClassAd]
 
 
 def show_value(value: Value) -> str:
+    from kuntur_classad import unparse
+
     return value if isinstance(value, str) else unparse(value)
 
 

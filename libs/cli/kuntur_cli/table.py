@@ -34,10 +34,10 @@ def print_table(columns: Sequence[Column[Row]], rows: Sequence[Row]) -> None:
     terminal = sys.stdout.isatty() and os.get_terminal_size(sys.stdout.fileno()).columns
     for number, cells in enumerate(zip(*leading, last, strict=True)):
         line = _GAP.join(cells).rstrip()
-        if terminal and not number:
-            line = line if os.environ.get("NO_COLOR") else f"\x1b[1m{line}\x1b[0m"
-        elif terminal and leading and _width(line) > terminal:
+        if terminal and leading and _width(line) > terminal:
             line = "\n".join([_GAP.join(cells[:-1]).rstrip(), *_wrapped(cells[-1], terminal)])
+        if terminal and not number and not os.environ.get("NO_COLOR"):
+            line = f"\x1b[1m{line}\x1b[0m"
         sys.stdout.write(f"{line}\n")
 
 

@@ -170,8 +170,14 @@ class Client:
         return acted
 
     async def count(self, ids: Iterable[Target]) -> Tally:
-        """How many of these clusters' and jobs' are in each state, finished ones included."""
-        return await self._count(_count_jobs(ids), None)
+        """How many of these jobs are in each state. Refuses an id that the schedd does not know."""
+        request = _count_jobs(ids)
+        singles = [CountJobs(clusters=(cluster,)) for cluster in request.clusters]
+        singles += [CountJobs(jobs=(job,)) for job in request.jobs]
+        if len(singles) > 1:  # in a sum, an unknown id would pass for one that has succeeded
+            for single in singles:
+                await self._count(single, None)
+        return await self._count(request, None)
 
     async def progress(self, ids: Iterable[Target]) -> AsyncGenerator[Tally, None]:
         """The `count` now and whenever it changes, until no job is idle or running.
@@ -180,7 +186,7 @@ class Client:
         """
         request, began = _count_jobs(ids), monotonic()
         with self._link.job_news() as news:
-            tally = await self._count(request, None)
+            tally = await self.count([*request.clusters, *request.jobs])
             yield tally
             while tally.idle or tally.running:
                 # A busy pool has news all the time. Resting adds at most 5% to a wait.

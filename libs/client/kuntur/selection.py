@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from kuntur_classad import Diagnostic, InputError, Place, parse_expr
+from kuntur_classad import Diagnostic, InputError, Place
 from kuntur_proto.commands import Selection
 from kuntur_proto.jobs import JobId
 
@@ -38,6 +38,8 @@ def checked_constraint(text: str | None) -> str | None:
     """The text as it travels. Raises InputError, with the column, if it does not parse."""
     if text is None:
         return None
+    from kuntur_classad import parse_expr  # most commands never load the parser
+
     parse_expr(text, place=Place("<constraint>", 1, 1, line_text=text.partition("\n")[0]))
     # Bytes that are not UTF-8 can stand only between quotes, where octal escapes mean the same.
     return _RAW_BYTE.sub(lambda byte: f"\\{ord(byte[0]) - 0xDC00:o}", text)

@@ -17,7 +17,7 @@ from kuntur_cli.output import report
 from kuntur_cli.table import Column
 from kuntur_proto.jobs import JobStatus
 
-_COMMAND_CHARS = 40
+_COMMAND_CHARS = 32
 
 
 def q_command(parser: Parser) -> Action:
@@ -80,8 +80,16 @@ async def _list(arguments: Namespace, *, finished: bool) -> int:
 
 
 def _command(job: ClassAd) -> str:
-    program = job.string("Cmd").rpartition("/")[2]
-    text = f"{program} {job.string('Arguments') or job.string('Args')}".rstrip()
+    # Only a table with rows needs these.
+    import shlex
+
+    from kuntur_jobspec.arguments import job_argv
+
+    try:
+        words = job_argv(job)
+    except ValueError:
+        words = [job.string("Arguments")]
+    text = shlex.join([job.string("Cmd").rpartition("/")[2], *words])
     return text if len(text) <= _COMMAND_CHARS else f"{text[: _COMMAND_CHARS - 3]}..."
 
 

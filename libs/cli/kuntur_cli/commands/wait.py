@@ -47,7 +47,7 @@ async def _wait(arguments: Namespace) -> int:
         except TimeoutError:
             message = f"the jobs have not finished after {arguments.timeout:g} s"
             named = " ".join(map(str, arguments.ids))
-            report(Diagnostic(message, hint=f"they are still queued: see 'kuntur q {named}'"))
+            report(Diagnostic(message, hint=f"they are left as they are; see 'kuntur q {named}'"))
             return 1
     if tally.trouble is None:
         return 0
