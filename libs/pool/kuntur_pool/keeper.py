@@ -32,7 +32,8 @@ _READY_S = 120
 _FIRST_DELAY_S, _LONGEST_DELAY_S = 0.25, 30
 _STEADY_S = 30
 """A process that has run for so long is not in a crash loop."""
-_ROTATE_S = 60
+_ROUND_S = 5
+"""How often the logs' sizes and the directory are looked at. No restart waits for this."""
 
 
 def restart_delay_s(status: int, lived_s: float, last_delay_s: float) -> float:
@@ -73,6 +74,7 @@ class Keeper:
         self._directory = directory
         self._nats_program = nats_program
         self._port = nats_server.free_port(directory.roster().port)
+        self._lock_status = directory.lock_file.stat()
         self._children: list[_Child] = []
         self._stopping = False
 
@@ -85,7 +87,7 @@ class Keeper:
                 self._start_services()
                 log.info("the pool is ready on port %d", self._port)
                 ready()
-                while not self._stopping:
+                while not self._stopping and self._has_directory():
                     if _is_readable(wakeups, timeout_s=self._tend()):
                         os.read(wakeups, 4096)
             finally:
@@ -179,7 +181,7 @@ class Keeper:
         for path in self._directory.log_folder.glob("*.log"):
             with suppress(OSError):  # A full disk is no reason to stop restarting.
                 rotate(path)
-        return min([_ROTATE_S, *(c.due_at - now for c in self._children if c.popen is None)])
+        return min([_ROUND_S, *(c.due_at - now for c in self._children if c.popen is None)])
 
     def _stop(self) -> None:
         log.info("stopping")
@@ -187,8 +189,16 @@ class Keeper:
         for child in self._children:
             if child.popen:
                 child.popen.wait()
-        Roster(self._port).write(self._directory.roster_file)
+        if self._has_directory():
+            Roster(self._port).write(self._directory.roster_file)
         log.info("stopped")
+
+    def _has_directory(self) -> bool:
+        """Once it is deleted, no command can stop this pool, and another may take its place."""
+        try:
+            return os.path.samestat(self._lock_status, self._directory.lock_file.stat())
+        except (FileNotFoundError, NotADirectoryError):
+            return False
 
     def _members(self) -> tuple[Member, ...]:
         return tuple(child.member for child in self._children if child.member)
