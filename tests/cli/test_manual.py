@@ -1,0 +1,35 @@
+"""The console examples of the README and the manual, run as they stand."""
+
+import re
+import subprocess
+
+import pytest
+
+from kuntur_cli.commands import COMMANDS
+from tests.pool_fixture import KUNTUR, ROOT
+
+MANUAL = (ROOT / "docs/commands.md").read_text()
+
+
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/commands.md", "docs/events.md", "docs/pools.md"]
+)
+def test_examples_print_what_the_manual_shows(make_pool, page):
+    pool = make_pool(up=False)
+    environ = pool.environ | {"PATH": f"{KUNTUR.parent}:{pool.environ['PATH']}"}
+    session = "".join(re.findall(r"```console\n(.*?)```", (ROOT / page).read_text(), re.DOTALL))
+    examples = re.split(r"^\$ ", session, flags=re.MULTILINE)[1:]
+    assert len(examples) > 2
+    for example in examples:
+        command, _, shown = example.partition("\n")
+        done = subprocess.run(
+            command, shell=True, cwd=pool.work, env=environ, capture_output=True, text=True
+        )
+        assert done.returncode == 0, f"{command}\n{done.stderr}"
+        pattern = ".*".join(map(re.escape, shown.split("...")))
+        assert re.fullmatch(pattern, done.stdout), f"{command}\n{done.stdout}"
+
+
+def test_every_command_has_a_section():
+    headings = re.findall(r"^## (.*)", MANUAL, re.MULTILINE)
+    assert sorted(", ".join(headings).split(", ")) == sorted(COMMANDS)
