@@ -44,6 +44,7 @@ def test_help_has_an_example(kuntur, name):
         (["q", "1.x"], "'1.x' is not a job id"),
         (["q", "9" * 30], "is not a job id"),
         (["q", "--limit", "-1"], "is not a count"),
+        (["q", "--schedd", "x" * 5000], "a schedd cannot be named"),
         (["wait", "alice"], "'alice' is not a job id"),
         (["wait", "1", "--timeout", "nan"], "is not a duration"),
         (["rm"], "name the jobs to remove"),

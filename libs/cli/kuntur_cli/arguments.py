@@ -46,7 +46,22 @@ def _filled(paragraph: str) -> str:
 
 
 def add_schedd(parser: Parser) -> None:
-    parser.add_argument("--schedd", metavar="NAME", help="a schedd other than the pool's own")
+    parser.add_argument(
+        "--schedd", metavar="NAME", type=_schedd_name, help="a schedd other than the pool's own"
+    )
+
+
+def _schedd_name(text: str) -> str:
+    """An overlong subject would get no answer: the server drops the connection."""
+    from kuntur_pool.errors import PoolError
+    from kuntur_pool.keys import file_stem
+    from kuntur_proto.subjects import Principal, Role
+
+    try:
+        file_stem(Principal(Role.SCHEDD, text))
+    except PoolError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+    return text
 
 
 def add_constraint(parser: Parser, things: str) -> None:
