@@ -39,6 +39,12 @@ class ClusterReserved(Message, frozen=True):
     cluster: int
 
 
+class CancelReservation(Message, frozen=True):
+    """Nothing will be submitted under this key. Answered with `ReservationLost`."""
+
+    key: Key
+
+
 class Submit(Message, frozen=True):
     key: Key
     cluster: Count
@@ -72,6 +78,20 @@ class Acted(Message, frozen=True):
     changed: int
     problems: tuple[str, ...] = ()
     """A sentence for each thing that was named but could not be changed."""
+
+
+class Edit(Message, frozen=True):
+    """Sets the attributes in all the selected jobs, or in none."""
+
+    key: Key
+    selection: Selection
+    attributes: ClassAd
+    allow_near_miss: bool = False
+
+
+class Edited(Message, frozen=True):
+    count: int
+    warnings: tuple[str, ...] = ()
 
 
 class QueryQueue(Message, frozen=True):
@@ -121,4 +141,6 @@ class Tally(Message, frozen=True):
     """The id, status, exit and reasons of one job that is held, failed or removed."""
 
 
-Command = ReserveCluster | Submit | Act | QueryQueue | QueryHistory | CountJobs
+Command = (
+    ReserveCluster | CancelReservation | Submit | Act | Edit | QueryQueue | QueryHistory | CountJobs
+)

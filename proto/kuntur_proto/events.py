@@ -63,6 +63,14 @@ class JobRemoved(Detail, frozen=True, tag="kuntur.job.removed"):
     reason: str
 
 
+class JobEdited(Detail, frozen=True, tag="kuntur.job.edited"):
+    """One event for each run of consecutive jobs."""
+
+    user: str
+    attributes: dict[str, str]
+    """The new values as ClassAd text, visibly shortened where they are long."""
+
+
 JobDetail = (
     JobSubmitted
     | JobMatched
@@ -72,6 +80,7 @@ JobDetail = (
     | JobHeld
     | JobReleased
     | JobRemoved
+    | JobEdited
 )
 
 

@@ -1,5 +1,6 @@
 """Who may send what to whom. Decoders and the server's permissions both come from this table."""
 
+from kuntur_proto.admin import Admin
 from kuntur_proto.ads import AdUpdate, QueryAds, Resend
 from kuntur_proto.claims import Booted, Orders, Reports
 from kuntur_proto.commands import Command
@@ -10,8 +11,10 @@ from kuntur_proto.subjects import Role
 from kuntur_proto.wire import Chunk
 
 ROUTES: dict[tuple[Role, Role], object] = {
-    (Role.USER, Role.SCHEDD): Chunk | Command,
-    (Role.USER, Role.COLLECTOR): Chunk | QueryAds | ReadEvents,
+    (Role.USER, Role.SCHEDD): Chunk | Admin | Command,
+    (Role.USER, Role.COLLECTOR): Chunk | Admin | QueryAds | ReadEvents,
+    (Role.USER, Role.NEGOTIATOR): Admin,
+    (Role.USER, Role.STARTD): Admin,
     (Role.SCHEDD, Role.ADS): Chunk | AdUpdate,
     (Role.SCHEDD, Role.NEGOTIATOR): Chunk | Demand,
     (Role.SCHEDD, Role.STARTD): Chunk | Orders,

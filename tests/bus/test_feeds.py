@@ -1,7 +1,6 @@
 import random
 
-from kuntur_bus.ads import Advertiser, Mirror
-from kuntur_bus.feeds import Feed
+from kuntur_bus.ads import Advertiser, Mirror, Pace
 from kuntur_classad import ClassAd, Expr
 from kuntur_proto.ads import AdChange
 from kuntur_proto.subjects import Principal, Role, escape, unescape
@@ -10,7 +9,7 @@ NODE = Principal(Role.STARTD, "node")
 
 
 def advertiser_of(ads):
-    advertiser = Advertiser(Feed("boot", 30), 100, lambda n: ads[n].copy() if n in ads else None)
+    advertiser = Advertiser("boot", Pace(30, 100), lambda n: ads[n].copy() if n in ads else None)
     for name in ads:
         advertiser.touch(name)
     return advertiser

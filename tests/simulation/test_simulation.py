@@ -1,8 +1,9 @@
+import msgspec
 import pytest
 
 from kuntur_schedd import leases
+from kuntur_schedd.dispatch import Dispatch
 from kuntur_schedd.step import Step
-from kuntur_startd.core import Core as StartdCore
 from tests.simulation.__main__ import play
 from tests.simulation.storage import Disk
 
@@ -33,15 +34,15 @@ def renewing_without_a_commit(patch):
     patch.setattr(Step, "must_commit", property(lambda step: bool(step.records)))
 
 
-def without_run_numbers(patch):
-    take_run = StartdCore._take_run
+def without_the_run_check(patch):
+    on_ended = Dispatch._on_ended
 
-    def forgetful(core, peer, claim_id, run):
-        if (claim := peer.claims.get(claim_id)) and not claim.active:
-            claim.last_run = 0
-        return take_run(core, peer, claim_id, run)
+    def credulous(dispatch, lease, result, now):
+        if (claim := lease.claims.get(result.claim)) and claim.run:
+            result = msgspec.structs.replace(result, run=claim.run.number)
+        on_ended(dispatch, lease, result, now)
 
-    patch.setattr(StartdCore, "_take_run", forgetful)
+    patch.setattr(Dispatch, "_on_ended", credulous)
 
 
 @pytest.mark.parametrize(
@@ -50,7 +51,7 @@ def without_run_numbers(patch):
         (without_fence, "BROKEN"),
         (without_lease_margin, "runs twice at once"),
         (renewing_without_a_commit, "runs twice at once"),
-        (without_run_numbers, "BROKEN"),
+        (without_the_run_check, "BROKEN"),
     ],
 )
 def test_the_simulation_notices_a_missing_safeguard(monkeypatch, sabotage, complaint):

@@ -5,24 +5,38 @@ from typing import NamedTuple
 
 from kuntur_bus.feeds import Feed, Follower
 from kuntur_classad import ClassAd
+from kuntur_config import Config
 from kuntur_proto.ads import AdChange, AdUpdate
 from kuntur_proto.subjects import Principal
 
 _COALESCE_S = 0.2
 
 
+class Pace(NamedTuple):
+    interval_s: float
+    lifetime_s: float
+
+    @classmethod
+    def read(cls, config: Config) -> "Pace":
+        """Whatever the interval says, a living sender's ads do not expire."""
+        lifetime_s = config.integer("CLASSAD_LIFETIME")
+        return cls(min(config.integer("UPDATE_INTERVAL"), lifetime_s / 3), lifetime_s)
+
+
 class Advertiser:
     """`render` gives the ad of a name as it is now, or None. It is called only when sending."""
 
-    def __init__(
-        self, feed: Feed, lifetime_s: float, render: Callable[[str], ClassAd | None]
-    ) -> None:
-        self.feed = feed
-        self.lifetime_s = lifetime_s
+    def __init__(self, boot: str, pace: Pace, render: Callable[[str], ClassAd | None]) -> None:
+        self.feed = Feed(boot, pace.interval_s)
+        self._pace = pace
         self._render = render
         self._sent: dict[str, ClassAd] = {}
         self._touched: dict[str, None] = {}
         self._send_at = 0.0
+
+    def set_pace(self, pace: Pace) -> None:
+        """Sends every ad afresh."""
+        self._pace, self.feed.heartbeat_s, self.feed.whole_wanted = pace, pace.interval_s, True
 
     def touch(self, name: str, *, urgent: bool = False) -> None:
         """The ad may have changed. Changes that are not urgent wait a little for company."""
@@ -55,7 +69,7 @@ class Advertiser:
             return None
         self._send_at = now + _COALESCE_S
         position = self.feed.advance(now, changed=bool(changes or gone))
-        return AdUpdate(position, self.lifetime_s, tuple(changes), tuple(gone))
+        return AdUpdate(position, self._pace.lifetime_s, tuple(changes), tuple(gone))
 
 
 def _difference(name: str, before: ClassAd | None, after: ClassAd) -> AdChange | None:

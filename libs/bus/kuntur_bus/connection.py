@@ -101,7 +101,8 @@ class Bus:
 
     async def reply(self, reply_to: str, message: Message) -> None:
         if reply_to:
-            await self._publish_whole(self._replier, reply_to, message)
+            client = self._replier if self._credentials.reply_seed else self._main
+            await self._publish_whole(client, reply_to, message)
 
     async def request(self, to: Address, message: Message, answer: type[T], timeout_s: float) -> T:
         """Asks once. Raises RefusedError for a `Refusal`, and another BusError for no answer."""
@@ -217,7 +218,8 @@ class Bus:
 
     @contextlib.contextmanager
     def _expect(self) -> Iterator[tuple[str, _Replies]]:
-        inbox = f"{self._inbox}.{next(self._numbers)}"
+        # Whoever could guess an inbox could forge the answer.
+        inbox = f"{self._inbox}.{os.urandom(12).hex()}"
         self._waiting[inbox] = replies = _Replies()
         try:
             yield inbox, replies

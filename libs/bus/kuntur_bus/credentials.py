@@ -42,7 +42,8 @@ REPLY_PERMISSIONS = Permissions(publish=["_INBOX.>"], subscribe=[])
 """The server does not check the reply subject that a requester names. A service that answered with
 its own rights could be made to write to its log, or to delete it."""
 
-ANSWERING_ROLES = frozenset({Role.SCHEDD, Role.COLLECTOR})
+ANSWERING_ROLES = frozenset({Role.SCHEDD, Role.COLLECTOR, Role.NEGOTIATOR})
+"""Those that hold the reply key. A startd answers only users, and has nothing to be misused."""
 
 
 def stream_name(kind: str, schedd: str) -> str:
@@ -58,7 +59,7 @@ def permissions(principal: Principal) -> Permissions:
     subscribe += [f"kuntur.msg.{principal.token}.>", f"kuntur.msg.{Address(role).token}.>"]
     if role is Role.STARTD:
         # Any JetStream right lets its holder make the server write into any stream.
-        return Permissions(publish, subscribe)
+        return Permissions([*publish, f"_INBOX.{Role.USER}.>"], subscribe)
 
     publish += [f"kuntur.event.{EVENT_FAMILIES[role]}.>", store_subject("*", principal)]
     publish += _stream_api(EVENT_STREAM, "CREATE", "UPDATE", "INFO", "MSG.GET")

@@ -31,6 +31,11 @@ class EventBatch(Message, frozen=True):
     events: list[Event]
 
 
+def _retention(retention_s: int) -> dict[str, int]:
+    # The server refuses an age below the window in which it looks for duplicates.
+    return {"max_age": retention_s * 10**9, "duplicate_window": 10**9}
+
+
 class EventPublisher:
     def __init__(self, shell: Shell, stream: NatsStream, on_stored: Callable[[int], None]) -> None:
         self.stream = stream
@@ -49,10 +54,13 @@ class EventPublisher:
             EVENT_STREAM,
             store_subject("events", shell.bus.principal),
             subjects=["kuntur.store.events.>"],
-            max_age=retention_s * 10**9,
+            **_retention(retention_s),
             republish={"src": "kuntur.store.events.>", "dest": EVENTS_STORED, "headers_only": True},
         )
         return cls(shell, stream, on_stored)
+
+    async def set_retention(self, retention_s: int) -> None:
+        await self.stream.configure(**_retention(retention_s))
 
     async def last_mark(self) -> int:
         last = await self.stream.read_own_last()

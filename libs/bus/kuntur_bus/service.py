@@ -13,7 +13,7 @@ from kuntur_bus.connection import Bus, Delivery, Handler
 from kuntur_bus.credentials import Credentials
 from kuntur_bus.errors import BusError, RefusedError
 from kuntur_proto.subjects import Address
-from kuntur_proto.wire import Refusal
+from kuntur_proto.wire import Message, Refusal
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +28,8 @@ class Shell:
         self.bus = bus
         self.stopping = asyncio.Event()
         """Set by SIGTERM and SIGINT."""
+        self.answerers: dict[type[Message], Callable[[Delivery], Coroutine[Any, Any, Message]]] = {}
+        """Requests of these types are answered here, and never reach a listener's handler."""
         self._group = tasks
         self._tasks: set[asyncio.Task[None]] = set()
 
@@ -48,6 +50,9 @@ class Shell:
         """A fault in handling one message is that sender's problem, and stops nothing else."""
 
         def contained(delivery: Delivery) -> None:
+            if answerer := self.answerers.get(type(delivery.message)):
+                self.answer(delivery, answerer(delivery))
+                return
             try:
                 handler(delivery)
             except Exception as error:
@@ -98,9 +103,7 @@ def run_service(
     ready: Callable[[], None] = lambda: None,
 ) -> int:
     """Runs the service in the foreground, calls `ready` once it is at work, returns its status."""
-    logging.basicConfig(
-        level=logging.INFO, format=f"%(asctime)s {credentials.principal.role} %(message)s"
-    )
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
     status = 0
     try:
         uvloop.run(_run(servers, credentials, make, ready))

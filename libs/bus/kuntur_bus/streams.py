@@ -40,10 +40,14 @@ class NatsStream:
         info = await stream._call(f"$JS.API.STREAM.INFO.{name}", b"", expected=_NO_SUCH_STREAM)
         if info is None:
             info = await stream._api("CREATE", wanted)
-        elif any(info["config"].get(key) != value for key, value in wanted.items()):
-            info = await stream._api("UPDATE", info["config"] | wanted)
+        await stream.configure(**wanted)
         stream.created = info["created"]
         return stream
+
+    async def configure(self, **settings: object) -> None:
+        config = (await self._api("INFO", {}))["config"]
+        if any(config.get(key) != value for key, value in settings.items()):
+            await self._api("UPDATE", config | settings)
 
     async def bounds(self) -> Bounds:
         state = (await self._api("INFO", {}))["state"]

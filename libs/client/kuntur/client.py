@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import math
 import os
-from collections.abc import AsyncGenerator, Iterable, Sequence
+from collections.abc import AsyncGenerator, Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -15,6 +15,7 @@ from kuntur.selection import Target, checked_constraint, select, select_ids
 from kuntur_bus.clock import monotonic
 from kuntur_classad import ClassAd, Diagnostic, InputError
 from kuntur_pool.directory import PoolDirectory, PoolError
+from kuntur_proto.admin import GetKnobs, KnobValue, KnobValues, Reload, Reloaded
 from kuntur_proto.ads import QueryAds
 from kuntur_proto.commands import (
     KEY_LIFETIME_S,
@@ -22,13 +23,15 @@ from kuntur_proto.commands import (
     Acted,
     Action,
     CountJobs,
+    Edit,
+    Edited,
     QueryHistory,
     QueryQueue,
     Tally,
 )
 from kuntur_proto.events import Event, EventFilter, EventPage, ReadEvents
 from kuntur_proto.jobs import clip
-from kuntur_proto.subjects import COLLECTOR, Address, Role
+from kuntur_proto.subjects import COLLECTOR, NEGOTIATOR, Address, Role
 
 if TYPE_CHECKING:
     from kuntur.submitting import DryRun, Submission
@@ -36,6 +39,7 @@ if TYPE_CHECKING:
 
 _REPAIR_POLL_S = 2.0
 _LONG_POLL_S = 5.0
+_RELOAD_S = 60.0
 _SHORTEST_REST_S, _LONGEST_REST_S = 0.01, 0.25
 
 
@@ -81,16 +85,20 @@ class Client:
         source: str = "<submit>",
         settings: Sequence[str] = (),
         append: Sequence[str] = (),
+        queue: str | None = None,
     ) -> "SubmitFile":
         """Reads a submit file's text, for the current directory. Needs no running pool.
 
         `settings` are `key = value` lines that stand before the text, and `append` lines that
-        stand before each queue statement. Diagnostics call the text `source`.
+        stand before each queue statement. `queue` is what follows that word, for a text without
+        such a statement. Diagnostics call the text `source`.
         """
         from kuntur_jobspec import read_submit
 
         context = self._context()
-        return read_submit(text, source=source, context=context, settings=settings, append=append)
+        return read_submit(
+            text, source=source, context=context, settings=settings, append=append, queue=queue
+        )
 
     def command_job(self, argv: Sequence[str], *, settings: Sequence[str] = ()) -> "SubmitFile":
         """Describes one job that runs exactly these words."""
@@ -169,6 +177,31 @@ class Client:
         )
         return acted
 
+    async def edit(
+        self,
+        targets: Iterable[Target],
+        attributes: Mapping[str, str],
+        *,
+        constraint: str | None = None,
+        allow_near_miss: bool = False,
+    ) -> Edited:
+        """Sets attributes, each to a ClassAd expression's text, in all the jobs or in none.
+
+        The answer has their `count`, and `warnings`.
+        """
+        from kuntur.editing import read_values
+
+        selection = select(targets, constraint)
+        if selection == select(()):
+            raise InputError(Diagnostic("no jobs were named to edit"))
+        edited: Edited = await self._link.ask(
+            self._schedd,
+            Edit(new_key(), selection, read_values(attributes), allow_near_miss),
+            Edited,
+            if_unsure="'kuntur q --json' shows the jobs' attributes once the pool is back",
+        )
+        return edited
+
     async def count(self, ids: Iterable[Target]) -> Tally:
         """How many of these jobs are in each state. Refuses an id that the schedd does not know."""
         request = _count_jobs(ids)
@@ -236,6 +269,28 @@ class Client:
                 return
             request = ReadEvents(wanted, page.cursor, wait_s=_LONG_POLL_S if follow else 0.0)
             patience_s = math.inf if follow else None
+
+    async def services(self) -> list[Address]:
+        """The collector, the negotiator, and every schedd and startd that the collector knows."""
+        ads = await self.ads(attributes=["AuthenticatedIdentity"])
+        senders = {ad.string("AuthenticatedIdentity").partition(" ") for ad in ads}
+        named = [Address(Role(role), name) for role, _, name in sorted(senders)]
+        return [COLLECTOR, NEGOTIATOR, *named]
+
+    async def knobs(self, service: Address, names: Sequence[str]) -> tuple[KnobValue, ...]:
+        """As the running service has them, which may not be what the files now say."""
+        answer: KnobValues = await self._link.ask(service, GetKnobs(tuple(names)), KnobValues)
+        return answer.knobs
+
+    async def reload(self, service: Address) -> tuple[str, ...]:
+        """Has the service read its configuration again, and gives the warnings about it.
+
+        Raises RefusedError if the service keeps the configuration that it had.
+        """
+        answer: Reloaded = await self._link.ask(
+            service, Reload(), Reloaded, answer_s=_RELOAD_S, patience_s=ANSWER_S
+        )
+        return answer.warnings
 
     @cached_property
     def _schedd(self) -> Address:

@@ -43,7 +43,7 @@ class Link:
         self._patience_s = patience_s
         self._bus: Bus | None = None
         self._connecting = asyncio.Lock()
-        self._known: set[Address] = {COLLECTOR}
+        self._known: set[Address] = set()
         self._watched: Bus | None = None
         self._sleepers: set[asyncio.Event] = set()
 
@@ -145,6 +145,8 @@ class Link:
 
     async def _check_exists(self, to: Address) -> None:
         """A schedd that is restarting is worth waiting for. A misspelt name is not."""
+        if to.role is not Role.SCHEDD:
+            return
         if to in self._known or to == Address(Role.SCHEDD, self.own_schedd()):
             return
         query = QueryAds(my_type="Scheduler", projection=("Name",))

@@ -16,6 +16,7 @@ from kuntur_jobspec.checks import check_submission
 from kuntur_pool.directory import PoolError, account_name
 from kuntur_proto.ads import QueryAds
 from kuntur_proto.commands import (
+    CancelReservation,
     ClusterReserved,
     ReservationLost,
     ReserveCluster,
@@ -71,9 +72,14 @@ async def submit(link: Link, schedd: Address, file: SubmitFile) -> Submission:
     key = new_key()
     for _ in range(_MAX_RESERVATIONS):
         cluster = (await link.ask(schedd, ReserveCluster(key), ClusterReserved)).cluster
-        jobs = file.jobs(cluster)
-        logs = check_logs(file, jobs)
-        warnings = _check(file, jobs, await _machines(link))
+        try:
+            jobs = file.jobs(cluster)
+            logs = check_logs(file, jobs)
+            warnings = _check(file, jobs, await _machines(link))
+        except InputError:
+            with contextlib.suppress(UnavailableError):
+                await link.ask(schedd, CancelReservation(key), ReservationLost, patience_s=0)
+            raise
         answer = await link.ask(
             schedd,
             Submit(key, cluster, jobs),

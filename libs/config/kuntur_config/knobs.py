@@ -83,7 +83,7 @@ TOPICS: dict[str, list[Knob]] = {
          "How much history of finished jobs is kept.", "bytes", low=0),
     Knob(ACTIVE, "MAX_JOBS_PER_SUBMISSION", INTEGER, "1000000",
          "The most jobs in one submission.", low=0),
-    Knob(ACTIVE, "MAX_JOBS_PER_OWNER", INTEGER, "100000",
+    Knob(ACTIVE, "MAX_JOBS_PER_OWNER", INTEGER, "2000000",
          "The most jobs that one user may have in the queue.", low=0),
     Knob(ACTIVE, "MAX_JOBS_SUBMITTED", INTEGER, "2147483647", "The most jobs in the queue.", low=0),
     Knob(ACTIVE, "JOB_TRANSFORM_NAMES", LIST, "", "The transforms that new jobs pass, in order."),

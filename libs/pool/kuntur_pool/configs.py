@@ -3,14 +3,17 @@
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from importlib.metadata import entry_points
 from pathlib import Path
 
 from kuntur_classad import Diagnostic, InputError
+from kuntur_config import Config
 from kuntur_config.checks import check_config
 from kuntur_config.text import read_text
 from kuntur_pool.directory import PoolDirectory
 from kuntur_pool.disk import write_whole
 from kuntur_pool.errors import PoolError
+from kuntur_proto.admin import KnobValue
 
 _MODE = 0o644
 
@@ -35,10 +38,47 @@ def admit(directory: PoolDirectory, files: Sequence[Path], undo: ExitStack) -> l
         write_whole(copy, text, _MODE)
 
     try:
-        findings = check_config(directory.config())
+        findings = find_mistakes(directory.config())
     except InputError as error:
         findings = [error.diagnostic]
-    findings = [_at_original(finding, originals) for finding in findings]
+    return _refuse_errors([_at_original(finding, originals) for finding in findings])
+
+
+def find_mistakes(config: Config) -> list[Diagnostic]:
+    """What the language's checks find, and what any installed service would refuse."""
+    findings = check_config(config)
+    for reader in entry_points(group="kuntur.settings"):
+        try:
+            reader.load()(Config(config.macros.replayed([reader.name])))
+        except InputError as error:
+            if not any(
+                f.severity == "error" and f.place == error.diagnostic.place for f in findings
+            ):
+                findings.append(error.diagnostic)
+    return findings
+
+
+def require_fit(config: Config) -> list[Diagnostic]:
+    """The warnings. Errors raise InputError: the first, with the others as its notes."""
+    return _refuse_errors(find_mistakes(config))
+
+
+def describe_knob(config: Config, name: str) -> KnobValue:
+    place, raw = config.origin(name), config.raw(name)
+    return KnobValue(
+        name,
+        _valid(config.text(name)),
+        None if raw is None else _valid(raw),
+        _valid(place.source) if place else None,
+        place.line or None if place else None,
+    )
+
+
+def _valid(text: str) -> str:
+    return text.encode(errors="backslashreplace").decode()
+
+
+def _refuse_errors(findings: list[Diagnostic]) -> list[Diagnostic]:
     if errors := [finding for finding in findings if finding.severity == "error"]:
         refusal = InputError(errors[0])
         for other_error in errors[1:]:

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from importlib.metadata import EntryPoints, entry_points
 from pathlib import Path
 
@@ -51,7 +52,8 @@ def serve(
 ) -> int:
     """Returns the exit status. `ready` is called when this process, or its twin, is at work."""
     # The supervisor imports this module too, and has no use for a client of the bus.
-    from kuntur_bus.service import run_service
+    from kuntur_bus.service import Shell, run_service
+    from kuntur_pool.reloading import Reloading
 
     services = installed_services()
     if role not in services.names:
@@ -65,6 +67,12 @@ def serve(
         state.mkdir(0o700, exist_ok=True)
     service = services[role].load()
 
+    load = partial(directory.config, role, name)
+
+    def make(shell: Shell) -> Reloading:
+        context = ServiceContext(shell.bus.principal, load(), state)
+        return Reloading(shell, service(shell, context), context.config, load)
+
     status = 1
     with Lock.at(state / "lock") as lock:
         if not lock.try_to_take():
@@ -73,8 +81,7 @@ def serve(
             lock.take()
         try:
             credentials = enrol(directory, principal_of(Role(role), name))
-            context = ServiceContext(credentials.principal, directory.config(role, name), state)
-            status = run_service(servers, credentials, lambda shell: service(shell, context), ready)
+            status = run_service(servers, credentials, make, ready)
         except* InputError as refusals:
             print(refusals.exceptions[0], file=sys.stderr)
     return status

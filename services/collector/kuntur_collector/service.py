@@ -8,6 +8,7 @@ from kuntur_bus.pages import fill_page, parse_constraint
 from kuntur_bus.service import TICK_S, Shell
 from kuntur_collector.catalog import Announcement, Catalog
 from kuntur_collector.reader import EventReader
+from kuntur_config import Config
 from kuntur_pool.serving import ServiceContext
 from kuntur_proto.ads import AdUpdate, QueryAds, Resend
 from kuntur_proto.commands import AdPage
@@ -31,6 +32,9 @@ class Collector:
         shell.every(TICK_S, lambda: self._follow_up(self._catalog.on_tick(clock.now())))
         shell.bus.on_reconnect += [self._ask_everyone, self._reader.on_stored]
         self._ask_everyone()
+
+    def configure(self, config: Config) -> None:
+        self._shell.spawn(self._events.set_retention(config.integer("EVENT_RETENTION")))
 
     async def stop(self) -> None:
         await self._shell.briefly(self._events.flush())

@@ -6,6 +6,7 @@ from kuntur_bus import clock
 from kuntur_bus.connection import Delivery
 from kuntur_bus.events import EventPublisher
 from kuntur_bus.service import TICK_S, Shell
+from kuntur_config import Config
 from kuntur_negotiator.core import Core
 from kuntur_pool.serving import ServiceContext
 from kuntur_proto.subjects import ADS, NEGOTIATOR
@@ -27,6 +28,9 @@ class Negotiator:
         shell.every(TICK_S, self._on_tick)
         shell.spawn(self._take_steps())
         self._work.set()
+
+    def configure(self, config: Config) -> None:
+        self._shell.spawn(self._events.set_retention(config.integer("EVENT_RETENTION")))
 
     async def stop(self) -> None:
         await self._shell.briefly(self._events.flush())

@@ -7,6 +7,18 @@ from kuntur_schedd.records import RunAssigned
 
 Changes = dict[str, Stored | None]
 
+KEPT = frozenset(
+    """JobStatus LastJobStatus EnteredCurrentStatus RemoveReason RemoteHost LastRemoteHost
+    LastMatchTime JobCurrentStartDate JobStartDate JobCurrentStartExecutingDate NumJobMatches
+    NumShadowStarts JobRunCount NumJobStarts CpusProvisioned MemoryProvisioned DiskProvisioned
+    RemoteUserCpu RemoteSysCpu ResidentSetSize MemoryUsage DiskUsage LastRemoteWallClockTime
+    RemoteWallClockTime CumulativeRemoteUserCpu CumulativeRemoteSysCpu BytesRecvd BytesSent
+    ExitBySignal ExitCode ExitSignal CompletionDate CommittedTime NumJobCompletions VacateReason
+    LastVacateTime HoldReason HoldReasonCode HoldReasonSubCode NumHolds ReleaseReason
+    LastHoldReason LastHoldReasonCode LastHoldReasonSubCode LastRejMatchReason""".lower().split()
+)
+"""All that the schedd writes into a queued job, in lower case. Nobody may edit them."""
+
 _MEMORY_USAGE = Expr("((ResidentSetSize + 1023) / 1024)")
 
 

@@ -7,13 +7,15 @@ step, and the shell lets none of that out before the step's records are committe
 from kuntur_bus.ads import Advertiser
 from kuntur_bus.clock import Now
 from kuntur_bus.errors import RefusedError
-from kuntur_bus.feeds import Feed
 from kuntur_classad import ClassAd
+from kuntur_classad.usermap import install_maps
 from kuntur_proto.ads import Resend
 from kuntur_proto.claims import Booted, Reports
 from kuntur_proto.commands import (
     Act,
+    CancelReservation,
     ClusterReserved,
+    Edit,
     ReservationLost,
     ReserveCluster,
     Submit,
@@ -23,14 +25,15 @@ from kuntur_proto.matching import Offers, ShapeBy
 from kuntur_proto.subjects import ADS, NEGOTIATOR, Principal, Role
 from kuntur_proto.wire import Message
 from kuntur_schedd import actions
-from kuntur_schedd.admission import admit
+from kuntur_schedd.admission import edits, submissions
 from kuntur_schedd.dispatch import Dispatch
 from kuntur_schedd.queue import Queue
-from kuntur_schedd.records import ClusterSubmitted, Delivered
+from kuntur_schedd.records import Delivered, Record
 from kuntur_schedd.settings import Settings
 from kuntur_schedd.step import Journal, Step
 
 _MAX_RESERVATIONS = 10_000
+_Change = ReserveCluster | CancelReservation | Submit | Act | Edit
 
 
 class Core:
@@ -38,14 +41,21 @@ class Core:
         self.queue = queue
         self.settings = settings
         self._journal = Journal(queue)
+        install_maps(settings.admission.user_maps)
         self.dispatch = Dispatch(self._journal, settings, epoch, now)
-        feed = Feed(self.dispatch.demand.feed.boot, settings.update_interval_s)
-        self._advertiser = Advertiser(feed, settings.ad_lifetime_s, lambda _: self._ad())
+        boot = self.dispatch.demand.feed.boot
+        self._advertiser = Advertiser(boot, settings.pace, lambda _: self._ad())
         self._advertiser.touch(queue.name)
         self._reservations: dict[str, int] = {}
         """Not logged: an id that nobody used is free again after a restart."""
         self._last_reserved = queue.last_cluster
         self._delivered: dict[str, int] = {}
+
+    def configure(self, settings: Settings) -> None:
+        """Leases that are under way keep their length."""
+        self.settings = self.dispatch.settings = settings
+        install_maps(settings.admission.user_maps)
+        self._advertiser.set_pace(settings.pace)
 
     def on_message(self, sender: Principal, message: Message, reply_to: str, now: Now) -> None:
         match message:
@@ -62,7 +72,7 @@ class Core:
             case Resend():
                 self._advertiser.feed.whole_wanted = True
                 self.dispatch.demand.feed.whole_wanted |= sender.role is Role.NEGOTIATOR
-            case ReserveCluster() | Submit() | Act():
+            case ReserveCluster() | CancelReservation() | Submit() | Act() | Edit():
                 self._journal.step.replies.append((reply_to, self._obey(sender, message, now)))
 
     def on_published(self, run: int, failure: Failed | None, now: Now) -> None:
@@ -92,24 +102,24 @@ class Core:
             step.messages.append((ADS, update))
         return step
 
-    def _obey(self, sender: Principal, command: ReserveCluster | Submit | Act, now: Now) -> Message:
+    def _obey(self, sender: Principal, command: _Change, now: Now) -> Message:
         user, key = sender.name, f"{sender.token}/{command.key}"
         if isinstance(command, ReserveCluster):
             return ClusterReserved(self._reserve(key))
+        if isinstance(command, CancelReservation):
+            self._cancel(key)
+            return ReservationLost()
         if key in self.queue.answers:
             return self.queue.answers[key].answer
         if isinstance(command, Submit) and self._reservations.get(key) != command.cluster:
             return ReservationLost()
         try:
-            if isinstance(command, Submit):
-                jobs = self._journal.record(self._admit(command, key, user, now))
-            else:
-                is_admin = user in self.settings.super_users
-                acted = actions.decide(self.queue, command, key, user, is_admin, now.wall)
-                jobs = self._journal.record(acted)
+            record = self._decide(command, key, user, now.wall)
         except RefusedError as refused:
+            self._cancel(key)
             return refused.refusal
-        self.dispatch.on_jobs_changed(jobs, now)
+        self._reservations.pop(key, None)
+        self.dispatch.on_jobs_changed(self._journal.record(record), now)
         return self.queue.answers[key].answer
 
     def _reserve(self, key: str) -> int:
@@ -120,15 +130,20 @@ class Core:
             self._reservations[key] = self._last_reserved
         return self._reservations[key]
 
-    def _admit(self, submit: Submit, key: str, user: str, now: Now) -> ClusterSubmitted:
-        del self._reservations[key]
-        try:
-            jobs = admit(submit.jobs, user, submit.cluster, self.settings, now.wall)
-        except RefusedError:
-            if submit.cluster == self._last_reserved:
-                self._last_reserved -= 1
-            raise
-        return ClusterSubmitted(now.wall, key, user, submit.cluster, jobs)
+    def _cancel(self, key: str) -> None:
+        """The id is used again, unless a later one has been given out meanwhile."""
+        if self._reservations.pop(key, None) == self._last_reserved:
+            self._last_reserved -= 1
+
+    def _decide(self, command: Submit | Act | Edit, key: str, user: str, at: float) -> Record:
+        queue, settings = self.queue, self.settings
+        match command:
+            case Submit():
+                return submissions.admit(queue, command, key, user, settings, self._ad(), at)
+            case Edit():
+                return edits.decide(queue, command, key, user, settings, self._ad(), at)
+            case Act():
+                return actions.decide(queue, command, key, user, user in settings.super_users, at)
 
     def _ad(self) -> ClassAd:
         ad = ClassAd({"MyType": "Scheduler", "Name": self.queue.name})

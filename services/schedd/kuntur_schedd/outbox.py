@@ -45,7 +45,8 @@ class Notice(Message, frozen=True):
 
 def job_event(schedd: Principal, notice: Notice) -> Event:
     job = notice.job
-    subject = str(job.cluster if isinstance(notice.detail, JobSubmitted) else job)
+    of_cluster = notice.count > 1 or isinstance(notice.detail, JobSubmitted)
+    subject = str(job.cluster if of_cluster else job)
     return make_event(
         schedd,
         str(notice.number),

@@ -8,7 +8,7 @@ from kuntur_bus.pages import bad_cursor, fill_page, parse_constraint
 from kuntur_classad import ClassAd
 from kuntur_proto.commands import AdPage, CountJobs, QueryQueue, Selection
 from kuntur_proto.jobs import JobId, JobStatus
-from kuntur_schedd import attributes
+from kuntur_schedd import attributes, throttle
 from kuntur_schedd.queue import Job, Queue, overlay
 from kuntur_schedd.selection import FIRST, named_jobs
 from kuntur_schedd.shapes import Shapes
@@ -55,6 +55,9 @@ def _live_ad(job: Job, shapes: Shapes) -> ClassAd:
     """With what the schedd knows but does not log."""
     if job.run and job.run.started:
         return overlay(job.ad(), attributes.on_sample(job.run.usage))
+    if not job.in_play:
+        limit = throttle.obstacle(next(job.cluster.live(job.cluster.frontier)))
+        return overlay(job.ad(), {"LastRejMatchReason": f"it waits its turn: {limit}"})
     if (shape := shapes.of(job)) and shape.refusal:
         return overlay(job.ad(), {"LastRejMatchReason": shape.refusal})
     return job.ad()

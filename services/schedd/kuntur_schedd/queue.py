@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from kuntur_classad import ClassAd, Stored
 from kuntur_proto.claims import Ended
-from kuntur_proto.commands import Acted, Submitted
+from kuntur_proto.commands import Acted, Edited, Submitted
 from kuntur_proto.jobs import JobId, JobStatus, Usage
 from kuntur_schedd.outbox import Outbox
 from kuntur_schedd.records import RunAssigned
@@ -31,6 +31,10 @@ class Cluster:
     """By proc; None once the job has left."""
     statuses: Counter[JobStatus] = field(default_factory=Counter)
     unarchived: int = 0
+    frontier: int = 0
+    """The first proc that `throttle` has not brought into play."""
+    waiting: Counter[JobStatus] = field(default_factory=Counter)
+    """The statuses of the jobs from the frontier on."""
 
     def live(self, first_proc: int = 0) -> Iterator["Job"]:
         for proc in range(first_proc, len(self.jobs)):
@@ -53,9 +57,13 @@ class Job:
         return JobId(self.cluster.id, self.proc)
 
     @property
+    def in_play(self) -> bool:
+        return self.proc < self.cluster.frontier
+
+    @property
     def runnable(self) -> bool:
         """A job that was held and released may be idle while its last run is still stopping."""
-        return self.status is JobStatus.IDLE and self.run is None
+        return self.status is JobStatus.IDLE and self.run is None and self.in_play
 
     def own(self) -> dict[str, Stored | None]:
         """The attributes that are not simply its cluster's."""
@@ -118,7 +126,7 @@ class Run:
 
 class Remembered(NamedTuple):
     at: float
-    answer: Submitted | Acted
+    answer: Submitted | Acted | Edited
 
 
 @dataclass(slots=True)
@@ -146,8 +154,11 @@ class Queue:
         self.clusters[cluster.id] = cluster
         self.last_cluster = max(self.last_cluster, cluster.id)
         cluster.statuses.update(job.status for job in cluster.live())
+        cluster.waiting.update(job.status for job in cluster.live(cluster.frontier))
         self.statuses.setdefault(cluster.owner, Counter()).update(cluster.statuses)
 
     def count(self, job: Job, step: int) -> None:
         job.cluster.statuses[job.status] += step
         self.statuses[job.cluster.owner][job.status] += step
+        if not job.in_play:
+            job.cluster.waiting[job.status] += step

@@ -3,7 +3,7 @@
 These classes and their tags are a stored format: add fields with defaults, and rename nothing.
 """
 
-from kuntur_classad import AdTable
+from kuntur_classad import AdTable, ClassAd
 from kuntur_proto.claims import Boot, Ended, Slot
 from kuntur_proto.commands import Action
 from kuntur_proto.jobs import JobId
@@ -28,6 +28,15 @@ class JobsActedOn(Fact, frozen=True):
     jobs: list[JobId]
     reason: str
     problems: tuple[str, ...] = ()
+
+
+class JobsEdited(Fact, frozen=True):
+    key: str
+    user: str
+    jobs: list[JobId]
+    """In order."""
+    attributes: ClassAd
+    warnings: tuple[str, ...] = ()
 
 
 class RunAssigned(Fact, frozen=True):
@@ -60,5 +69,12 @@ class Delivered(Fact, frozen=True):
 
 
 Record = (
-    ClusterSubmitted | JobsActedOn | RunAssigned | RunStarted | OutputsStaged | RunEnded | Delivered
+    ClusterSubmitted
+    | JobsActedOn
+    | JobsEdited
+    | RunAssigned
+    | RunStarted
+    | OutputsStaged
+    | RunEnded
+    | Delivered
 )

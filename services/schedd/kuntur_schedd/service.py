@@ -14,6 +14,7 @@ from kuntur_bus.pages import bad_cursor, fill_page, parse_constraint
 from kuntur_bus.service import TICK_S, Shell
 from kuntur_bus.shelf import Chunker
 from kuntur_bus.streams import NatsStream
+from kuntur_config import Config
 from kuntur_pool.serving import ServiceContext
 from kuntur_proto.commands import AdPage, CountJobs, QueryHistory, QueryQueue, Selection, Tally
 from kuntur_proto.files import FetchInputs, StageOutputs
@@ -51,7 +52,7 @@ class Schedd:
     async def start(self) -> None:
         shell, name, settings = self._shell, self._bus.principal.name, self._settings
         records, snapshots = await self._stream("queue"), await self._stream("snapshots")
-        finished = await self._stream("history", max_bytes=max(settings.history_bytes, 1 << 20))
+        self._finished = finished = await self._stream("history", max_bytes=settings.history_bytes)
         if (await finished.bounds()).last and not (await records.bounds()).last:
             raise DamagedStoreError(f"the log {records.name} is empty, though it has had jobs")
         queue_log = Log(records, snapshots, Chunker(self._bus.instance))
@@ -74,6 +75,12 @@ class Schedd:
         shell.every(TICK_S, self._on_tick)
         shell.spawn(self._commit_steps(Committer(core, queue_log, shell.spawn)))
         await self._committed()
+
+    def configure(self, config: Config) -> None:
+        settings = Settings.read(config)
+        self._core.configure(settings)
+        self._shell.spawn(self._finished.configure(max_bytes=settings.history_bytes))
+        self._shell.spawn(self._events.set_retention(settings.event_retention_s))
 
     async def stop(self) -> None:
         async def finish() -> None:

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from typing import Self
 
+from kuntur_bus.ads import Pace
 from kuntur_config import Config
+from kuntur_schedd.admission.rules import Rules
 
 
 @dataclass(frozen=True, slots=True)
@@ -13,12 +15,10 @@ class Settings:
     super_users: frozenset[str]
     lease_s: float
     claim_worklife_s: float
-    max_ad_bytes: int
-    max_jobs_per_submission: int
+    admission: Rules
     history_bytes: int
     event_retention_s: int
-    update_interval_s: float
-    ad_lifetime_s: float
+    pace: Pace
 
     @classmethod
     def read(cls, config: Config) -> Self:
@@ -27,12 +27,10 @@ class Settings:
             host=config.text("FULL_HOSTNAME"),
             uid_domain=config.text("UID_DOMAIN"),
             super_users=frozenset(config.names("QUEUE_SUPER_USERS")),
-            lease_s=config.integer("JOB_DEFAULT_LEASE_DURATION"),
+            lease_s=float(config.integer("JOB_DEFAULT_LEASE_DURATION")),
             claim_worklife_s=float("inf") if worklife_s < 0 else worklife_s,
-            max_ad_bytes=config.integer("MAX_AD_SIZE"),
-            max_jobs_per_submission=config.integer("MAX_JOBS_PER_SUBMISSION"),
-            history_bytes=config.integer("MAX_HISTORY_LOG"),
+            admission=Rules.read(config),
+            history_bytes=max(config.integer("MAX_HISTORY_LOG"), 1 << 20),
             event_retention_s=config.integer("EVENT_RETENTION"),
-            update_interval_s=config.integer("UPDATE_INTERVAL"),
-            ad_lifetime_s=config.integer("CLASSAD_LIFETIME"),
+            pace=Pace.read(config),
         )

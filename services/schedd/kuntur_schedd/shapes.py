@@ -111,9 +111,10 @@ class Shapes:
 
 
 def _probe(memo: _Memo, job: Job) -> tuple[object, ...] | None:
-    """All that tells the job from its siblings, or None if that is more than its row."""
+    """All that tells the job from its siblings, or None if its id does."""
     if not memo.names.isdisjoint(_PER_JOB):
         return None
-    if job.changes and any(name.lower() in memo.names for name in job.changes):
-        return None
-    return tuple([(job.row[i], type(job.row[i])) for i in memo.columns])
+    look: list[object] = [(job.row[i], type(job.row[i])) for i in memo.columns]
+    if job.changes:
+        look += [(n, v, type(v)) for n, v in job.changes.items() if n.lower() in memo.names]
+    return tuple(look)

@@ -24,6 +24,7 @@ class ClusterImage(Message, frozen=True):
     procs: list[int]
     statuses: list[JobStatus]
     changes: dict[int, tuple[ClassAd, tuple[str, ...]]]
+    behind_frontier: int = 0
 
 
 class RunImage(Message, frozen=True):
@@ -87,6 +88,7 @@ def _cluster_image(cluster: Cluster) -> ClusterImage:
         [job.proc for job in jobs],
         [job.status for job in jobs],
         {job.proc: split_changes(job.changes) for job in jobs if job.changes},
+        len(cluster.jobs) - cluster.frontier,
     )
 
 
@@ -113,6 +115,7 @@ def _cluster(image: ClusterImage) -> Cluster:
     table = image.jobs
     cluster = Cluster(image.id, image.owner, table.shared, table.columns, image.global_id)
     cluster.unarchived = image.unarchived
+    cluster.frontier = image.size - image.behind_frontier
     cluster.jobs = [None] * image.size
     for proc, row, status in zip(image.procs, table.rows, image.statuses, strict=True):
         job = cluster.jobs[proc] = Job(cluster, proc, row, status)

@@ -7,15 +7,17 @@ from collections.abc import Iterable
 from kuntur_classad import ClassAd
 from kuntur_proto import events
 from kuntur_proto.claims import Ended
-from kuntur_proto.commands import KEY_LIFETIME_S, Acted, Action, Submitted
+from kuntur_proto.commands import KEY_LIFETIME_S, Acted, Action, Edited, Submitted
 from kuntur_proto.jobs import Evicted, Exited, Failed, HoldCode, JobStatus, clip
-from kuntur_schedd import attributes
+from kuntur_schedd import attributes, throttle
+from kuntur_schedd.admission.wording import show
 from kuntur_schedd.outbox import EVENTS, HISTORY, Departure, LogSpan, Notice, logs_of
 from kuntur_schedd.queue import Cluster, Job, Queue, Remembered, Run, split_changes
 from kuntur_schedd.records import (
     ClusterSubmitted,
     Delivered,
     JobsActedOn,
+    JobsEdited,
     OutputsStaged,
     Record,
     RunAssigned,
@@ -25,12 +27,21 @@ from kuntur_schedd.records import (
 
 
 def apply(queue: Queue, record: Record) -> Iterable[Job]:
-    """Returns the jobs whose status or run has changed."""
+    """Returns the jobs whose status, run or prospects of a match have changed."""
+    jobs = _apply(queue, record)
+    for cluster in dict.fromkeys(job.cluster for job in jobs):
+        jobs += throttle.advance(cluster)
+    return jobs
+
+
+def _apply(queue: Queue, record: Record) -> list[Job]:
     match record:
         case ClusterSubmitted():
             return _submit(queue, record)
         case JobsActedOn():
             return _act(queue, record)
+        case JobsEdited():
+            return _edit(queue, record)
         case RunAssigned():
             return [_assign(queue, record)]
         case RunStarted():
@@ -41,7 +52,7 @@ def apply(queue: Queue, record: Record) -> Iterable[Job]:
             return [_end(queue, record.result, record.at)]
         case Delivered():
             _forget_delivered(queue, record)
-    return ()
+    return []
 
 
 def _submit(queue: Queue, record: ClusterSubmitted) -> list[Job]:
@@ -54,6 +65,7 @@ def _submit(queue: Queue, record: ClusterSubmitted) -> list[Job]:
         if status == JobStatus.HELD:
             job.status = JobStatus.HELD
     cluster.unarchived = len(jobs)
+    cluster.frontier = 0 if throttle.is_throttled(cluster) else len(jobs)
     queue.add_cluster(cluster)
     _remember(queue, record.key, at, Submitted(cluster.id, len(jobs), record.warnings))
 
@@ -96,6 +108,22 @@ def _act(queue: Queue, record: JobsActedOn) -> list[Job]:
                 if job.run is None:
                     _leave_removed(queue, job, at)
     _remember(queue, record.key, at, Acted(len(jobs), record.problems))
+    return jobs
+
+
+def _edit(queue: Queue, record: JobsEdited) -> list[Job]:
+    jobs = [job for id in record.jobs if (job := queue.job(id))]
+    changes = dict(record.attributes.items())
+    keys = {name.lower() for name in changes}
+    for job in jobs:
+        # An earlier edit may have spelt the name in another case.
+        earlier = (job.changes or {}).items()
+        job.changes = {name: old for name, old in earlier if name.lower() not in keys} | changes
+    edited = events.JobEdited(record.user, {name: show(new) for name, new in changes.items()})
+    for _, span in itertools.groupby(enumerate(jobs), lambda j: (j[1].cluster, j[1].proc - j[0])):
+        consecutive = [job for _, job in span]
+        _notify(queue, consecutive[0], record.at, edited, [], len(consecutive))
+    _remember(queue, record.key, record.at, Edited(len(jobs), record.warnings))
     return jobs
 
 
@@ -204,7 +232,7 @@ def _notify(
         outbox.add(logs_of(owner), notice)
 
 
-def _remember(queue: Queue, key: str, at: float, answer: Submitted | Acted) -> None:
+def _remember(queue: Queue, key: str, at: float, answer: Submitted | Acted | Edited) -> None:
     answers = queue.answers
     while answers and next(iter(answers.values())).at < at - KEY_LIFETIME_S:
         answers.popitem(last=False)

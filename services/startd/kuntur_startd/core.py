@@ -7,7 +7,6 @@ import msgspec
 
 from kuntur_bus.ads import Advertiser
 from kuntur_bus.clock import Now
-from kuntur_bus.feeds import Feed
 from kuntur_classad import ClassAd
 from kuntur_proto import claims
 from kuntur_proto.claims import Boot, Booted, Claimed, Ended, Lost, Orders, Reports, Started
@@ -38,14 +37,18 @@ class Core:
         self._claim_ids = (f"{boot.id}.{number}" for number in itertools.count(1))
         self._leaving = False
         self._step = Step(messages=[(Address(Role.SCHEDD), Booted())])
-        feed = Feed(boot.id, machine.update_interval_s)
-        self.advertiser = Advertiser(feed, machine.ad_lifetime_s, self._render)
+        self.advertiser = Advertiser(boot.id, machine.pace, self._render)
         self.advertiser.touch(self.slots.name)
 
     @property
     def settled(self) -> bool:
         """Nothing runs, and every result is committed."""
         return not any(peer.claims or peer.results for peer in self.peers.values())
+
+    def configure(self, machine: Machine) -> None:
+        """Slots that are claimed keep what they have, even if the machine now offers less."""
+        self.slots.machine = machine
+        self.advertiser.set_pace(machine.pace)
 
     def on_orders(self, schedd: str, message: Orders, now: Now) -> None:
         if message.boot not in (None, self._boot):

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from kuntur_bus.ads import Pace
 from kuntur_classad import ClassAd, Diagnostic, Expr, InputError, Stored, parse_stored
 from kuntur_config import Config
 from kuntur_proto.jobs import Resources
@@ -21,8 +22,7 @@ class Machine:
     total: Resources
     ad: ClassAd
     """The attributes that all of its slots share."""
-    update_interval_s: float
-    ad_lifetime_s: float
+    pace: Pace
 
     @classmethod
     def detect(cls, name: str, config: Config) -> Self:
@@ -36,8 +36,7 @@ class Machine:
         for attribute in config.names("STARTD_ATTRS"):
             if (value := _stored(config, attribute)) is not None:
                 ad[attribute] = value
-        interval_s, lifetime_s = map(config.integer, ("UPDATE_INTERVAL", "CLASSAD_LIFETIME"))
-        return cls(name, total, ad, min(interval_s, lifetime_s / 3), lifetime_s)
+        return cls(name, total, ad, Pace.read(config))
 
 
 def execute_directory(config: Config) -> Path:

@@ -7,6 +7,7 @@ from pathlib import Path
 from kuntur_bus import clock
 from kuntur_bus.connection import Delivery
 from kuntur_bus.service import TICK_S, Shell
+from kuntur_config import Config
 from kuntur_pool.serving import ServiceContext
 from kuntur_proto.claims import Boot, Ended, Orders, Started
 from kuntur_proto.subjects import Address, Role
@@ -38,6 +39,10 @@ class Startd:
         shell.every(TICK_S, self._on_tick)
         await self._take_step()
         shell.spawn(self._take_steps())
+
+    def configure(self, config: Config) -> None:
+        self._core.configure(Machine.detect(self._machine.name, config))
+        self._work.set()
 
     async def stop(self) -> None:
         self._core.leave(_LEAVING_GRACE_S)

@@ -92,7 +92,7 @@ class Slots:
         return self._ad(own, self.free(), self.machine.total)
 
     def _ad(self, own: dict[str, Stored], free: Resources, total: Resources) -> ClassAd:
-        own |= as_attributes(free)
+        own |= {name: max(amount, 0) for name, amount in as_attributes(free).items()}
         own |= {f"TotalSlot{name}": amount for name, amount in as_attributes(total).items()}
         return ClassAd(own, parent=self.machine.ad)
 

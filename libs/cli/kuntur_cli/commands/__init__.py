@@ -24,7 +24,9 @@ COMMANDS = {
     "rm": ("act", "remove jobs"),
     "hold": ("act", "stop jobs and keep them from running"),
     "release": ("act", "let held jobs run again"),
+    "edit": ("edit", "set attributes of queued jobs"),
     "events": ("events", "print or follow what happens in the pool"),
+    "config": ("config", "check, show or reload the configuration"),
     "eval": ("evaluate", "evaluate a ClassAd expression"),
 }
 """name: (module, summary). The function is the module's `NAME_command`."""

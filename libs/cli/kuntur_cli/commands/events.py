@@ -120,6 +120,9 @@ def _gist(kind: str, event: Event) -> str:
             return wording.signal_name(data["exit_signal"])
         case "job.finished":
             return f"exit {data['exit_code']} after {wording.duration(data['usage']['wall_s'])}"
+        case "job.edited":
+            changes = ", ".join(f"{name} = {text}" for name, text in data["attributes"].items())
+            return f"{changes} in {wording.plural(data['count'], 'job')}, by {data['user']}"
         case "match.made":
             return f"for {wording.plural(data['count'], 'job')} of {data['owner']}"
     return str(data.get("reason") or data.get("slot") or data.get("my_type") or "")

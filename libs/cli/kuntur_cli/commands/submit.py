@@ -32,11 +32,13 @@ def submit_command(parser: Parser) -> Action:
     parser.add_argument(
         "-a",
         "--append",
-        metavar="KEY=VALUE",
+        metavar="LINE",
         action="append",
         default=[],
-        type=setting,
         help="a line that stands before each queue statement, and so overrides the file",
+    )
+    parser.add_argument(
+        "--queue", metavar="TEXT", help="what follows the word queue, for a file that has none"
     )
     parser.add_argument("--dry-run", action="store_true", help="only check; needs no pool")
     parser.add_argument(
@@ -53,7 +55,11 @@ def _submit(arguments: Namespace) -> int | Coroutine[None, None, int]:
     text, source = read_input(arguments.file)
     client = Client(schedd=arguments.schedd)
     file = client.read_submit(
-        text, source=source, settings=arguments.settings, append=arguments.append
+        text,
+        source=source,
+        settings=arguments.settings,
+        append=arguments.append,
+        queue=arguments.queue,
     )
     if not arguments.dry_run:
         return _queue(client, file, as_json=arguments.json)

@@ -162,7 +162,7 @@ LACKING = (
     Lack(
         "warning",
         "concurrency limits",
-        "max_materialize bounds how many jobs of one submission are in the queue at a time",
+        "max_materialize bounds how many jobs of one submission run at a time",
         "ConcurrencyLimits",
         "concurrency_limits concurrency_limits_expr",
     ),

@@ -135,7 +135,7 @@ class JobDuty:
     async def _follow(self, call: Execute, run: _Run, process: subprocess.Popen[bytes]) -> Outcome:
         run.pid = process.pid
         run.family.add_session(process.pid)
-        run.meter.start()
+        run.meter.start(run.began_at or monotonic())
         self._notify(Progress(call.run, run.meter.usage()))
         for number in run.signals:
             _signal(run, number)

@@ -35,8 +35,9 @@ class Meter:
         self._memory_kib = 0
         self._disk_kib = 0
 
-    def start(self) -> None:
-        self._started_at = monotonic()
+    def start(self, at: float) -> None:
+        """`at` is from before the process was made, so the wall time is never too short."""
+        self._started_at = at
 
     def stop(self) -> None:
         self._ended_at = monotonic()

@@ -1,0 +1,96 @@
+"""A running service's configuration: showing it, and replacing it whole or not at all."""
+
+import asyncio
+import logging
+import signal
+from collections.abc import Callable
+from typing import Protocol
+
+from kuntur_bus.connection import Delivery
+from kuntur_bus.errors import RefusedError
+from kuntur_bus.service import Service, Shell
+from kuntur_classad import Diagnostic, InputError
+from kuntur_config import Config
+from kuntur_pool.configs import describe_knob, require_fit
+from kuntur_pool.directory import account_name
+from kuntur_proto.admin import GetKnobs, KnobValues, Reload, Reloaded
+from kuntur_proto.jobs import clip
+from kuntur_proto.wire import Refusal
+
+log = logging.getLogger(__name__)
+
+_READ_AT_START = ("SCHEDD_NAME", "STARTD_NAME", "EXECUTE", "DAEMON_LIST", "NATS_SERVER")
+
+
+class Configurable(Service, Protocol):
+    def configure(self, config: Config) -> None:
+        """Applies it, or raises InputError having changed nothing."""
+
+
+class Reloading:
+    """Runs a service, and answers `GetKnobs`, `Reload` and SIGHUP for it."""
+
+    def __init__(
+        self, shell: Shell, service: Configurable, config: Config, load: Callable[[], Config]
+    ) -> None:
+        self._shell = shell
+        self._service = service
+        self._at_start = self._config = config
+        self._load = load
+        self._turn = asyncio.Lock()
+
+    async def start(self) -> None:
+        shell = self._shell
+        shell.answerers |= {GetKnobs: self._on_get, Reload: self._on_reload}
+        async with self._turn:
+            loop = asyncio.get_running_loop()
+            loop.add_signal_handler(signal.SIGHUP, lambda: shell.spawn(self._on_hangup()))
+            await self._service.start()
+
+    async def stop(self) -> None:
+        await self._service.stop()
+
+    async def _on_get(self, delivery: Delivery) -> KnobValues:
+        assert isinstance(delivery.message, GetKnobs)
+        try:
+            return KnobValues(tuple(describe_knob(self._config, n) for n in delivery.message.names))
+        except InputError as error:
+            raise RefusedError(Refusal(clip(str(error)))) from None
+
+    async def _on_reload(self, delivery: Delivery) -> Reloaded | Refusal:
+        user = delivery.sender.name
+        if user != account_name() and user not in self._config.names("QUEUE_SUPER_USERS"):
+            return Refusal(f"{user} neither runs this service nor is in QUEUE_SUPER_USERS")
+        return await self._reload()
+
+    async def _on_hangup(self) -> None:
+        await self._reload()
+
+    async def _reload(self) -> Reloaded | Refusal:
+        async with self._turn:
+            try:
+                # An `include command` may take its time, and leases must be kept meanwhile.
+                config = await asyncio.to_thread(self._load)
+                warnings = await asyncio.to_thread(require_fit, config)
+                warnings += self._needing_restart(config)
+                self._service.configure(config)
+            except InputError as error:
+                errors = "\n".join([str(error), *getattr(error, "__notes__", ())])
+                log.error("kept the last good configuration:\n%s", errors)
+                return Refusal(clip(errors))
+            self._config = config
+        for warning in warnings:
+            log.warning("%s", warning)
+        log.info("reloaded the configuration")
+        return Reloaded(tuple(clip(str(warning)) for warning in warnings))
+
+    def _needing_restart(self, config: Config) -> list[Diagnostic]:
+        return [
+            Diagnostic(
+                f"the new {name} takes effect at the next start",
+                config.origin(name),
+                severity="warning",
+            )
+            for name in _READ_AT_START
+            if config.text(name) != self._at_start.text(name)
+        ]

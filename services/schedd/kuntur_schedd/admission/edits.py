@@ -1,0 +1,171 @@
+"""Editing queued jobs: who may change what, and the checks that the changed jobs pass."""
+
+import itertools
+import re
+from collections.abc import Iterator
+
+from kuntur_bus.pages import parse_constraint
+from kuntur_classad import AdTable, ClassAd, Expr, is_true
+from kuntur_config.spelling import near_miss
+from kuntur_jobspec.commands import PLAIN
+from kuntur_proto.commands import Edit, Selection
+from kuntur_proto.jobs import JobStatus, clip
+from kuntur_schedd import attributes
+from kuntur_schedd.admission import soundness, tables
+from kuntur_schedd.admission.requirements import check_requirements
+from kuntur_schedd.admission.rules import Rules
+from kuntur_schedd.admission.wording import refusal, show
+from kuntur_schedd.queue import Job, Queue
+from kuntur_schedd.records import JobsEdited
+from kuntur_schedd.selection import named_jobs
+from kuntur_schedd.settings import Settings
+
+_MOST_ATTRIBUTES = 100
+_NAME = re.compile(r"[A-Za-z_]\w{0,255}", re.ASCII)
+_BARE_WORDS = re.compile(r"[\w./ -]+")
+_FIXED = frozenset(
+    {"mytype", "targettype", "clusterid", "procid", "globaljobid", "owner", "user", "qdate"}
+    | {"jobuniverse", "totalsubmitprocs"}
+)
+_FILES = frozenset(
+    {"cmd", "iwd", "in", "out", "err", "userlog", "shouldtransferfiles", "whentotransferoutput"}
+    | {"transferin", "transferout", "transfererr", "transferexecutable"}
+    | {"transferinput", "transferoutput", "transferoutputremaps"}
+)
+"""The schedd reads them again as a run goes on, and must find what the startd was told."""
+_COMMANDS = {command: plain.attribute for command, plain in PLAIN.items()}
+_KNOWN = (
+    *("RequestCpus", "RequestMemory", "RequestDisk", "RequestGPUs"),
+    *("Requirements", "Arguments", "Environment", *_COMMANDS.values()),
+)
+
+
+def decide(
+    queue: Queue, edit: Edit, key: str, user: str, settings: Settings, schedd: ClassAd, at: float
+) -> JobsEdited:
+    """Raises RefusedError, for all the jobs, if any may not be changed so."""
+    rules, changes, is_admin = settings.admission, edit.attributes, user in settings.super_users
+    _check_names(changes, user, is_admin, rules)
+    soundness.check_syntax(AdTable(changes, (), [()]))
+    edited = {name.lower() for name in changes}
+    jobs = _chosen(queue, edit.selection, user, is_admin, at)
+    warnings: dict[object, str] = {}
+    for _, group in itertools.groupby(jobs, lambda job: job.cluster):
+        siblings = list(group)
+        before = _as_table(siblings)
+        after = tables.with_shared(before, changes)
+        doubts = [] if edit.allow_near_miss else list(_near_misses(before, changes, rules))
+        doubts += _unquoted(before, after, changes, at)
+        warnings |= {doubt: doubt for doubt in doubts}
+        _check_runs(siblings, changes)
+        soundness.check_size(after, rules.ad_bytes)
+        soundness.check_forms(after, edited)
+        for rule, text in check_requirements(rules.requirements, after, schedd, at, edited).items():
+            warnings.setdefault(rule, text)
+    if running := sum(job.status is JobStatus.RUNNING for job in jobs):
+        warnings[None] = f"{running:,} of the jobs are running, and go on as they were started"
+    ids = [job.id for job in jobs]
+    return JobsEdited(at, key, user, ids, changes, tuple(map(clip, warnings.values())))
+
+
+def _check_names(changes: ClassAd, user: str, is_admin: bool, rules: Rules) -> None:
+    if not 0 < len(changes) <= _MOST_ATTRIBUTES:
+        raise refusal(f"an edit sets 1 to {_MOST_ATTRIBUTES} attributes, not {len(changes):,}")
+    for name in changes:
+        key = name.lower()
+        if not _NAME.fullmatch(name):
+            raise refusal(f"{show(name)} cannot be the name of an attribute")
+        if key in _FIXED:
+            raise refusal(f"a job's {name} cannot be changed", "submit a new job instead")
+        if key in attributes.KEPT:
+            hint = "use 'kuntur hold', 'release' or 'rm'" if key == "jobstatus" else ""
+            raise refusal(f"{name} is the schedd's record of the job, and cannot be edited", hint)
+        if key in rules.immutable.keys:
+            raise refusal(f"{name} cannot be edited: it is in {rules.immutable.origin}")
+        if key in rules.protected.keys and not is_admin:
+            reason = f"{name} is in {rules.protected.origin}"
+            raise refusal(f"{reason}, and {user} is not in QUEUE_SUPER_USERS")
+
+
+def _chosen(queue: Queue, selection: Selection, user: str, is_admin: bool, at: float) -> list[Job]:
+    """A constraint by itself passes over other people's jobs. Naming them is a mistake."""
+    for id in selection.jobs:
+        if not (job := queue.job(id)) or job.status is JobStatus.REMOVED:
+            raise refusal(f"job {id} is {'being removed' if job else 'not in the queue'}")
+    for number in selection.clusters:
+        if not (cluster := queue.clusters.get(number)) or not cluster.statuses.total():
+            raise refusal(f"cluster {number} is not in the queue")
+    constraint, chosen = parse_constraint(selection.constraint), []
+    for job in named_jobs(queue, selection):
+        if job.cluster.owner != user and not is_admin:
+            if selection.jobs or selection.clusters or selection.owners:
+                reason = f"job {job.id} belongs to {job.cluster.owner}"
+                raise refusal(f"{reason}, and {user} is not in QUEUE_SUPER_USERS")
+        elif job.status is not JobStatus.REMOVED and (
+            constraint is None or is_true(constraint.evaluate(job.ad(), now=at))
+        ):
+            chosen.append(job)
+    if not chosen:
+        raise refusal("no job that you may edit is selected", "'kuntur q' lists the jobs")
+    return chosen
+
+
+def _as_table(siblings: list[Job]) -> AdTable:
+    """Jobs of one cluster as they are now."""
+    shared, owns = siblings[0].cluster.shared, [job.own() for job in siblings]
+    spellings = dict.fromkeys(itertools.chain.from_iterable(owns))
+    names = {name.lower(): name for name in spellings}
+    inherited, rows = {key: shared.lookup(key) for key in names}, []
+    for own in owns:
+        values = inherited.copy()
+        values.update(zip(map(str.lower, own), own.values(), strict=True))
+        rows.append(tuple(values.values()))
+    common = tables.without(AdTable(shared, (), []), names).shared
+    return AdTable(common, tuple(names.values()), rows)
+
+
+def _near_misses(jobs: AdTable, changes: ClassAd, rules: Rules) -> Iterator[str]:
+    """Warnings. A user's own attributes may well be alike, so only ours make a refusal."""
+    present = tables.all_names(jobs)
+    for name in changes:
+        if (key := name.lower()) in present:
+            continue
+        meant = _COMMANDS.get(key) or near_miss(name, (*_KNOWN, *jobs.shared, *jobs.columns))
+        if meant and meant.lower() != key:
+            doubt, hint = (
+                f"'{name}' is a new attribute that looks misspelt",
+                f"did you mean {meant}?",
+            )
+            if rules.near_miss_is_error and meant in _KNOWN:
+                raise refusal(doubt, f"{hint} If not, add --allow-near-miss")
+            yield f"{doubt}\n  {hint}"
+
+
+def _unquoted(before: AdTable, after: AdTable, changes: ClassAd, at: float) -> Iterator[str]:
+    """Warnings about words that may have lost their quotes. Raises where they surely have."""
+    for name, value in changes.items():
+        if not isinstance(value, Expr) or not _BARE_WORDS.fullmatch(value.text):
+            continue
+        doubt = f"{name} = {show(value)} is an expression, not a string"
+        hint = f"a string needs double quotes inside the shell's own: {name} '\"text\"'"
+        if isinstance(before.ad(0).get(name), str):
+            if value.text != "undefined" and not isinstance(
+                after.ad(0).evaluate(name, now=at), str
+            ):
+                raise refusal(doubt, hint)
+        elif name.lower() not in ("requirements", "rank") and (
+            value.references().unscoped - tables.all_names(after) - {"currenttime"}
+        ):
+            yield f"{doubt}, and reads an attribute that the job lacks\n  {hint}"
+
+
+def _check_runs(jobs: list[Job], changes: ClassAd) -> None:
+    for job in jobs:
+        if job.run:
+            in_use = job.ad().references(_FILES).my
+            for name in changes:
+                if name.lower() in in_use:
+                    running = job.status is JobStatus.RUNNING
+                    state = "is running" if running else "is still being stopped"
+                    hint = "hold it, edit it and release it" if running else "try again shortly"
+                    raise refusal(f"job {job.id} {state}, and its files depend on {name}", hint)
