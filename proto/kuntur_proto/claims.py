@@ -6,7 +6,8 @@ in rising order; and nothing starts or goes on without a lease.
 """
 
 from kuntur_classad import ClassAd
-from kuntur_proto.jobs import Count, JobId, Outcome, Reason, Resources, Seconds, Usage
+from kuntur_proto.jobs import Count, JobId, Outcome, Resources, Seconds, Usage
+from kuntur_proto.reasons import Reason
 from kuntur_proto.wire import Message
 
 

@@ -10,7 +10,8 @@ from typing import Annotated
 from msgspec import Meta
 
 from kuntur_classad import AdTable, ClassAd
-from kuntur_proto.jobs import Count, JobId, Reason
+from kuntur_proto.jobs import Count, JobId
+from kuntur_proto.reasons import Reason
 from kuntur_proto.wire import Message
 
 KEY_LIFETIME_S = 3600

@@ -5,14 +5,13 @@ from typing import Annotated, NamedTuple
 
 from msgspec import Meta, Struct
 
+from kuntur_proto.reasons import Reason
+from kuntur_proto.verdicts import Verdict
 from kuntur_proto.wire import Message
 
 Count = Annotated[int, Meta(ge=0, le=2**62)]
 Seconds = Annotated[float, Meta(ge=0, le=1e11)]
 """A duration, or a time since the epoch. The bounds also keep out NaN."""
-
-MAX_REASON_CHARS = 4000
-Reason = Annotated[str, Meta(max_length=MAX_REASON_CHARS)]
 
 
 class JobId(NamedTuple):
@@ -61,6 +60,8 @@ class Resources(Struct, frozen=True):
     cpus: Count = 0
     memory_mib: Count = 0
     disk_kib: Count = 0
+    custom: tuple[tuple[str, Count], ...] = ()
+    """GPUs and the like, in the order of their names."""
 
 
 class Exited(Message, frozen=True):
@@ -74,6 +75,7 @@ class Evicted(Message, frozen=True):
     """The run was cut short or never began. The job may run again."""
 
     reason: Reason
+    verdict: Verdict | None = None
 
 
 class Failed(Message, frozen=True):
@@ -82,12 +84,7 @@ class Failed(Message, frozen=True):
     reason: Reason
     code: Count
     subcode: Count = 0
+    verdict: Verdict | None = None
 
 
 Outcome = Exited | Evicted | Failed
-
-
-def clip(reason: str) -> str:
-    """Any text as a `Reason`: valid UTF-8 and, where it is too long, visibly shortened."""
-    reason = reason.encode(errors="backslashreplace").decode()
-    return reason if len(reason) <= MAX_REASON_CHARS else reason[: MAX_REASON_CHARS - 3] + "..."

@@ -1,12 +1,15 @@
-"""How much of a partitionable slot a job takes. The negotiator and the startd must agree on it."""
+"""How much of a slot a job takes. The negotiator and the startd must agree on it."""
 
 import math
+from collections.abc import Mapping
 
-from kuntur_classad import ClassAd, Expr, unparse
+from kuntur_classad import UNDEFINED, ClassAd, Expr, unparse
 from kuntur_proto.jobs import Resources
 
 RESOURCES = ("Cpus", "Memory", "Disk")
-"""In the order of the fields of `Resources`."""
+"""Those that every slot has, in the order of the fields of `Resources`."""
+
+_NOT_CUSTOM = frozenset({"cpus", "memory", "disk", "swap"})
 
 
 class RequestError(ValueError):
@@ -18,37 +21,53 @@ def rounding_attribute(resource: str) -> str:
     return f"ModifyRequest{resource}"
 
 
+def resource_names(slot: ClassAd) -> tuple[str, ...]:
+    listed = slot.string("MachineResources").replace(",", " ").split()
+    return (*RESOURCES, *(name for name in listed if name.lower() not in _NOT_CUSTOM))
+
+
 def consumption(job: ClassAd, slot: ClassAd, now: float) -> Resources:
-    amounts = []
-    for resource in RESOURCES:
+    """A slot that is not partitionable is taken whole."""
+    if not slot.boolean("PartitionableSlot"):
+        return resources_of(slot)
+    amounts = {}
+    for resource in resource_names(slot):
         rule = slot.get(rounding_attribute(resource), Expr(f"Request{resource}"))
         amount = rule.evaluate(job, slot, now=now) if isinstance(rule, Expr) else rule
+        if amount is UNDEFINED and resource not in RESOURCES:
+            continue
         if not isinstance(amount, int | float) or not 0 <= amount < 2**62:
             raise RequestError(f"the request for {resource}, {unparse(rule)}, is {unparse(amount)}")
-        amounts.append(max(1, math.ceil(amount)))
-    return Resources(*amounts)
+        amounts[resource] = max(math.ceil(amount), 1 if resource in RESOURCES else 0)
+    return from_attributes(amounts)
 
 
 def resources_of(slot: ClassAd) -> Resources:
-    return Resources(*(slot.integer(resource) for resource in RESOURCES))
+    return from_attributes({name: slot.integer(name) for name in resource_names(slot)})
 
 
 def as_attributes(resources: Resources) -> dict[str, int]:
-    return dict(zip(RESOURCES, _amounts(resources), strict=True))
+    """A custom resource of which there is none is left out."""
+    amounts = resources.cpus, resources.memory_mib, resources.disk_kib
+    return dict(zip(RESOURCES, amounts, strict=True)) | dict(resources.custom)
+
+
+def from_attributes(amounts: Mapping[str, int]) -> Resources:
+    custom = sorted(item for item in amounts.items() if item[1] and item[0] not in RESOURCES)
+    return Resources(amounts["Cpus"], amounts["Memory"], amounts["Disk"], tuple(custom))
 
 
 def minus(have: Resources, taken: Resources, times: int = 1) -> Resources:
-    pairs = zip(_amounts(have), _amounts(taken), strict=True)
-    return Resources(*(amount - times * part for amount, part in pairs))
+    amounts = as_attributes(have)
+    for name, amount in as_attributes(taken).items():
+        amounts[name] = amounts.get(name, 0) - times * amount
+    return from_attributes(amounts)
 
 
 def shortage(have: Resources, wanted: Resources) -> str | None:
     """What stops `wanted` from fitting, if anything does."""
-    for resource, free, asked in zip(RESOURCES, _amounts(have), _amounts(wanted), strict=True):
-        if asked > free:
-            return f"the request for {resource} rounds up to {asked}, and {free} is free"
+    free = as_attributes(have)
+    for name, asked in as_attributes(wanted).items():
+        if asked > free.get(name, 0):
+            return f"the request for {name} rounds up to {asked}, and {free.get(name, 0)} is free"
     return None
-
-
-def _amounts(resources: Resources) -> tuple[int, int, int]:
-    return resources.cpus, resources.memory_mib, resources.disk_kib

@@ -7,7 +7,7 @@ from kuntur_bus import clock
 from kuntur_bus.errors import RefusedError
 from kuntur_classad import ClassAd, Expr, InputError, Stored, is_true, parse_expr
 from kuntur_proto.commands import AdPage
-from kuntur_proto.jobs import clip
+from kuntur_proto.reasons import clip
 from kuntur_proto.wire import Refusal
 
 _PAGE_S = 0.05

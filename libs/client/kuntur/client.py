@@ -30,7 +30,7 @@ from kuntur_proto.commands import (
     Tally,
 )
 from kuntur_proto.events import Event, EventFilter, EventPage, ReadEvents
-from kuntur_proto.jobs import clip
+from kuntur_proto.reasons import clip
 from kuntur_proto.subjects import COLLECTOR, NEGOTIATOR, Address, Role
 
 if TYPE_CHECKING:

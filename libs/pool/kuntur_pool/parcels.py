@@ -9,7 +9,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from kuntur_proto.files import Bookmark, Parcel, Piece
-from kuntur_proto.jobs import Failed, clip
+from kuntur_proto.jobs import Failed
+from kuntur_proto.reasons import clip
 
 PARCEL_BYTES = 448 * 1024
 """A parcel fits one message on the bus."""

@@ -14,7 +14,7 @@ from kuntur_config import Config
 from kuntur_pool.configs import describe_knob, require_fit
 from kuntur_pool.directory import account_name
 from kuntur_proto.admin import GetKnobs, KnobValues, Reload, Reloaded
-from kuntur_proto.jobs import clip
+from kuntur_proto.reasons import clip
 from kuntur_proto.wire import Refusal
 
 log = logging.getLogger(__name__)

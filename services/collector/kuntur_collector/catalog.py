@@ -8,7 +8,7 @@ from kuntur_bus.clock import Now
 from kuntur_classad import ClassAd, Stored
 from kuntur_proto.ads import AdUpdate
 from kuntur_proto.events import AdArrived, AdExpired, AdWithdrawn, Detail
-from kuntur_proto.jobs import clip
+from kuntur_proto.reasons import clip
 from kuntur_proto.subjects import Principal
 
 Announcement = tuple[str, Detail]

@@ -13,8 +13,9 @@ from kuntur_negotiator.matchmaker import Matchmaker, ShapeKey, SlotKey
 from kuntur_negotiator.supply import Supply
 from kuntur_proto.ads import AdUpdate, Resend
 from kuntur_proto.events import MatchMade
-from kuntur_proto.jobs import JobId, Resources, clip
+from kuntur_proto.jobs import JobId, Resources
 from kuntur_proto.matching import Demand, Offer, Offers, ShapeBy
+from kuntur_proto.reasons import clip
 from kuntur_proto.subjects import Address, Principal, Role
 from kuntur_proto.wire import Message
 

@@ -3,7 +3,8 @@
 from kuntur_bus.pages import parse_constraint
 from kuntur_classad import is_true
 from kuntur_proto.commands import Act, Action
-from kuntur_proto.jobs import JobId, JobStatus, clip
+from kuntur_proto.jobs import JobId, JobStatus
+from kuntur_proto.reasons import clip
 from kuntur_schedd.queue import Job, Queue
 from kuntur_schedd.records import JobsActedOn
 from kuntur_schedd.selection import named_jobs

@@ -1,8 +1,9 @@
 """HTCondor's bookkeeping attributes: what each turn in a job's life writes into its ad."""
 
-from kuntur_classad import ClassAd, Expr, Stored
+from kuntur_classad import ClassAd, Expr, Stored, to_stored
 from kuntur_proto.jobs import Exited, Failed, Resources, Usage
-from kuntur_proto.slots import RESOURCES
+from kuntur_proto.slots import RESOURCES, from_attributes
+from kuntur_proto.verdicts import VERDICTS, Verdict, verdicts_on
 from kuntur_schedd.records import RunAssigned
 
 Changes = dict[str, Stored | None]
@@ -19,6 +20,7 @@ KEPT = frozenset(
 )
 """All that the schedd writes into a queued job, in lower case. Nobody may edit them."""
 
+_KEPT_VERDICTS = 10
 _MEMORY_USAGE = Expr("((ResidentSetSize + 1023) / 1024)")
 
 
@@ -99,8 +101,14 @@ def on_released(ad: ClassAd, reason: str) -> Changes:
     return changes
 
 
+def on_verdict(ad: ClassAd, verdict: Verdict | None, at: float) -> Changes:
+    if verdict is None:
+        return {}
+    return {VERDICTS: to_stored([*verdicts_on(ad)[1 - _KEPT_VERDICTS :], verdict.as_ad(at)])}
+
+
 def requested(ad: ClassAd) -> Resources:
-    return Resources(*(_amount(ad, f"Request{resource}") for resource in RESOURCES))
+    return from_attributes({name: _amount(ad, f"Request{name}") for name in RESOURCES})
 
 
 def total_usage(ad: ClassAd, usage: Usage) -> Usage:

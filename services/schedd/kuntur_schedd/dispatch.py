@@ -9,8 +9,9 @@ from kuntur_bus.clock import Now
 from kuntur_bus.feeds import RETRY_S
 from kuntur_proto import claims
 from kuntur_proto.claims import Boot, Claimed, Ended, Holding, Lost, Orders, Reports, Started
-from kuntur_proto.jobs import Evicted, Failed, JobStatus, clip
+from kuntur_proto.jobs import Evicted, Failed, JobStatus
 from kuntur_proto.matching import Offer
+from kuntur_proto.reasons import clip
 from kuntur_proto.subjects import Address, Role
 from kuntur_schedd.demand import DemandFeed
 from kuntur_schedd.leases import HeldClaim, Lease

@@ -24,7 +24,8 @@ from kuntur_pool.deputy import (
 )
 from kuntur_pool.parcels import FileError
 from kuntur_proto.files import FetchInputs, StageOutputs
-from kuntur_proto.jobs import Failed, HoldCode, clip
+from kuntur_proto.jobs import Failed, HoldCode
+from kuntur_proto.reasons import clip
 from kuntur_proto.wire import Message
 from kuntur_schedd.deputy.calls import (
     Answer,

@@ -8,7 +8,8 @@ from kuntur_classad import ClassAd
 from kuntur_proto import events
 from kuntur_proto.claims import Ended
 from kuntur_proto.commands import KEY_LIFETIME_S, Acted, Action, Edited, Submitted
-from kuntur_proto.jobs import Evicted, Exited, Failed, HoldCode, JobStatus, clip
+from kuntur_proto.jobs import Evicted, Exited, Failed, HoldCode, JobStatus
+from kuntur_proto.reasons import clip
 from kuntur_schedd import attributes, throttle
 from kuntur_schedd.admission.wording import show
 from kuntur_schedd.outbox import EVENTS, HISTORY, Departure, LogSpan, Notice, logs_of
@@ -169,6 +170,7 @@ def _end(queue: Queue, result: Ended, at: float) -> Job:
             _hold(queue, job, outcome, at)
         case Evicted(reason):
             job.change(attributes.on_evicted(reason, at))
+            job.change(attributes.on_verdict(ad, outcome.verdict, at))
             evicted = events.JobEvicted(reason, usage, requested, resources)
             _notify(queue, job, at, evicted, _log(job, ad) if run.started else [])
             if job.status is JobStatus.RUNNING:
@@ -180,7 +182,7 @@ def _end(queue: Queue, result: Ended, at: float) -> Job:
 
 def _hold(queue: Queue, job: Job, cause: Failed, at: float) -> None:
     ad = job.ad()
-    job.change(attributes.on_held(ad, cause))
+    job.change(attributes.on_held(ad, cause) | attributes.on_verdict(ad, cause.verdict, at))
     _set_status(queue, job, JobStatus.HELD, at)
     _notify(queue, job, at, events.JobHeld(cause.reason, cause.code, cause.subcode), _log(job, ad))
 

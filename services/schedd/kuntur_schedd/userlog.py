@@ -13,7 +13,8 @@ from kuntur_proto.events import (
     JobStarted,
     JobSubmitted,
 )
-from kuntur_proto.jobs import JobId, Usage, clip
+from kuntur_proto.jobs import JobId, Usage
+from kuntur_proto.reasons import clip
 
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+")
 

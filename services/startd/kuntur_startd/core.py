@@ -10,7 +10,8 @@ from kuntur_bus.clock import Now
 from kuntur_classad import ClassAd
 from kuntur_proto import claims
 from kuntur_proto.claims import Boot, Booted, Claimed, Ended, Lost, Orders, Reports, Started
-from kuntur_proto.jobs import Evicted, clip
+from kuntur_proto.jobs import Evicted
+from kuntur_proto.reasons import clip
 from kuntur_proto.subjects import ADS, Address, Role
 from kuntur_proto.wire import Message
 from kuntur_startd.instructions import Extend, Halt, Instruction, Launch, RunKey

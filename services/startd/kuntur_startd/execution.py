@@ -16,7 +16,8 @@ from kuntur_pool.deputy import Deputy, DeputyFaultError, DeputyLostError
 from kuntur_pool.parcels import FileError, Source
 from kuntur_proto.claims import Ended, Started
 from kuntur_proto.files import FetchInputs, Parcel, StageOutputs, Stored
-from kuntur_proto.jobs import Evicted, Exited, Failed, HoldCode, Outcome, Usage, clip
+from kuntur_proto.jobs import Evicted, Exited, Failed, HoldCode, Outcome, Usage
+from kuntur_proto.reasons import clip
 from kuntur_proto.subjects import Address, Role
 from kuntur_proto.wire import Message
 from kuntur_startd.deputy.calls import Clear, Execute, ListOutputs, Pack, Signal, Unpack

@@ -1,6 +1,7 @@
 """What the startd's core tells the runner to do. Deadlines are on `kuntur_bus.clock.monotonic`."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from kuntur_classad import ClassAd
@@ -21,6 +22,10 @@ class Launch:
     slot: ClassAd
     transfer: bool
     """Files go through the schedd. Otherwise the job runs in place, in its Iwd."""
+    environment: Mapping[str, str] = field(default_factory=dict)
+    """What the slot adds to the job's environment, such as its assigned devices."""
+    account: str | None = None
+    """The account that the slot's jobs run as. None: the job's owner."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -23,7 +23,8 @@ from kuntur_pool.deputy import (
     until_exit,
 )
 from kuntur_proto.claims import Boot, Ended, Started
-from kuntur_proto.jobs import Evicted, Failed, HoldCode, Outcome, clip
+from kuntur_proto.jobs import Evicted, Failed, HoldCode, Outcome
+from kuntur_proto.reasons import clip
 from kuntur_startd.deputy.calls import SCRATCH_ROOT, Answer, Progress
 from kuntur_startd.execution import Execution
 from kuntur_startd.instructions import Extend, Halt, Launch, RunKey

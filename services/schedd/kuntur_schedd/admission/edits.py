@@ -9,7 +9,8 @@ from kuntur_classad import AdTable, ClassAd, Expr, is_true
 from kuntur_config.spelling import near_miss
 from kuntur_jobspec.commands import PLAIN
 from kuntur_proto.commands import Edit, Selection
-from kuntur_proto.jobs import JobStatus, clip
+from kuntur_proto.jobs import JobStatus
+from kuntur_proto.reasons import clip
 from kuntur_schedd import attributes
 from kuntur_schedd.admission import soundness, tables
 from kuntur_schedd.admission.requirements import check_requirements

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from kuntur_classad import AdTable, ClassAd, InputError, Stored
 from kuntur_jobspec import Transform
 from kuntur_proto.commands import Submit
-from kuntur_proto.jobs import clip
+from kuntur_proto.reasons import clip
 from kuntur_schedd.admission import soundness, tables
 from kuntur_schedd.admission.requirements import check_requirements
 from kuntur_schedd.admission.rules import Rules

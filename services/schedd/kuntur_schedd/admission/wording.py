@@ -6,7 +6,7 @@ from typing import Self
 from kuntur_bus.errors import RefusedError
 from kuntur_classad import Expr, Place, Value, unparse
 from kuntur_config import Config
-from kuntur_proto.jobs import clip
+from kuntur_proto.reasons import clip
 from kuntur_proto.wire import Refusal
 
 _LONGEST_VALUE = 200

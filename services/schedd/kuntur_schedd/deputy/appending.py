@@ -10,7 +10,7 @@ import time
 from collections import defaultdict
 
 from kuntur_pool.parcels import NEVER_BLOCK, FileError, blaming
-from kuntur_proto.jobs import clip
+from kuntur_proto.reasons import clip
 
 _END = b"\n...\n"
 _JOB = re.compile(rb"\d+ \((\d+\.\d+)\.")
