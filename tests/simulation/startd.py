@@ -6,7 +6,7 @@ from kuntur_proto.claims import Boot, Ended, Orders, Started
 from kuntur_proto.jobs import Evicted, Exited
 from kuntur_proto.subjects import Address, Principal, Role
 from kuntur_startd.core import Core
-from kuntur_startd.instructions import Extend, Halt, Launch
+from kuntur_startd.instructions import Extend, Halt, Launch, Suspend
 from tests.simulation.world import Clock, Process
 
 KILL_S = 1.5
@@ -17,6 +17,9 @@ KILL_S = 1.5
 class Child:
     launch: Launch
     startd: "Startd"
+    suspended: bool = False
+    due: bool = False
+    """It would have exited by now, had it not been suspended."""
 
 
 class Host:
@@ -36,8 +39,19 @@ class Host:
         self.children.append(child)
         cpus = sum(child.launch.ad.integer("RequestCpus") for child in self.children)
         self.world.require(cpus <= self.machine.total.cpus, f"{self.machine.name} is overfull")
-        code = launch.key.run % 250
-        self.world.after(launch.ad.real("Duration"), lambda: self.end(child, Exited(code)))
+        self.world.after(launch.ad.real("Duration"), lambda: self.exit(child))
+
+    def exit(self, child):
+        child.due = True
+        if not child.suspended:
+            self.end(child, Exited(child.launch.key.run % 250))
+
+    def suspend(self, suspend):
+        for child in self.children:
+            if child.launch.key == suspend.key:
+                child.suspended = suspend.suspended
+                if child.due:
+                    self.world.after(0, lambda child=child: self.exit(child))
 
     def kill(self, child, reason, grace_s=0):
         delay_s = self.world.random.uniform(0, grace_s + KILL_S)
@@ -104,6 +118,8 @@ class Startd(Process):
                     self.after(self.world.random.uniform(0, 0.3), lambda key=key: self._spawn(key))
                 case Halt():
                     self._halt(instruction)
+                case Suspend():
+                    self._host.suspend(instruction)
         self.send_all(step.messages)
 
     def _spawn(self, key):

@@ -20,7 +20,7 @@ from kuntur_proto.jobs import Evicted, Exited, Failed, HoldCode, Outcome, Usage
 from kuntur_proto.reasons import clip
 from kuntur_proto.subjects import Address, Role
 from kuntur_proto.wire import Message
-from kuntur_startd.deputy.calls import Clear, Execute, ListOutputs, Pack, Signal, Unpack
+from kuntur_startd.deputy.calls import Clear, Execute, ListOutputs, Pack, Pause, Signal, Unpack
 from kuntur_startd.instructions import Launch
 from kuntur_startd.program import program_for
 
@@ -91,6 +91,10 @@ class Execution:
             if self._kill_timer:
                 self._kill_timer.cancel()
             self._kill_timer = loop.call_later(max(grace_s, 0.001), self._signal, signal.SIGKILL)
+
+    def suspend(self, suspended: bool) -> None:
+        if self._eviction is None and not self._cleared:
+            self._tell_deputy(Pause(self._number, suspended))
 
     def progress(self, usage: Usage) -> Started:
         self._started = True
@@ -216,10 +220,13 @@ class Execution:
             raise _EndedError(self._eviction)
 
     def _signal(self, number: int) -> None:
+        self._tell_deputy(Signal(self._number, number))
+
+    def _tell_deputy(self, call: Message) -> None:
         async def send() -> None:
             try:
                 async with asyncio.timeout(_DEPUTY_PATIENCE_S):
-                    await self._deputy.call(Signal(self._number, number))
+                    await self._deputy.call(call)
             except (TimeoutError, DeputyLostError, DeputyFaultError):
                 self._deputy.dismiss()
 

@@ -36,6 +36,14 @@ class Halt:
 
 
 @dataclass(frozen=True, slots=True)
+class Suspend:
+    """Stops every process of the run, or lets them go on. A `Halt` lets them go on for good."""
+
+    key: RunKey
+    suspended: bool
+
+
+@dataclass(frozen=True, slots=True)
 class Extend:
     """Every process of this schedd's jobs must be gone by the deadline, whatever the startd does.
 
@@ -46,4 +54,4 @@ class Extend:
     deadline: float
 
 
-Instruction = Launch | Halt | Extend
+Instruction = Launch | Halt | Suspend | Extend

@@ -27,7 +27,7 @@ from kuntur_proto.jobs import Evicted, Failed, HoldCode, Outcome
 from kuntur_proto.reasons import clip
 from kuntur_startd.deputy.calls import SCRATCH_ROOT, Answer, Progress
 from kuntur_startd.execution import Execution
-from kuntur_startd.instructions import Extend, Halt, Launch, RunKey
+from kuntur_startd.instructions import Extend, Halt, Launch, RunKey, Suspend
 from kuntur_startd.processes import MARK
 from kuntur_startd.watchdog import clean_up
 
@@ -112,6 +112,10 @@ class Runner:
     def halt(self, halt: Halt) -> None:
         if run := self._runs.get(halt.key):
             run.halt(halt.reason, halt.grace_s)
+
+    def suspend(self, suspend: Suspend) -> None:
+        if run := self._runs.get(suspend.key):
+            run.suspend(suspend.suspended)
 
     async def _see_through(self, post: _Post, number: int) -> None:
         run = post.runs[number]

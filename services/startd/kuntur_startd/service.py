@@ -12,7 +12,7 @@ from kuntur_pool.serving import ServiceContext
 from kuntur_proto.claims import Boot, Ended, Orders, Started
 from kuntur_proto.subjects import Address, Role
 from kuntur_startd.core import Core
-from kuntur_startd.instructions import Extend, Halt, Launch
+from kuntur_startd.instructions import Extend, Halt, Launch, Suspend
 from kuntur_startd.machine import Machine, execute_directory
 from kuntur_startd.runner import Runner
 
@@ -81,6 +81,8 @@ class Startd:
                     self._runner.launch(instruction)
                 case Halt():
                     self._runner.halt(instruction)
+                case Suspend():
+                    self._runner.suspend(instruction)
         for address, message in step.messages:
             await self._shell.bus.send(address, message)
         if self._shell.stopping.is_set() and self._core.settled:

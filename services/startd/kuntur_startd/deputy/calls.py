@@ -46,6 +46,13 @@ class Signal(Message, frozen=True):
     number: int
 
 
+class Pause(Message, frozen=True):
+    """Stops all of the run's processes, or lets them go on, as does a `Signal`."""
+
+    run: int
+    paused: bool
+
+
 class ListOutputs(Message, frozen=True):
     """Answered with `Outputs`. Without `listed`, they are the new and changed files."""
 
@@ -89,5 +96,5 @@ class Done(Message, frozen=True):
     pass
 
 
-Call = Unpack | Execute | Signal | ListOutputs | Pack | Clear
+Call = Unpack | Execute | Signal | Pause | ListOutputs | Pack | Clear
 Answer = Progress | Finished | Outputs | Parcel | Done | Failed

@@ -6,6 +6,7 @@ has been left behind, and a job that leaves nothing costs no scan of /proc.
 """
 
 import asyncio
+import contextlib
 import os
 import signal
 import subprocess
@@ -27,6 +28,7 @@ from kuntur_startd.deputy.calls import (
     Finished,
     ListOutputs,
     Pack,
+    Pause,
     Progress,
     Signal,
     Unpack,
@@ -65,6 +67,7 @@ class _Run:
     """Set until it is reaped, so that the number cannot be another's."""
     signals: list[int] = field(default_factory=list)
     """Those that came before there was a process."""
+    paused: bool = False
     disk_due_at: float = 0.0
 
 
@@ -95,6 +98,9 @@ class JobDuty:
                 return await asyncio.to_thread(self._runs[call.run].scratch.pack, call.sources)
             case Signal() if run := self._runs.get(call.run):
                 _signal(run, call.number)
+                _pause(run, False)
+            case Pause() if run := self._runs.get(call.run):
+                _pause(run, call.paused)
             case Clear() if run := self._runs.get(call.run):
                 if run.began_at is not None:
                     await self._sweep(run)
@@ -218,6 +224,14 @@ def _signal(run: _Run, number: int) -> None:
     else:
         os.kill(run.pid, number)
         os.kill(run.pid, signal.SIGCONT)
+
+
+def _pause(run: _Run, paused: bool) -> None:
+    if run.pid and paused != run.paused:
+        run.paused = paused
+        for process in run.family.find(Census()):
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.kill(process.pid, signal.SIGSTOP if paused else signal.SIGCONT)
 
 
 def _look_at(meter: Meter, pid: int) -> None:
