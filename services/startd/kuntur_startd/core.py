@@ -17,7 +17,7 @@ from kuntur_proto.wire import Message
 from kuntur_startd.instructions import Extend, Halt, Instruction, Launch, RunKey
 from kuntur_startd.machine import Machine
 from kuntur_startd.peers import OpenClaim, Peer
-from kuntur_startd.slots import MisfitError, Slots, check_match
+from kuntur_startd.slots import ClaimedSlot, MisfitError, Slots, check_match
 
 _UNUSED_CLAIM_S = 30.0
 
@@ -39,7 +39,8 @@ class Core:
         self._leaving = False
         self._step = Step(messages=[(Address(Role.SCHEDD), Booted())])
         self.advertiser = Advertiser(boot.id, machine.pace, self._render)
-        self.advertiser.touch(self.slots.name)
+        for name in self.slots.standing:
+            self.advertiser.touch(name)
 
     @property
     def settled(self) -> bool:
@@ -47,8 +48,7 @@ class Core:
         return not any(peer.claims or peer.results for peer in self.peers.values())
 
     def configure(self, machine: Machine) -> None:
-        """Slots that are claimed keep what they have, even if the machine now offers less."""
-        self.slots.machine = machine
+        self.slots.configure(machine)
         self.advertiser.set_pace(machine.pace)
 
     def on_orders(self, schedd: str, message: Orders, now: Now) -> None:
@@ -147,14 +147,14 @@ class Core:
         carved: list[claims.Slot] = []
         refusal = ""
         try:
-            if self._leaving or order.slot != self.slots.name:
+            if self._leaving:
                 raise MisfitError(f"{order.slot} is not on offer")
             for _ in range(order.count):
-                slot = self.slots.carve(order.job, peer.name, now.wall)
+                slot = self.slots.claim(order.slot, order.job, peer.name, now.wall)
                 claim = OpenClaim(next(self._claim_ids), slot, idle_since=now.mono)
                 peer.claims[claim.id] = claim
                 carved.append(claims.Slot(claim.id, slot.name, slot.resources))
-                self._touch_with_parent(slot.name)
+                self._touch_with_parent(slot)
         except MisfitError as misfit:
             refusal = clip(str(misfit))
         peer.reports.append(Claimed(order.offer, tuple(carved), "" if carved else refusal))
@@ -165,7 +165,7 @@ class Core:
         if claim is None:
             return
         job, slot = order.ad, claim.slot
-        slot_ad = self.slots.dynamic_ad(slot)
+        slot_ad = self.slots.claimed_ad(slot)
         try:
             check_match(job, slot_ad, now.wall)
         except MisfitError as misfit:
@@ -193,7 +193,9 @@ class Core:
         claim = peer.claims.get(claim_id)
         if claim is None:
             waiting = [result for result in peer.results.values() if result.claim == claim_id]
-            peer.reports += waiting or [Lost(claim_id, f"{self.slots.name} had closed the claim")]
+            peer.reports += waiting or [
+                Lost(claim_id, f"{self.slots.machine.name} had closed the claim")
+            ]
             return None
         if run <= claim.last_run or claim.active:
             return None
@@ -235,12 +237,13 @@ class Core:
         self._step.instructions.append(Halt(key, reason, grace_s))
 
     def _free(self, peer: Peer, claim: OpenClaim) -> None:
-        del peer.claims[claim.id], self.slots.dynamic[claim.slot.name]
-        self._touch_with_parent(claim.slot.name)
+        del peer.claims[claim.id]
+        self.slots.release(claim.slot)
+        self._touch_with_parent(claim.slot)
 
-    def _touch_with_parent(self, name: str) -> None:
-        self.advertiser.touch(name)
-        self.advertiser.touch(self.slots.name, urgent=True)
+    def _touch_with_parent(self, slot: ClaimedSlot) -> None:
+        self.advertiser.touch(slot.name)
+        self.advertiser.touch(slot.parent.plan.name, urgent=True)
 
 
 def _grace_s(job: ClassAd, slot: ClassAd, now: float) -> float:

@@ -17,12 +17,21 @@ _WITHIN_LIMITS = " && ".join(f"MY.{r} > 0 && TARGET.Request{r} <= MY.{r}" for r 
 
 
 @dataclass(frozen=True, slots=True)
+class SlotPlan:
+    name: str
+    partitionable: bool
+    resources: Resources
+    ad: ClassAd
+
+
+@dataclass(frozen=True, slots=True)
 class Machine:
     name: str
     total: Resources
     ad: ClassAd
     """The attributes that all of its slots share."""
     pace: Pace
+    plans: tuple[SlotPlan, ...]
 
     @classmethod
     def detect(cls, name: str, config: Config) -> Self:
@@ -36,7 +45,10 @@ class Machine:
         for attribute in config.names("STARTD_ATTRS"):
             if (value := _stored(config, attribute)) is not None:
                 ad[attribute] = value
-        return cls(name, total, ad, Pace.read(config))
+        plan = SlotPlan(
+            f"slot1@{name}", True, total, ClassAd({"SlotType": "Partitionable"}, parent=ad)
+        )
+        return cls(name, total, ad, Pace.read(config), (plan,))
 
 
 def execute_directory(config: Config) -> Path:

@@ -4,13 +4,13 @@ from dataclasses import dataclass, field
 
 from kuntur_bus.feeds import RETRY_S
 from kuntur_proto.claims import Ended, Grant, Holding, Report, Started, renewal_interval_s
-from kuntur_startd.slots import DynamicSlot
+from kuntur_startd.slots import ClaimedSlot
 
 
 @dataclass(slots=True, eq=False)
 class OpenClaim:
     id: str
-    slot: DynamicSlot
+    slot: ClaimedSlot
     idle_since: float
     last_run: int = 0
     active: bool = False

@@ -1,12 +1,12 @@
-"""The partitionable slot and the dynamic slots that are carved from it."""
+"""The slots that the configuration lays out, the claims on them, and the ad of each."""
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from kuntur_classad import ClassAd, Stored, explain_mismatch, matches
 from kuntur_proto.jobs import JobId, Resources
 from kuntur_proto.slots import RequestError, as_attributes, consumption, minus, shortage
-from kuntur_startd.machine import Machine
+from kuntur_startd.machine import Machine, SlotPlan
 
 
 class MisfitError(Exception):
@@ -14,8 +14,21 @@ class MisfitError(Exception):
 
 
 @dataclass(slots=True, eq=False)
-class DynamicSlot:
+class StandingSlot:
+    """A partitionable or static slot. A static one shows as its `ClaimedSlot` while it has one."""
+
+    plan: SlotPlan
+    unclaimed_at: int
+    attributes: dict[str, Stored] = field(default_factory=dict)
+    """For the core to fill. They override the rest of the ad."""
+
+
+@dataclass(slots=True, eq=False)
+class ClaimedSlot:
+    """A dynamic slot, or a static one for the length of a claim."""
+
     name: str
+    parent: StandingSlot
     resources: Resources
     user: str
     schedd: str
@@ -23,49 +36,55 @@ class DynamicSlot:
     active_since: int
     job: JobId | None = None
     vacating: bool = False
+    attributes: dict[str, Stored] = field(default_factory=dict)
+    """For the core to fill. They override the rest of the ad."""
 
 
 class Slots:
     def __init__(self, machine: Machine, started_at: float) -> None:
         self.machine = machine
-        self.name = f"slot1@{machine.name}"
-        self.dynamic: dict[str, DynamicSlot] = {}
-        self._started_at = int(started_at)
+        self.standing = {plan.name: StandingSlot(plan, int(started_at)) for plan in machine.plans}
+        self.claimed: dict[str, ClaimedSlot] = {}
 
-    def free(self) -> Resources:
-        free = self.machine.total
-        for slot in self.dynamic.values():
-            free = minus(free, slot.resources)
-        return free
+    def configure(self, machine: Machine) -> None:
+        """Slots that are claimed keep what they have, even if the machine now offers less."""
+        self.machine = machine
+        for plan in machine.plans:
+            self.standing[plan.name].plan = plan
 
-    def carve(self, job: ClassAd, schedd: str, now: float) -> DynamicSlot:
+    def claim(self, name: str, job: ClassAd, schedd: str, now: float) -> ClaimedSlot:
         """Raises MisfitError unless the job matches both what is free and what it would get."""
-        whole = self._partitionable_ad()
+        parent = self.standing.get(name)
+        if parent is None or name in self.claimed:
+            raise MisfitError(f"{name} is not on offer")
+        whole = self._standing_ad(parent)
         check_match(job, whole, now)
         try:
             resources = consumption(job, whole, now)
         except RequestError as error:
             raise MisfitError(error) from None
-        if lack := shortage(self.free(), resources):
+        if lack := shortage(self._free(parent), resources):
             raise MisfitError(lack)
-        names = (f"slot1_{number}@{self.machine.name}" for number in itertools.count(1))
-        name = next(name for name in names if name not in self.dynamic)
-        slot = DynamicSlot(name, resources, job.string("User"), schedd, int(now), int(now))
-        check_match(job, self.dynamic_ad(slot), now)
-        self.dynamic[name] = slot
+        if parent.plan.partitionable:
+            names = (name.replace("@", f"_{number}@", 1) for number in itertools.count(1))
+            name = next(unused for unused in names if unused not in self.claimed)
+        slot = ClaimedSlot(name, parent, resources, job.string("User"), schedd, int(now), int(now))
+        check_match(job, self.claimed_ad(slot), now)
+        self.claimed[name] = slot
         return slot
 
-    def ad(self, name: str) -> ClassAd | None:
-        if name == self.name:
-            return self._partitionable_ad()
-        return self.dynamic_ad(self.dynamic[name]) if name in self.dynamic else None
+    def release(self, slot: ClaimedSlot) -> None:
+        del self.claimed[slot.name]
 
-    def dynamic_ad(self, slot: DynamicSlot) -> ClassAd:
+    def ad(self, name: str) -> ClassAd | None:
+        if name in self.claimed:
+            return self.claimed_ad(self.claimed[name])
+        return self._standing_ad(self.standing[name]) if name in self.standing else None
+
+    def claimed_ad(self, slot: ClaimedSlot) -> ClassAd:
         activity = "Vacating" if slot.vacating else "Busy" if slot.job else "Idle"
         own: dict[str, Stored] = {
             "Name": slot.name,
-            "SlotType": "Dynamic",
-            "DynamicSlot": True,
             "State": "Claimed",
             "Activity": activity,
             "EnteredCurrentState": slot.claimed_at,
@@ -74,27 +93,40 @@ class Slots:
             "RemoteOwner": slot.user,
             "RemoteScheddName": slot.schedd,
         }
+        if slot.parent.plan.partitionable:
+            own |= {"SlotType": "Dynamic", "DynamicSlot": True}
         if slot.job:
             own["JobId"] = str(slot.job)
-        return self._ad(own, slot.resources, slot.resources)
+        own |= _amounts(slot.resources, slot.resources)
+        return ClassAd(own | slot.attributes, parent=slot.parent.plan.ad)
 
-    def _partitionable_ad(self) -> ClassAd:
+    def _standing_ad(self, slot: StandingSlot) -> ClassAd:
+        plan = slot.plan
         own: dict[str, Stored] = {
-            "Name": self.name,
-            "SlotType": "Partitionable",
-            "PartitionableSlot": True,
+            "Name": plan.name,
             "State": "Unclaimed",
             "Activity": "Idle",
-            "EnteredCurrentState": self._started_at,
-            "EnteredCurrentActivity": self._started_at,
-            "NumDynamicSlots": len(self.dynamic),
+            "EnteredCurrentState": slot.unclaimed_at,
+            "EnteredCurrentActivity": slot.unclaimed_at,
         }
-        return self._ad(own, self.free(), self.machine.total)
+        if plan.partitionable:
+            own |= {"PartitionableSlot": True, "NumDynamicSlots": len(self._children(slot))}
+        own |= _amounts(self._free(slot), plan.resources)
+        return ClassAd(own | slot.attributes, parent=plan.ad)
 
-    def _ad(self, own: dict[str, Stored], free: Resources, total: Resources) -> ClassAd:
-        own |= {name: max(amount, 0) for name, amount in as_attributes(free).items()}
-        own |= {f"TotalSlot{name}": amount for name, amount in as_attributes(total).items()}
-        return ClassAd(own, parent=self.machine.ad)
+    def _children(self, parent: StandingSlot) -> list[ClaimedSlot]:
+        return [slot for slot in self.claimed.values() if slot.parent is parent]
+
+    def _free(self, parent: StandingSlot) -> Resources:
+        free = parent.plan.resources
+        for slot in self._children(parent):
+            free = minus(free, slot.resources)
+        return free
+
+
+def _amounts(free: Resources, total: Resources) -> dict[str, Stored]:
+    amounts: dict[str, Stored] = {name: max(n, 0) for name, n in as_attributes(free).items()}
+    return amounts | {f"TotalSlot{name}": n for name, n in as_attributes(total).items()}
 
 
 def check_match(job: ClassAd, slot: ClassAd, now: float) -> None:
