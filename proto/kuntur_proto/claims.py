@@ -41,6 +41,8 @@ class Run(Message, frozen=True):
     run: Count
     job: JobId
     ad: ClassAd
+    as_matched: ClassAd | None = None
+    """What the match read of the schedd's bookkeeping, before this run was entered in it."""
 
 
 class Stop(Message, frozen=True):

@@ -5,6 +5,9 @@ from kuntur_proto.ads import Position
 from kuntur_proto.jobs import Count, JobId
 from kuntur_proto.wire import Message
 
+EVERY_NAME = "*"
+"""Among the attributes that machines read: some machine may read any."""
+
 
 class ShapeDemand(Message, frozen=True):
     """One submitter's idle jobs that agree in every attribute that matching looks at."""

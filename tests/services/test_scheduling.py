@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.services.jobs import HELD, IDLE, REMOVED, gated, logged_types, open_gate, starts
 from tests.waiting import eventually
 
@@ -44,8 +46,11 @@ def test_a_job_of_higher_priority_goes_before_those_that_wait_for_a_claim(make_p
     assert starts(pool) == ["1.0", "2.0", "1.1", "1.2"]
 
 
-def test_jobs_are_told_apart_by_what_the_machine_reads(make_pool):
-    pool = make_pool('START = TARGET.Colour =?= "green"')
+@pytest.mark.parametrize(
+    "colour", ["TARGET.Colour", 'TARGET[strcat("Col", "our")]', r'TARGET["\377"] ?: TARGET.Colour']
+)
+def test_jobs_are_told_apart_by_what_the_machine_reads(make_pool, colour):
+    pool = make_pool(f'START = ({colour}) =?= "green"')
     open_gate(pool)
     gated(pool, '+Colour = $CHOICE(Process, "red", "green", "red", "green")', count=4)
     pool.kuntur("wait", "1.1", "1.3", "--timeout", 60)
@@ -70,6 +75,14 @@ def test_a_job_that_would_not_accept_its_own_slot_says_so(pool):
     reason = eventually(lambda: pool.json("q")[0].get("LastRejMatchReason"))
     assert "Memory > 2000" in reason
     assert "128" in reason
+
+
+def test_starting_a_job_does_not_undo_its_match(make_pool):
+    pool = make_pool("START = TARGET.JobStatus == 1")
+    for once in ("MY.NumShadowStarts =?= undefined", "MY.JobStartDate =?= undefined"):
+        pool.submit(f"executable = /bin/true\nrequirements = {once}\nqueue 5\n")
+    pool.kuntur("wait", 1, 2, "--timeout", 60)
+    assert [job["NumJobMatches"] for job in pool.json("history")] == [1] * 10
 
 
 def test_hold_stops_a_job_release_runs_it_again_and_rm_ends_it(pool):

@@ -6,6 +6,7 @@ from kuntur_bus.ads import Changed
 from kuntur_classad import ClassAd, Expr
 from kuntur_negotiator.matchmaker import Matchmaker, SlotKey
 from kuntur_proto.jobs import Resources
+from kuntur_proto.matching import EVERY_NAME
 from kuntur_proto.slots import RESOURCES, as_attributes, minus, resources_of, rounding_attribute
 
 
@@ -62,10 +63,13 @@ class Supply:
         # A job's own expressions can reach any attribute of the slot, and through it the job.
         rounding = [rounding_attribute(resource) for resource in RESOURCES]
         references = ad.references(name for name in ad if name not in rounding)
-        reads = references.target
+        reads, dynamic = references.target, references.dynamic
         for rule in map(ad.get, rounding):
             if isinstance(rule, Expr):
                 reads |= rule.references().my | rule.references().unscoped
-        self.reads |= reads
+                dynamic |= rule.references().dynamic
+        # A name that is computed cannot be listed, and one that is not UTF-8 cannot be sent.
+        listed = {name for name in reads if name.isprintable()}
+        self.reads |= listed | {EVERY_NAME} if dynamic or listed != reads else listed
         if references.volatile:
             self._volatile[key] = None

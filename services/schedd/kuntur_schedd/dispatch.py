@@ -173,14 +173,15 @@ class Dispatch:
             now.wall, number, job.id, lease.startd, lease.boot, claim.slot, lease.duration_s
         )
         self.on_jobs_changed(self._journal.record(assigned), now)
-        claim.run = job.run
+        claim.run, claim.as_matched = job.run, shape.bookkeeping
         self._order_run(lease, claim, now)
 
     def _order_run(self, lease: Lease, claim: HeldClaim, now: Now) -> None:
         run = claim.run
         assert run is not None
         if run.stop_reason is None:
-            lease.orders.append(claims.Run(run.claim, run.number, run.job.id, run.job.ad()))
+            order = claims.Run(run.claim, run.number, run.job.id, run.job.ad(), claim.as_matched)
+            lease.orders.append(order)
             lease.grant_due = True
         else:
             lease.orders.append(claims.Stop(run.claim, run.number, run.stop_reason))

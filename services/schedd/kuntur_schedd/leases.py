@@ -6,6 +6,7 @@ None of this is logged. After a takeover it is rebuilt from the open runs.
 from dataclasses import dataclass, field
 
 from kuntur_bus.feeds import RETRY_S
+from kuntur_classad import ClassAd
 from kuntur_proto.claims import Boot, Grant, Order, Orders, Probe, Slot, renewal_interval_s
 from kuntur_schedd.queue import Run
 
@@ -24,6 +25,7 @@ class HeldClaim:
     priority: int = 0
     retire_at: float = 0.0
     run: Run | None = None
+    as_matched: ClassAd | None = None
     confirmed: bool = False
     """The startd is known to have the run's latest order."""
 

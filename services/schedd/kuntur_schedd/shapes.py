@@ -6,8 +6,10 @@ import itertools
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from kuntur_classad import ClassAd
+from kuntur_classad import ClassAd, Expr
+from kuntur_proto.matching import EVERY_NAME
 from kuntur_proto.wire import encode
+from kuntur_schedd.attributes import KEPT
 from kuntur_schedd.queue import Cluster, Job
 
 _ALWAYS_READ = frozenset(
@@ -15,6 +17,7 @@ _ALWAYS_READ = frozenset(
     | {"requestcpus", "requestmemory", "requestdisk"}
 )
 _PROC_BITS = 32
+_UNDEFINED = Expr("undefined")
 _PER_JOB = frozenset({"procid", "globaljobid"})
 
 
@@ -26,6 +29,8 @@ class Shape:
     priority: int
     ad: ClassAd
     """The attributes that matching reads."""
+    bookkeeping: ClassAd | None = None
+    """Those of them that the schedd keeps, even if undefined. Starting a job changes them."""
     jobs: dict[int, Job] = field(default_factory=dict)
     """By their place in line."""
     line: list[int] = field(default_factory=list)
@@ -95,7 +100,8 @@ class Shapes:
             if shape is not None:
                 return shape
         ad = job.ad()
-        names = ad.references(_ALWAYS_READ | self.machines_read).my
+        read = _ALWAYS_READ | self.machines_read
+        names = ad.references(read.union(ad) if EVERY_NAME in read else read).my
         significant = ad.project(sorted(names))
         key = hashlib.blake2b(encode(significant), digest_size=16).digest()
         if not memo or memo.cluster is not job.cluster or memo.names != names:
@@ -105,6 +111,8 @@ class Shapes:
             priority = ad.integer("JobPrio")
             shape = Shape(next(self._ids), key, job.cluster.owner, priority, significant)
             self.by_key[key] = self.by_id[shape.id] = shape
+        kept = {name: ad.get(name, _UNDEFINED) for name in sorted(names & KEPT)}
+        self.by_key[key].bookkeeping = ClassAd(kept) if kept else None
         if (probe := _probe(memo, job)) is not None:
             memo.keys[probe] = key
         return self.by_key[key]

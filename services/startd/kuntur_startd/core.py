@@ -167,7 +167,7 @@ class Core:
         job, slot = order.ad, claim.slot
         slot_ad = self.slots.claimed_ad(slot)
         try:
-            check_match(job, slot_ad, now.wall)
+            check_match(ClassAd(order.as_matched, parent=job), slot_ad, now.wall)
         except MisfitError as misfit:
             claim.closing = True
             self._finish(peer, claim, Ended(claim.id, order.run, Evicted(clip(str(misfit)))), now)
