@@ -1,5 +1,6 @@
 """The words for a job: its id, its status, and how a run of it ends."""
 
+import signal
 from enum import IntEnum
 from typing import Annotated, NamedTuple
 
@@ -88,3 +89,10 @@ class Failed(Message, frozen=True):
 
 
 Outcome = Exited | Evicted | Failed
+
+
+def signal_name(number: int) -> str:
+    try:
+        return f"signal {number} ({signal.Signals(number).name})"
+    except ValueError:
+        return f"signal {number}"

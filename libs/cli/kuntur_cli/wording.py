@@ -4,7 +4,7 @@ import time
 from collections.abc import Mapping
 
 from kuntur_classad import ClassAd
-from kuntur_proto.jobs import JobStatus
+from kuntur_proto.jobs import JobStatus, signal_name
 
 _STATUS_NAMES = {status.value: status.name.lower() for status in JobStatus}
 
@@ -48,15 +48,6 @@ def job_id(job: ClassAd) -> str:
 
 def status(job: ClassAd) -> str:
     return _STATUS_NAMES.get(job.integer("JobStatus"), "unknown")
-
-
-def signal_name(number: int) -> str:
-    import signal
-
-    try:
-        return f"signal {number} ({signal.Signals(number).name})"
-    except ValueError:
-        return f"signal {number}"
 
 
 def trouble(job: ClassAd) -> str:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Self
 
 from kuntur.errors import RefusedError, UnavailableError
 from kuntur.link import ANSWER_S, Link, new_key
-from kuntur.selection import Target, checked_constraint, select, select_ids
+from kuntur.selection import Target, checked_constraint, parse_id, select, select_ids
 from kuntur_bus.clock import monotonic
 from kuntur_classad import ClassAd, Diagnostic, InputError
 from kuntur_pool.directory import PoolDirectory, PoolError
@@ -30,12 +30,14 @@ from kuntur_proto.commands import (
     Tally,
 )
 from kuntur_proto.events import Event, EventFilter, EventPage, ReadEvents
+from kuntur_proto.jobs import JobId
 from kuntur_proto.reasons import clip
 from kuntur_proto.subjects import COLLECTOR, NEGOTIATOR, Address, Role
 
 if TYPE_CHECKING:
     from kuntur.submitting import DryRun, Submission
     from kuntur_jobspec import SubmitContext, SubmitFile
+    from kuntur_proto.why import Explanation
 
 _REPAIR_POLL_S = 2.0
 _LONG_POLL_S = 5.0
@@ -201,6 +203,16 @@ class Client:
             if_unsure="'kuntur q --json' shows the jobs' attributes once the pool is back",
         )
         return edited
+
+    async def why(self, job: Target) -> "Explanation":
+        """Why the job is where it is: `summary`, `evidence`, `advice` and `verdicts`.
+
+        A cluster stands for its first job.
+        """
+        from kuntur.why import why
+
+        id = parse_id(str(job))
+        return await why(self._link, self._schedd, id if isinstance(id, JobId) else JobId(id, 0))
 
     async def count(self, ids: Iterable[Target]) -> Tally:
         """How many of these jobs are in each state. Refuses an id that the schedd does not know."""

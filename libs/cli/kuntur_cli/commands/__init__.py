@@ -21,6 +21,7 @@ COMMANDS = {
     "history": ("jobs", "list finished jobs"),
     "status": ("status", "list the pool's slots"),
     "wait": ("wait", "wait for jobs to finish"),
+    "why": ("why", "say why a job is idle, running, held or gone"),
     "rm": ("act", "remove jobs"),
     "hold": ("act", "stop jobs and keep them from running"),
     "release": ("act", "let held jobs run again"),

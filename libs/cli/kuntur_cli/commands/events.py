@@ -16,6 +16,7 @@ from kuntur_cli.commands import Action
 from kuntur_cli.output import printable, say
 from kuntur_cli.records import print_json, record_filter
 from kuntur_proto.events import Detail, Event
+from kuntur_proto.jobs import signal_name
 
 _LATEST_S = 1e11
 
@@ -117,7 +118,7 @@ def _gist(kind: str, event: Event) -> str:
         case "job.submitted":
             return f"{wording.plural(data['count'], 'job')} of {data['owner']}"
         case "job.finished" if data["exit_signal"] is not None:
-            return wording.signal_name(data["exit_signal"])
+            return signal_name(data["exit_signal"])
         case "job.finished":
             return f"exit {data['exit_code']} after {wording.duration(data['usage']['wall_s'])}"
         case "job.edited":

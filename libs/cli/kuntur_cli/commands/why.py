@@ -1,0 +1,58 @@
+"""`kuntur why`."""
+
+import json
+import textwrap
+from argparse import Namespace
+
+import msgspec
+
+from kuntur import Client
+from kuntur.selection import parse_id
+from kuntur_cli.arguments import Parser, add_schedd, checked_by
+from kuntur_cli.commands import Action
+from kuntur_cli.output import emit, say
+from kuntur_proto.why import Explanation
+
+
+def why_command(parser: Parser) -> Action:
+    """Say why a job is idle, running, held, removed or finished, and what would help.
+
+    Every rule that has acted on the job is shown with its file, its line and the values it saw.
+
+    Example:
+      kuntur why 12.0
+    """
+    help = "a job (12.0), or a cluster (12) for its first job"
+    parser.add_argument("job", metavar="JOB", type=checked_by(parse_id), help=help)
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    add_schedd(parser)
+
+    async def explain(arguments: Namespace) -> int:
+        async with Client(schedd=arguments.schedd) as client:
+            explanation = await client.why(arguments.job)
+        if arguments.json:
+            emit(_as_json(explanation))
+        else:
+            say(_as_text(explanation))
+        return 0
+
+    return explain
+
+
+def _as_text(explanation: Explanation) -> str:
+    parts = [explanation.summary]
+    sections = {"Evidence:": explanation.evidence, "What would help:": explanation.advice}
+    for heading, items in sections.items():
+        if items:
+            parts.append("\n".join([heading, textwrap.indent("\n".join(items), "  ")]))
+    return "\n\n".join(parts)
+
+
+def _as_json(explanation: Explanation) -> str:
+    """Every field is there, also when it is empty."""
+    fields = msgspec.structs.asdict(explanation)
+    fields["verdicts"] = [
+        msgspec.structs.asdict(verdict) | {"values": dict(verdict.values)}
+        for verdict in explanation.verdicts
+    ]
+    return json.dumps(fields, indent=2, default=msgspec.to_builtins)

@@ -1,0 +1,130 @@
+"""Puts into words why a job is idle, running, held or gone."""
+
+import time
+from pathlib import PurePath
+
+from kuntur.errors import RefusedError
+from kuntur.link import Link
+from kuntur_classad import ClassAd
+from kuntur_proto.commands import QueryHistory, QueryQueue, Selection
+from kuntur_proto.jobs import HoldCode, JobId, JobStatus, signal_name
+from kuntur_proto.subjects import Address
+from kuntur_proto.verdicts import Verdict, verdicts_on
+from kuntur_proto.why import Explanation, describe
+
+
+async def why(link: Link, schedd: Address, id: JobId) -> Explanation:
+    selection = Selection(jobs=(id,))
+    # In this order, since a job only ever moves from the queue to history.
+    found = await link.pages(schedd, QueryQueue(selection))
+    found = found or await link.pages(schedd, QueryHistory(selection))
+    if not found:
+        raise RefusedError(f"there is no job {id} in the queue or in history")
+    job = found[0]
+    match job.integer("JobStatus"):
+        case JobStatus.IDLE:
+            present = await _idle(link, schedd, id, job)
+        case JobStatus.RUNNING:
+            present = await _running(link, schedd, id, job)
+        case JobStatus.HELD:
+            present = _held(id, job)
+        case JobStatus.REMOVED:
+            present = _removed(id, job)
+        case _:
+            present = _finished(id, job)
+    return _with_past(present, job)
+
+
+async def _idle(link: Link, schedd: Address, id: JobId, job: ClassAd) -> Explanation:
+    if reason := job.string("LastRejMatchReason"):
+        return Explanation(_sentence(f"Job {id} is idle: {reason}"))
+    return Explanation(f"Job {id} is idle: it is waiting for a slot.")
+
+
+async def _running(link: Link, schedd: Address, id: JobId, job: ClassAd) -> Explanation:
+    return Explanation(f"Job {id} is running on {job.string('RemoteHost')}.")
+
+
+def _held(id: JobId, job: ClassAd) -> Explanation:
+    code, subcode = job.integer("HoldReasonCode"), job.integer("HoldReasonSubCode")
+    release = f"'kuntur release {id}' lets it run"
+    if code not in (HoldCode.USER_REQUEST, HoldCode.SUBMITTED_ON_HOLD):
+        release = f"Once the cause is mended, {release} again"
+    return Explanation(
+        _sentence(f"Job {id} is held: {job.string('HoldReason', 'no reason was given')}"),
+        (f"It was held {_since(job)}, with code {code} and subcode {subcode}.", *_last_run(job)),
+        (f"{release}.",),
+    )
+
+
+def _removed(id: JobId, job: ClassAd) -> Explanation:
+    reason = job.string("RemoveReason", "no reason was given")
+    evidence = [f"It was removed {_since(job)}.", *_last_run(job)]
+    if job.integer("LastJobStatus") == JobStatus.HELD:
+        evidence.append(_sentence(f"Until then it was held: {job.string('HoldReason')}"))
+    return Explanation(_sentence(f"Job {id} was removed: {reason}"), tuple(evidence))
+
+
+def _finished(id: JobId, job: ClassAd) -> Explanation:
+    if job.boolean("ExitBySignal"):
+        ending = f"it was killed by {signal_name(job.integer('ExitSignal'))}"
+    else:
+        ending = f"it exited with code {job.integer('ExitCode')}"
+    advice = []
+    if job.boolean("ExitBySignal") or job.integer("ExitCode"):
+        stderr = job.string("Err", "/dev/null")
+        if stderr == "/dev/null":
+            advice.append("Set 'error = FILE' in the submit file to keep what the job says.")
+        else:
+            advice.append(f"Its standard error is in {PurePath(job.string('Iwd'), stderr)}.")
+    evidence = (f"It ended {_since(job)}.", *_last_run(job))
+    return Explanation(f"Job {id} has finished: {ending}.", evidence, tuple(advice))
+
+
+def _with_past(present: Explanation, job: ClassAd) -> Explanation:
+    """Adds what has happened to the job before, whatever its status is now."""
+    evidence = list(present.evidence)
+    recorded = verdicts_on(job)
+    verdicts = tuple(map(Verdict.from_ad, recorded))
+    for ad, verdict in reversed(list(zip(recorded, verdicts, strict=True))):
+        heading = f"The verdict {_at(ad.integer('When'))} was: {verdict.action}."
+        evidence.append(describe(heading, verdict))
+    if reason := job.string("VacateReason"):
+        when = _at(job.integer("LastVacateTime"))
+        evidence.append(_sentence(f"It was last evicted {when}: {reason}"))
+    if reason := job.string("LastHoldReason"):
+        evidence.append(_sentence(f"It was released from an earlier hold: {reason}"))
+    return Explanation(present.summary, tuple(evidence), present.advice, verdicts)
+
+
+def _last_run(job: ClassAd) -> list[str]:
+    if not (slot := job.string("LastRemoteHost")):
+        return []
+    starts, seconds = job.integer("NumJobStarts"), job.real("LastRemoteWallClockTime")
+    if not starts:
+        return [f"It was given {slot}, but its program has never started."]
+    run = "Its run" if starts == 1 else f"The last of its {starts} runs"
+    return [f"{run}, on {slot}, took {seconds:.0f} s.", *_usage(job)]
+
+
+def _usage(job: ClassAd) -> list[str]:
+    amounts = [
+        f"{used} {unit} of {name.lower()} (it asked for {job.integer(f'Request{name}')})"
+        for name, unit in (("Memory", "MiB"), ("Disk", "KiB"))
+        if (used := job.integer(f"{name}Usage"))
+    ]
+    return [f"It used up to {' and '.join(amounts)}."] if amounts else []
+
+
+def _since(job: ClassAd) -> str:
+    return _at(job.integer("EnteredCurrentStatus", job.integer("QDate")))
+
+
+def _at(timestamp: int) -> str:
+    if not 0 < timestamp < 1e11:
+        return "at an unknown time"
+    return time.strftime("on %Y-%m-%d at %H:%M:%S", time.localtime(timestamp))
+
+
+def _sentence(text: str) -> str:
+    return text if text.endswith((".", "?", "!")) else f"{text}."

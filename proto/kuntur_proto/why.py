@@ -1,0 +1,26 @@
+"""Why a job is where it is: one sentence, the evidence for it, and what would help."""
+
+from kuntur_proto.verdicts import Verdict
+from kuntur_proto.wire import Message
+
+
+class Explanation(Message, frozen=True):
+    summary: str
+    """One plain sentence."""
+    evidence: tuple[str, ...] = ()
+    """A fact each. Further lines of one are its details, and are indented."""
+    advice: tuple[str, ...] = ()
+    """What would help. Empty if nothing is wrong."""
+    verdicts: tuple[Verdict, ...] = ()
+    """The rules that have acted on the job, the oldest first. The evidence has them in words."""
+
+
+def describe(heading: str, verdict: Verdict) -> str:
+    """An item of evidence: the heading, then the rule, where it was written and what it saw."""
+    rule = f"{verdict.rule} = {verdict.expression}" if verdict.expression else verdict.rule
+    lines = [heading, f"  {rule}"]
+    if verdict.place:
+        lines.append(f"  from {verdict.place}")
+    if verdict.values:
+        lines.append("  with " + ", ".join(f"{name} = {value}" for name, value in verdict.values))
+    return "\n".join(lines)
