@@ -114,3 +114,11 @@ def test_the_ad_of_a_dead_startd_expires(make_pool):
     expired = eventually(lambda: events(pool, "ad.expired"))
     assert [event["subject"] for event in expired] == ["slot1@second"]
     assert len(pool.json("status")) == 1
+
+
+def test_many_large_ads_do_not_get_a_startd_cut_off_the_bus(make_pool):
+    pool = make_pool("NUM_CPUS = 24")
+    large = "x" * 10_000_000
+    pool.submit(f'executable = /bin/true\nrequest_disk = 1MB\n+Large = "{large}"\nqueue 24\n')
+    pool.kuntur("wait", 1, "--timeout", 100)
+    assert "Slow Consumer" not in pool.directory.log_file("nats").read_text()

@@ -7,6 +7,7 @@ import msgspec
 
 from kuntur_bus.clock import Now
 from kuntur_bus.feeds import RETRY_S
+from kuntur_bus.pages import ad_bytes
 from kuntur_proto import claims
 from kuntur_proto.claims import Boot, Claimed, Ended, Holding, Lost, Orders, Reports, Started
 from kuntur_proto.jobs import Evicted, Failed, JobStatus
@@ -101,6 +102,7 @@ class Dispatch:
                 claiming.shape.refusal = f"{claiming.startd} did not answer a claim"
                 self.demand.settle(offer, refused=True)
         for key, lease in list(self._leases.items()):
+            lease.ad_bytes = 0
             if lease.has_ended(now.mono) or not lease.claims:
                 del self._leases[key]
                 silent_s = now.mono - lease.heard_at
@@ -179,14 +181,17 @@ class Dispatch:
     def _order_run(self, lease: Lease, claim: HeldClaim, now: Now) -> None:
         run = claim.run
         assert run is not None
-        if run.stop_reason is None:
-            order = claims.Run(run.claim, run.number, run.job.id, run.job.ad(), claim.as_matched)
-            lease.orders.append(order)
-            lease.grant_due = True
-        else:
-            lease.orders.append(claims.Stop(run.claim, run.number, run.stop_reason))
         claim.confirmed = False
         lease.probe_at = now.mono + RETRY_S
+        if run.stop_reason is not None:
+            lease.orders.append(claims.Stop(run.claim, run.number, run.stop_reason))
+        elif lease.congested:
+            lease.probe_at = now.mono  # The next tick finds the order missing, as if it were lost.
+        else:
+            ad = run.job.ad()
+            lease.orders.append(claims.Run(run.claim, run.number, run.job.id, ad, claim.as_matched))
+            lease.ad_bytes += ad_bytes(ad)
+            lease.grant_due = True
         self._active[lease] = None
 
     def _make_way(self, owner: str, priority: int) -> None:

@@ -10,6 +10,9 @@ from kuntur_classad import ClassAd
 from kuntur_proto.claims import Boot, Grant, Order, Orders, Probe, Slot, renewal_interval_s
 from kuntur_schedd.queue import Run
 
+_AD_BYTES_PER_TICK = 16 << 20
+"""The server cuts off a receiver that falls 64 MiB behind."""
+
 
 def margin_s(lease_s: float) -> float:
     """How long past the lease the schedd waits: for the kill, and for clocks that drift apart."""
@@ -42,6 +45,12 @@ class Lease:
     claims: dict[str, HeldClaim] = field(default_factory=dict)
     orders: list[Order] = field(default_factory=list)
     grant_due: bool = False
+    ad_bytes: int = 0
+    """Of the runs that were ordered since the last tick."""
+
+    @property
+    def congested(self) -> bool:
+        return self.ad_bytes >= _AD_BYTES_PER_TICK
 
     def hear(self, stamp: float, now: float) -> None:
         self.heard_at = now
