@@ -12,6 +12,8 @@ from typing import NamedTuple
 EVERYONE = "@all"
 """In place of a name or an instance. No escaped name contains an `@`."""
 
+_MAX_ABOUT_CHARS = 255
+"""A subject of more than 4 KiB, once escaped, closes the connection for good."""
 _UNSAFE = re.compile(rb"[^A-Za-z0-9_-]")
 _ESCAPED = re.compile(rb"%([0-9A-F]{2})")
 
@@ -96,7 +98,7 @@ def inbox_prefix(principal: Principal) -> str:
 
 def event_subject(family: str, about: str, verb: str) -> str:
     """`about` is the owner for job and match events, and a name for the others."""
-    return f"kuntur.event.{family}.{escape(about)}.{verb}"
+    return f"kuntur.event.{family}.{escape(about[:_MAX_ABOUT_CHARS] or '-')}.{verb}"
 
 
 def store_subject(kind: str, writer: Principal) -> str:

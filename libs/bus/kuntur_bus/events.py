@@ -14,6 +14,7 @@ from kuntur_bus.credentials import EVENT_STREAM, EVENTS_STORED
 from kuntur_bus.service import Shell
 from kuntur_bus.streams import NatsStream
 from kuntur_proto.events import Detail, Event, make_event
+from kuntur_proto.reasons import clip
 from kuntur_proto.subjects import store_subject
 from kuntur_proto.wire import Message, decode, encode
 
@@ -34,6 +35,17 @@ class EventBatch(Message, frozen=True):
 def _retention(retention_s: int) -> dict[str, int]:
     # The server refuses an age below the window in which it looks for duplicates.
     return {"max_age": retention_s * 10**9, "duplicate_window": 10**9}
+
+
+def _as_json(event: Event) -> bytes:
+    return orjson.dumps(msgspec.structs.asdict(event))
+
+
+def _shortened(value: object) -> object:
+    """An event that the bus refused would stop its writer, again after every restart."""
+    if isinstance(value, dict) and len(orjson.dumps(value)) > _BATCH_BYTES // 8:
+        return {"...": f"{len(value)} entries, too large for an event"}
+    return clip(value) if isinstance(value, str) else value
 
 
 class EventPublisher:
@@ -68,7 +80,11 @@ class EventPublisher:
 
     async def publish(self, event: Event, mark: int) -> None:
         """For an event that its writer keeps until `on_stored` is called with its mark."""
-        data = orjson.dumps(msgspec.structs.asdict(event))
+        data = _as_json(event)
+        if len(data) > _BATCH_BYTES:
+            fields = {name: _shortened(value) for name, value in event.data.items()}
+            event = msgspec.structs.replace(event, data=fields)
+            data = _as_json(event)
         self._courier.add((event, mark, len(data)))
         await self._bus.publish(event.bus_subject, data)
 
