@@ -25,6 +25,13 @@ def test_a_repeated_key_edits_once(schedd):
     assert schedd.values("Size") == [2]
 
 
+def test_a_repeated_key_is_refused_as_it_was(schedd):
+    refusal = schedd.edit(1, key="k", Size=1)
+    schedd.submit()
+    assert schedd.edit(1, key="k", Size=1) == refusal
+    assert schedd.values("Size") == [None]
+
+
 def test_the_last_edit_wins_however_the_name_is_spelt(schedd):
     schedd.submit(Size=[1, 2])
     for value, name in enumerate(["size", "Size", "SIZE", "size", "Size"]):
@@ -67,7 +74,8 @@ def test_who_may_edit_what(make_schedd):
         ({"JobStatus": 4}, "kuntur hold"),
         ({"NumJobStarts": 0}, "the schedd's record"),
         ({"Rank": Expr("1 +")}, "does not parse"),
-        ({"Iwd": 3}, "must be a string"),
+        ({"Cmd": 3}, "must be a string"),
+        ({"UserLog": "job.log"}, "absolute path"),
         ({"RequestCpus": -2}, "not negative"),
         ({"Big": "x" * 3000}, "MAX_AD_SIZE"),
         ({"RequestCups": 8}, "did you mean RequestCpus?"),
@@ -98,6 +106,7 @@ def test_slips_can_be_allowed_or_only_warned_of(make_schedd):
     assert schedd.edit(1, anyway=True, RequestCups=8) == Edited(1)
     assert "did you mean RequestMemory?" in schedd.edit(1, RequestMemroy=8).warnings[0]
     assert "double quotes" in schedd.edit(1, Team=Expr("physics")).warnings[0]
+    assert "edit Arguments instead" in schedd.edit(1, Args="a", Arguments="b").warnings[0]
     assert schedd.edit(1, Rank=Expr("Mips"), Half=Expr("RequestCpus / 2")) == Edited(1)
 
 

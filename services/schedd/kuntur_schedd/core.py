@@ -23,7 +23,7 @@ from kuntur_proto.commands import (
 from kuntur_proto.jobs import Failed, JobStatus
 from kuntur_proto.matching import Offers, ShapeBy
 from kuntur_proto.subjects import ADS, NEGOTIATOR, Principal, Role
-from kuntur_proto.wire import Message
+from kuntur_proto.wire import Message, Refusal
 from kuntur_schedd import actions
 from kuntur_schedd.admission import edits, submissions
 from kuntur_schedd.dispatch import Dispatch
@@ -33,6 +33,7 @@ from kuntur_schedd.settings import Settings
 from kuntur_schedd.step import Journal, Step
 
 _MAX_RESERVATIONS = 10_000
+_MAX_REFUSALS = 1000
 _Change = ReserveCluster | CancelReservation | Submit | Act | Edit
 
 
@@ -49,6 +50,8 @@ class Core:
         self._reservations: dict[str, int] = {}
         """Not logged: an id that nobody used is free again after a restart."""
         self._last_reserved = queue.last_cluster
+        self._refusals: dict[str, Refusal] = {}
+        """The latest, by key, for a client that asks again because the checks took long."""
         self._delivered: dict[str, int] = {}
 
     def configure(self, settings: Settings) -> None:
@@ -111,12 +114,17 @@ class Core:
             return ReservationLost()
         if key in self.queue.answers:
             return self.queue.answers[key].answer
+        if key in self._refusals:
+            return self._refusals[key]
         if isinstance(command, Submit) and self._reservations.get(key) != command.cluster:
             return ReservationLost()
         try:
             record = self._decide(command, key, user, now.wall)
         except RefusedError as refused:
             self._cancel(key)
+            if len(self._refusals) >= _MAX_REFUSALS:
+                del self._refusals[next(iter(self._refusals))]
+            self._refusals[key] = refused.refusal
             return refused.refusal
         self._reservations.pop(key, None)
         self.dispatch.on_jobs_changed(self._journal.record(record), now)

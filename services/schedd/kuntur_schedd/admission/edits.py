@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from kuntur_bus.pages import parse_constraint
-from kuntur_classad import AdTable, ClassAd, Expr, is_true
+from kuntur_classad import AdTable, ClassAd, Expr, Stored, is_true
 from kuntur_config.spelling import near_miss
 from kuntur_jobspec.commands import PLAIN
 from kuntur_proto.commands import Edit, Selection
@@ -57,6 +57,7 @@ def decide(
         after = tables.with_shared(before, changes)
         doubts = [] if edit.allow_near_miss else list(_near_misses(before, changes, rules))
         doubts += _unquoted(before, after, changes, at)
+        doubts += _overshadowed(after, edited)
         warnings |= {doubt: doubt for doubt in doubts}
         _check_runs(siblings, changes)
         soundness.check_size(after, rules.ad_bytes)
@@ -81,11 +82,17 @@ def _check_names(changes: ClassAd, user: str, is_admin: bool, rules: Rules) -> N
         if key in attributes.KEPT:
             hint = "use 'kuntur hold', 'release' or 'rm'" if key == "jobstatus" else ""
             raise refusal(f"{name} is the schedd's record of the job, and cannot be edited", hint)
+        if key in ("iwd", "userlog") and not _is_absolute(changes[name]):
+            raise refusal(f"{name} must be a string with an absolute path, such as '\"/home/me\"'")
         if key in rules.immutable.keys:
             raise refusal(f"{name} cannot be edited: it is in {rules.immutable.origin}")
         if key in rules.protected.keys and not is_admin:
             reason = f"{name} is in {rules.protected.origin}"
             raise refusal(f"{reason}, and {user} is not in QUEUE_SUPER_USERS")
+
+
+def _is_absolute(value: Stored) -> bool:
+    return isinstance(value, str) and value.startswith("/")
 
 
 def _chosen(queue: Queue, selection: Selection, user: str, is_admin: bool, at: float) -> list[Job]:
@@ -158,6 +165,12 @@ def _unquoted(before: AdTable, after: AdTable, changes: ClassAd, at: float) -> I
             value.references().unscoped - tables.all_names(after) - {"currenttime"}
         ):
             yield f"{doubt}, and reads an attribute that the job lacks\n  {hint}"
+
+
+def _overshadowed(jobs: AdTable, edited: set[str]) -> Iterator[str]:
+    for older, newer in (("Args", "Arguments"), ("Env", "Environment")):
+        if older.lower() in edited and newer.lower() in tables.all_names(jobs):
+            yield f"{older} has no effect on a job that has {newer}\n  edit {newer} instead"
 
 
 def _check_runs(jobs: list[Job], changes: ClassAd) -> None:
