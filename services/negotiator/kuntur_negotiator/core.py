@@ -111,7 +111,7 @@ class Core:
         for follower in (self._mirror.follower, self._follower):
             self._step.messages += [(Address(*who), Resend()) for who in follower.to_ask(now.mono)]
         waiting = self._waiting(now)
-        if self._changed:
+        if self._changed and self._matchmaker.has_room:
             self._changed = False
             self._match(waiting, now)
         step, self._step = self._step, Step()
@@ -181,7 +181,7 @@ class Core:
             lines.setdefault(shape.user, deque()).append(shape)
         turns = sorted((self._supply.cpus_in_use[user], user) for user in lines)
         made: dict[tuple[_Shape, SlotKey, Resources], _Offered] = {}
-        while turns:
+        while turns and self._matchmaker.has_room:
             _, user = heapq.heappop(turns)
             shape = lines[user][0]
             found = self._matchmaker.best(shape.key, shape.barred, now.wall)

@@ -40,11 +40,15 @@ class Matchmaker:
         self._stale: dict[ShapeKey, dict[SlotKey, None]] = {}
         """The pairs to evaluate before the shape's next question is answered."""
 
+    @property
+    def has_room(self) -> bool:
+        return bool(self._slots)
+
     def set_slot(self, key: SlotKey, ad: ClassAd | None) -> None:
-        if ad is None:
-            self._slots.pop(key, None)
-        else:
+        if ad is not None and resources_of(ad).cpus > 0:
             self._slots[key] = ad
+        elif self._slots.pop(key, None) is None:
+            return
         for stale in self._stale.values():
             stale[key] = None
 
@@ -73,7 +77,7 @@ class Matchmaker:
 
 def _fit(job: ClassAd, slot: ClassAd, now: float) -> Fit | None:
     free = resources_of(slot)
-    if free.cpus <= 0 or not matches(job, slot, now=now):
+    if not matches(job, slot, now=now):
         return None
     try:
         takes = consumption(job, slot, now)
