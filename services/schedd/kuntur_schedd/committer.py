@@ -5,8 +5,11 @@ from collections.abc import Callable, Coroutine
 from kuntur_bus.clock import Now
 from kuntur_bus.log import Log, Snapshot
 from kuntur_schedd.core import Core
+from kuntur_schedd.queue import Queue
 from kuntur_schedd.snapshot import encode_queue, encode_records
 from kuntur_schedd.step import Step
+
+_QUICK_REPLAY_JOBS = 10_000
 
 
 class Committer:
@@ -26,8 +29,10 @@ class Committer:
         """
         step = self._core.take_step(now)
         state = None
-        if self._log.wants_snapshot and not self._snapshotting:
-            state, self._snapshotting = encode_queue(self._core.queue), True
+        queue = self._core.queue
+        if not self._snapshotting and (self._log.wants_snapshot or _slow_to_replay(queue)):
+            state, self._snapshotting = encode_queue(queue), True
+            queue.replay_work = queue.size
         if step.must_commit:
             await self._log.append(encode_records(step.records))
         if state is not None:
@@ -39,3 +44,8 @@ class Committer:
 
     async def _shelve(self, state: bytes, covers: int) -> None:
         self._shelved = await self._log.shelve(state, covers)
+
+
+def _slow_to_replay(queue: Queue) -> bool:
+    """Bytes alone mislead: a few can hold or remove a great many jobs."""
+    return queue.replay_work > 2 * queue.size + _QUICK_REPLAY_JOBS

@@ -141,6 +141,14 @@ class Queue:
     outbox: Outbox = field(default_factory=Outbox)
     statuses: dict[str, Counter[JobStatus]] = field(default_factory=dict)
     """By owner."""
+    replay_work: int = 0
+    """The `size` of the last snapshot, and the jobs that each record since has changed."""
+
+    @property
+    def size(self) -> int:
+        """The jobs and outbox items that a snapshot would hold."""
+        jobs = sum(statuses.total() for statuses in self.statuses.values())
+        return jobs + sum(map(len, self.outbox.pending.values()))
 
     def job(self, id: JobId) -> Job | None:
         cluster = self.clusters.get(id.cluster)

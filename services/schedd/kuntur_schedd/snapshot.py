@@ -108,6 +108,7 @@ def _queue(name: str, image: QueueImage) -> Queue:
         assert job is not None
         job.run = Run(run.assigned, job, run.started, run.stop_reason, run.staged)
         queue.runs[run.assigned.run] = job.run
+    queue.replay_work = queue.size
     return queue
 
 

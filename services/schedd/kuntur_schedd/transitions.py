@@ -32,6 +32,7 @@ def apply(queue: Queue, record: Record) -> Iterable[Job]:
     jobs = _apply(queue, record)
     for cluster in dict.fromkeys(job.cluster for job in jobs):
         jobs += throttle.advance(cluster)
+    queue.replay_work += len(jobs)
     return jobs
 
 
