@@ -1,13 +1,11 @@
 """Hold, release and remove: which of the named jobs a user may change."""
 
-from kuntur_bus.pages import parse_constraint
-from kuntur_classad import is_true
 from kuntur_proto.commands import Act, Action
 from kuntur_proto.jobs import JobId, JobStatus
 from kuntur_proto.reasons import clip
 from kuntur_schedd.queue import Job, Queue
 from kuntur_schedd.records import JobsActedOn
-from kuntur_schedd.selection import named_jobs
+from kuntur_schedd.selection import Constraint, named_jobs
 
 _COMMANDS = {Action.HOLD: "hold", Action.RELEASE: "release", Action.REMOVE: "rm"}
 _MAX_PROBLEMS = 100
@@ -15,14 +13,14 @@ _MAX_PROBLEMS = 100
 
 def decide(queue: Queue, act: Act, key: str, user: str, is_admin: bool, at: float) -> JobsActedOn:
     selection = act.selection
-    constraint = parse_constraint(selection.constraint)
+    constraint = Constraint(selection, at)
     chosen: list[JobId] = []
     obstacles: dict[int, str] = {}
 
     problems = [f"job {id} is not in the queue" for id in selection.jobs if not queue.job(id)]
     named = set(selection.jobs)
     for job in named_jobs(queue, selection):
-        if constraint and not is_true(constraint.evaluate(job.ad(), now=at)):
+        if not constraint.takes(job):
             obstacle: str | None = "does not meet the constraint"
         else:
             obstacle = _obstacle(job, act.action, user, is_admin)

@@ -1,12 +1,40 @@
 """Finding the queued jobs that a command names."""
 
+import time
 from collections.abc import Iterator
 
+from kuntur_bus.errors import RefusedError
+from kuntur_bus.pages import parse_constraint
+from kuntur_classad import is_true
 from kuntur_proto.commands import Selection
 from kuntur_proto.jobs import JobId
+from kuntur_proto.wire import Refusal
 from kuntur_schedd.queue import Job, Queue
 
 FIRST = JobId(0, 0)
+_BUDGET_S = 2.0
+_BUDGET_PER_JOB_S = 0.0002
+
+
+class Constraint:
+    """Of a change. That is decided in one go while all else waits, so its cost is limited."""
+
+    def __init__(self, selection: Selection, at: float) -> None:
+        self._expr = parse_constraint(selection.constraint)
+        self._at = at
+        self._give_up_at = time.thread_time() + _BUDGET_S
+
+    def takes(self, job: Job) -> bool:
+        if self._expr is None:
+            return True
+        self._give_up_at += _BUDGET_PER_JOB_S
+        if time.thread_time() > self._give_up_at:
+            reason = (
+                f"the constraint needs more than {_BUDGET_S:g} s of the schedd's time, "
+                f"plus {_BUDGET_PER_JOB_S * 1000:g} ms for each job"
+            )
+            raise RefusedError(Refusal(reason, "simplify it, or name fewer jobs"))
+        return is_true(self._expr.evaluate(job.ad(), now=self._at))
 
 
 def named_jobs(queue: Queue, selection: Selection, start: JobId = FIRST) -> Iterator[Job]:

@@ -4,8 +4,7 @@ import itertools
 import re
 from collections.abc import Iterator
 
-from kuntur_bus.pages import parse_constraint
-from kuntur_classad import AdTable, ClassAd, Expr, Stored, is_true
+from kuntur_classad import AdTable, ClassAd, Expr, Stored
 from kuntur_config.spelling import near_miss
 from kuntur_jobspec.commands import PLAIN
 from kuntur_proto.commands import Edit, Selection
@@ -18,7 +17,7 @@ from kuntur_schedd.admission.rules import Rules
 from kuntur_schedd.admission.wording import refusal, show
 from kuntur_schedd.queue import Job, Queue
 from kuntur_schedd.records import JobsEdited
-from kuntur_schedd.selection import named_jobs
+from kuntur_schedd.selection import Constraint, named_jobs
 from kuntur_schedd.settings import Settings
 
 _MOST_ATTRIBUTES = 100
@@ -103,15 +102,13 @@ def _chosen(queue: Queue, selection: Selection, user: str, is_admin: bool, at: f
     for number in selection.clusters:
         if not (cluster := queue.clusters.get(number)) or not cluster.statuses.total():
             raise refusal(f"cluster {number} is not in the queue")
-    constraint, chosen = parse_constraint(selection.constraint), []
+    constraint, chosen = Constraint(selection, at), []
     for job in named_jobs(queue, selection):
         if job.cluster.owner != user and not is_admin:
             if selection.jobs or selection.clusters or selection.owners:
                 reason = f"job {job.id} belongs to {job.cluster.owner}"
                 raise refusal(f"{reason}, and {user} is not in QUEUE_SUPER_USERS")
-        elif job.status is not JobStatus.REMOVED and (
-            constraint is None or is_true(constraint.evaluate(job.ad(), now=at))
-        ):
+        elif job.status is not JobStatus.REMOVED and constraint.takes(job):
             chosen.append(job)
     if not chosen:
         raise refusal("no job that you may edit is selected", "'kuntur q' lists the jobs")
