@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from kuntur_classad import AdTable, ClassAd, Expr, InputError, Place
@@ -116,8 +118,8 @@ def test_what_a_transform_read_is_known(read, text):
     assert "eval(" in text or not outcome.depends_on(["ProcId", "Args"])
 
 
-@pytest.mark.parametrize("text", ["EVALSET A time()", "SET A $RANDOM_INTEGER(1, 9)"])
-def test_clock_and_chance_differ_for_every_job(read, text):
+@pytest.mark.parametrize("text", ["SET A $RANDOM_INTEGER(1, 9)"])
+def test_chance_differs_for_every_job(read, text):
     assert read(text).apply(JOB).depends_on([])
 
 
@@ -137,3 +139,19 @@ def test_a_change_for_all_jobs_goes_into_the_shared_ad(read):
     jobs = AdTable(JOB, ("Args",), [("a",), ("b",)])
     table, _ = read("EVALSET Team Owner").apply_to_all(jobs)
     assert (table.shared["Team"], table.columns, table.rows) == ("ann", ("Args",), jobs.rows)
+
+
+@pytest.mark.parametrize(
+    ("value", "runs"), [("time()", 1), ("CurrentTime", 1), ("time() + random(9)", 3)]
+)
+def test_the_clock_stands_still_for_a_table_and_chance_does_not(read, value, runs):
+    transform, applied = read(f"EVALSET Stamp {value}"), []
+
+    def rules(macros):
+        applied.append(macros)
+        return transform.rules(macros)
+
+    jobs = AdTable(JOB, ("Args",), [("a",), ("b",), ("c",)])
+    table, _ = replace(transform, rules=rules).apply_to_all(jobs, now=100)
+    assert len(applied) == runs
+    assert all(100 <= job["Stamp"] < 109 for job in table)

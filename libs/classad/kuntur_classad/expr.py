@@ -32,6 +32,8 @@ class References:
     """The value may change although no ad does, as with time() and random()."""
     dynamic: bool = False
     """Further names are computed during evaluation, as in eval(strcat(...)) or TARGET[name]."""
+    random: bool = False
+    """It may differ even between evaluations at one moment, as with random() but not time()."""
 
 
 class Expr:

@@ -15,7 +15,7 @@ class _Finder:
         self.my: set[str] = set()
         self.target: set[str] = set()
         self.unscoped: set[str] = set()
-        self.volatile = self.dynamic = False
+        self.volatile = self.dynamic = self.random = False
 
     def visit(self, node: Node, local: frozenset[str]) -> None:
         """`local` holds the names that enclosing nested ads define."""
@@ -43,10 +43,11 @@ class _Finder:
             case Call(name, (Literal(str(text)),)) if name.lower() == "eval":
                 self.merge(Expr(text).references())
             case Call(name) if name.lower() == "eval":
-                self.dynamic = self.volatile = True
+                self.dynamic = self.volatile = self.random = True
             case Call(name, arguments):
                 function = find_function(name)
                 self.volatile |= function is not None and len(arguments) in function.volatile
+                self.random |= function is not None and function.random
         for child in children(node):
             self.visit(child, local)
 
@@ -61,10 +62,11 @@ class _Finder:
         self.unscoped |= found.unscoped
         self.volatile |= found.volatile
         self.dynamic |= found.dynamic
+        self.random |= found.random
 
     def result(self) -> References:
         my, target, unscoped = map(frozenset[str], (self.my, self.target, self.unscoped))
-        return References(my, target, unscoped, self.volatile, self.dynamic)
+        return References(my, target, unscoped, self.volatile, self.dynamic, self.random)
 
 
 def tree_references(tree: Node) -> References:

@@ -8,7 +8,7 @@ from ..operators import quotient, wrap
 from ..scope import Operand
 from ..values import ERROR, Special
 from .kinds import as_real
-from .registry import ALWAYS, function
+from .registry import function
 
 _SMALLEST_QUANTUM = 1e-8
 
@@ -70,7 +70,7 @@ def quantize(value: Operand, quantum: Operand) -> Operand:
     return (math.ceil(multiples) if math.isfinite(multiples) else multiples) * step
 
 
-@function("random", 0, 1, volatile=ALWAYS)
+@function("random", 0, 1, random=True)
 def random_below(limit: Operand = 1.0) -> Operand:
     import random
 

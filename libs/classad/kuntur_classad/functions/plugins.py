@@ -7,7 +7,7 @@ from ..ad import ClassAd, Value
 from ..scope import Operand, Scope, export
 from ..text import to_stored
 from ..values import ERROR
-from .registry import ALWAYS, MANY, NEVER, find_function, function
+from .registry import MANY, find_function, function
 
 
 def register_function(name: str, body: Callable[..., Value], *, volatile: bool = False) -> None:
@@ -19,7 +19,7 @@ def register_function(name: str, body: Callable[..., Value], *, volatile: bool =
     if find_function(name) is not None:
         raise ValueError(f"there is already a ClassAd function named {name!r}")
 
-    @function(name, 0, MANY, takes="scope and values", volatile=ALWAYS if volatile else NEVER)
+    @function(name, 0, MANY, takes="scope and values", random=volatile)
     def call(scope: Scope, *operands: Operand) -> Operand:
         arguments = [export(operand, scope.run) for operand in operands]
         try:

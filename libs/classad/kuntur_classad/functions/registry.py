@@ -38,6 +38,8 @@ class Function:
     takes: Takes
     volatile: range
     """The numbers of arguments with which equal calls may give different values."""
+    random: bool
+    """They may do so even at one moment."""
 
 
 _functions: dict[str, Function] = {}
@@ -51,12 +53,15 @@ def function(
     *,
     takes: Takes = "values",
     volatile: range = NEVER,
+    random: bool = False,
 ) -> Callable[[Body], Body]:
     """Register a function. A call with too few or too many arguments is ERROR."""
 
     def register(body: Body) -> Body:
         arity = range(fewest, (fewest if most is None else most) + 1)
-        _functions[name.lower()] = Function(name, body, arity, takes, volatile)
+        _functions[name.lower()] = Function(
+            name, body, arity, takes, ALWAYS if random else volatile, random
+        )
         return body
 
     return register

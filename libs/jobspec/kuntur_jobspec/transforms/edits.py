@@ -115,7 +115,7 @@ class Edits:
         direct = expression.references()
         closure = scope.references(direct.my | direct.unscoped)
         self.reads |= closure.my
-        self.volatile |= direct.volatile or direct.dynamic or closure.volatile or closure.dynamic
+        self.volatile |= direct.random or direct.dynamic or closure.random or closure.dynamic
         if is_own_target:
             self.reads |= self.ad.references(direct.target | closure.target).my
 

@@ -1,5 +1,6 @@
 """A transform that has been read, and what comes of applying it."""
 
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,7 +28,7 @@ class Outcome:
     patterns: tuple[Regex, ...]
     """That were tried on the ad's names."""
     volatile: bool
-    """Whether the clock, chance or an attribute with a computed name may have had a say."""
+    """Whether chance or an attribute with a computed name may have had a say."""
     variables: Mapping[str, Definition]
     """For the next transform of a chain."""
     warnings: tuple[Diagnostic, ...]
@@ -92,6 +93,7 @@ class Transform:
 
         Whatever differs from job to job must be a column, ProcId too. Raises as `apply` does.
         """
+        now = time.time() if now is None else now
         warnings: dict[Diagnostic, None] = {}
         # For each set of columns that some run depended on: the changes, by those columns' values.
         known: dict[tuple[int, ...], dict[object, Mapping[str, Stored | None]]] = {}
