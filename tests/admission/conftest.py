@@ -9,6 +9,7 @@ from kuntur_bus.log import Recovery
 from kuntur_classad import AdTable, ClassAd
 from kuntur_classad.usermap import install_maps
 from kuntur_config import load_config
+from kuntur_config.usermaps import read_maps
 from kuntur_proto.claims import Boot, Claimed, Ended, Reports, Slot
 from kuntur_proto.commands import Act, Edit, ReserveCluster, Selection, Submit
 from kuntur_proto.jobs import Exited, JobId, Resources, Usage
@@ -28,7 +29,9 @@ JOB = {"Cmd": "/bin/true", "Iwd": "/work"}
 def read_settings(folder, text):
     (folder / "config.d").mkdir(exist_ok=True)
     (folder / "config.d/site.conf").write_text(text)
-    return Settings.read(load_config(folder, environ={}))
+    config = load_config(folder, environ={})
+    install_maps(read_maps(config))
+    return Settings.read(config)
 
 
 class Schedd:

@@ -154,12 +154,10 @@ def test_an_unsound_job_is_refused(make_schedd, attributes, said):
     assert not schedd.values("ProcId")
 
 
-def test_a_map_file_takes_effect_with_its_settings_and_not_before(make_schedd, tmp_path):
+def test_a_map_file_wins_over_a_map_in_the_configuration(make_schedd, tmp_path):
     config = "CLASSAD_USER_MAPFILE_Teams = teams\nCLASSAD_USER_MAPDATA_Teams = * ann art\n"
     (tmp_path / "teams").write_bytes("* ann physics\r\n".encode("utf-16"))
     schedd = make_schedd(config + transform('EVALSET Team userMap("teams", Owner)'))
-    (tmp_path / "teams").write_text("* ann chemistry\n")
-    read_settings(tmp_path, config)
     schedd.submit()
     assert schedd.values("Team") == ["physics"]
 

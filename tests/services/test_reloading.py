@@ -94,3 +94,20 @@ def test_check_and_get_need_no_pool(make_pool):
     checked = pool.kuntur("config", "check", "site.conf")
     assert "site.conf:1: warning" in checked.stderr
     assert checked.stdout == "0 errors, 1 warning.\n"
+
+
+def test_every_service_has_the_user_maps_and_a_reload_renews_them(make_pool, tmp_path):
+    (teams := tmp_path / "teams").write_text("* /./ art\n")
+    start = 'START = userMap("teams", TARGET.Owner) =?= TARGET.Team'
+    pool = make_pool(f"CLASSAD_USER_MAPFILE_Teams = {teams}\n{start}")
+    pool.submit('executable = /bin/true\n+Team = "$(t)"\nqueue t in art, law')
+    pool.kuntur("wait", "1.0", "--timeout", 60)
+    assert pool.kuntur("eval", 'userMap("teams", "ann")').stdout == '"art"\n'
+
+    teams.write_text("* /./ law\n* /(/ art\n")
+    assert f"{teams}:2" in pool.kuntur("config", "check", check=False).stderr
+    assert pool.kuntur("config", "reload", check=False).stdout.count("refused") == 4
+    assert pool.json("status", "--constraint", 'userMap("teams", "ann") == "art"')
+    teams.write_text("* /./ law\n")
+    pool.kuntur("config", "reload")
+    pool.kuntur("wait", "1.1", "--timeout", 60)

@@ -10,6 +10,7 @@ from kuntur_classad import Diagnostic, InputError
 from kuntur_config import Config
 from kuntur_config.checks import check_config
 from kuntur_config.text import read_text
+from kuntur_config.usermaps import read_maps
 from kuntur_pool.directory import PoolDirectory
 from kuntur_pool.disk import write_whole
 from kuntur_pool.errors import PoolError
@@ -47,9 +48,11 @@ def admit(directory: PoolDirectory, files: Sequence[Path], undo: ExitStack) -> l
 def find_mistakes(config: Config) -> list[Diagnostic]:
     """What the language's checks find, and what any installed service would refuse."""
     findings = check_config(config)
-    for reader in entry_points(group="kuntur.settings"):
+    readers = [(role, read_maps) for role in sorted(entry_points(group="kuntur.services").names)]
+    readers += [(reader.name, reader.load()) for reader in entry_points(group="kuntur.settings")]
+    for role, read in readers:
         try:
-            reader.load()(Config(config.macros.replayed([reader.name])))
+            read(Config(config.macros.replayed([role])))
         except InputError as error:
             if not any(
                 f.severity == "error" and f.place == error.diagnostic.place for f in findings

@@ -10,7 +10,9 @@ from kuntur_bus.connection import Delivery
 from kuntur_bus.errors import RefusedError
 from kuntur_bus.service import Service, Shell
 from kuntur_classad import Diagnostic, InputError
+from kuntur_classad.usermap import install_maps
 from kuntur_config import Config
+from kuntur_config.usermaps import read_maps
 from kuntur_pool.configs import describe_knob, require_fit
 from kuntur_pool.directory import account_name
 from kuntur_proto.admin import GetKnobs, KnobValues, Reload, Reloaded
@@ -43,6 +45,7 @@ class Reloading:
         shell = self._shell
         shell.answerers |= {GetKnobs: self._on_get, Reload: self._on_reload}
         async with self._turn:
+            install_maps(read_maps(self._config))
             loop = asyncio.get_running_loop()
             loop.add_signal_handler(signal.SIGHUP, lambda: shell.spawn(self._on_hangup()))
             await self._service.start()
@@ -73,11 +76,13 @@ class Reloading:
                 config = await asyncio.to_thread(self._load)
                 warnings = await asyncio.to_thread(require_fit, config)
                 warnings += self._needing_restart(config)
+                maps = await asyncio.to_thread(read_maps, config)
                 self._service.configure(config)
             except InputError as error:
                 errors = "\n".join([str(error), *getattr(error, "__notes__", ())])
                 log.error("kept the last good configuration:\n%s", errors)
                 return Refusal(clip(errors))
+            install_maps(maps)
             self._config = config
         for warning in warnings:
             log.warning("%s", warning)

@@ -8,7 +8,6 @@ from kuntur_bus.ads import Advertiser
 from kuntur_bus.clock import Now
 from kuntur_bus.errors import RefusedError
 from kuntur_classad import ClassAd
-from kuntur_classad.usermap import install_maps
 from kuntur_proto.ads import Resend
 from kuntur_proto.claims import Booted, Reports
 from kuntur_proto.commands import (
@@ -42,7 +41,6 @@ class Core:
         self.queue = queue
         self.settings = settings
         self._journal = Journal(queue)
-        install_maps(settings.admission.user_maps)
         self.dispatch = Dispatch(self._journal, settings, epoch, now)
         boot = self.dispatch.demand.feed.boot
         self._advertiser = Advertiser(boot, settings.pace, lambda _: self._ad())
@@ -57,7 +55,6 @@ class Core:
     def configure(self, settings: Settings) -> None:
         """Leases that are under way keep their length."""
         self.settings = self.dispatch.settings = settings
-        install_maps(settings.admission.user_maps)
         self._advertiser.set_pace(settings.pace)
 
     def on_message(self, sender: Principal, message: Message, reply_to: str, now: Now) -> None:

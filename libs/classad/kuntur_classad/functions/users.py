@@ -3,11 +3,12 @@
 from ..scope import Operand, Scope
 from ..usermap import map_user
 from ..values import ERROR, UNDEFINED, fold_case
-from .registry import function
+from .registry import ALWAYS, function
 from .string_lists import items_of
 
 
-@function("userMap", 2, 4, takes="scope and values")
+# Volatile, since a reload may bring other maps.
+@function("userMap", 2, 4, takes="scope and values", volatile=ALWAYS)
 def user_map(scope: Scope, name: Operand, user: Operand, *rest: Operand) -> Operand:
     """userMap(map, user[, preferred[, default]]). With `preferred`, one group of the list."""
     default = rest[1] if len(rest) == 2 else UNDEFINED

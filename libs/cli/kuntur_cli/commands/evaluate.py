@@ -11,16 +11,19 @@ from kuntur_classad import (
     parse_expr,
     unparse,
 )
+from kuntur_classad.usermap import install_maps
 from kuntur_cli.arguments import Parser, read_input
 from kuntur_cli.commands import Action
 from kuntur_cli.output import emit
+from kuntur_config.usermaps import read_maps
+from kuntur_pool.directory import PoolDirectory
 
 
 def eval_command(parser: Parser) -> Action:
     """Print the value of a ClassAd expression. Needs no pool.
 
     An AD is written out in brackets, or is a file (- for standard input) that holds one ad in
-    long, new or JSON form.
+    long, new or JSON form. userMap() has the maps of the pool's configuration.
 
     Example:
       kuntur eval 'quantize(1500, {1024})'
@@ -36,8 +39,11 @@ def _evaluate(arguments: Namespace) -> int:
     text = arguments.expression
     place = Place("<expression>", 1, 1, line_text=text.partition("\n")[0])
     expression = parse_expr(text, place=place)
-    value = expression.evaluate(_ad(arguments.my, "--my"), _ad(arguments.target, "--target"))
-    emit(unparse(value))
+    my, target = _ad(arguments.my, "--my"), _ad(arguments.target, "--target")
+    # Only then, so that a broken configuration does not get in the way of other expressions.
+    if "usermap" in " ".join(unparse(part) for part in (expression, my, target) if part).lower():
+        install_maps(read_maps(PoolDirectory.locate().config()))
+    emit(unparse(expression.evaluate(my, target)))
     return 0
 
 

@@ -1,22 +1,17 @@
 """A site's rules for admission, read from its configuration."""
 
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import NamedTuple, Self
 
 from kuntur_classad import Diagnostic, InputError, Stored, parse_stored
-from kuntur_classad.usermap import UserMap, parse_map
 from kuntur_config import Config
-from kuntur_config.text import read_text
 from kuntur_jobspec import Transform, configured_transform
 from kuntur_jobspec.transforms.edits import passed_over
 from kuntur_schedd.admission.requirements import Requirement
 from kuntur_schedd.admission.wording import Origin
 
 _REQUESTS = ("RequestCpus", "RequestMemory", "RequestDisk", "RequestGPUs")
-_MAP_KNOB = re.compile(r"CLASSAD_USER_MAP(?:FILE|DATA)_(.+)", re.IGNORECASE)
 _PASSED_OVER = passed_over(Diagnostic("")).message
 
 
@@ -39,7 +34,6 @@ class Rules:
     default_requests: Mapping[str, Stored]
     transforms: tuple[tuple[Origin, Transform], ...]
     requirements: tuple[Requirement, ...]
-    user_maps: Mapping[str, UserMap]
     ad_bytes: Limit
     jobs_per_submission: Limit
     jobs_per_owner: Limit
@@ -62,7 +56,6 @@ class Rules:
             default_requests=dict(_default_requests(config)),
             transforms=tuple(_transform(config, k) for k in _listed(config, "JOB_TRANSFORM")),
             requirements=tuple(_requirements(config)),
-            user_maps=_user_maps(config),
             ad_bytes=limit("MAX_AD_SIZE"),
             jobs_per_submission=limit("MAX_JOBS_PER_SUBMISSION"),
             jobs_per_owner=limit("MAX_JOBS_PER_OWNER"),
@@ -105,24 +98,3 @@ def _requirements(config: Config) -> Iterator[Requirement]:
             raise InputError(Diagnostic(f"{knob} expands to nothing", config.origin(knob)))
         reason, warns = config.expression(f"{knob}_REASON"), config.boolean(f"{knob}_IS_WARNING")
         yield Requirement(Origin.of(config, knob), expression, reason, warns)
-
-
-def _user_maps(config: Config) -> dict[str, UserMap]:
-    maps = {}
-    for name in (found[1] for knob in config.defined() if (found := _MAP_KNOB.fullmatch(knob))):
-        file, data = f"CLASSAD_USER_MAPFILE_{name}", f"CLASSAD_USER_MAPDATA_{name}"
-        try:
-            if config.text(file):
-                path = Path(config.text("LOCAL_DIR"), config.text(file))
-                maps[name] = parse_map(read_text(path), source=str(path))
-            else:
-                maps[name] = parse_map(config.text(data), source=data)
-        except InputError as error:
-            problem = error.diagnostic
-            if problem.place is None:
-                problem = replace(problem, place=config.origin(file))
-            elif problem.place.source == data:
-                message = f"in line {problem.place.line} of {data}: {problem.message}"
-                problem = replace(problem, message=message, place=config.origin(data))
-            raise InputError(problem) from None
-    return maps
