@@ -58,6 +58,7 @@ def test_a_configuration_with_one_bad_line_is_refused_whole_by_everyone(pool):
         assert f"{path}:{2 + fault.count(chr(10))}" in refused.stderr
         assert live(pool, "schedd", "CLAIM_WORKLIFE")["value"] == "1200"
         assert pool.kuntur("config", "check", check=False).returncode == 1
+    assert pool.json("q") == []
     configure(pool, "")
     assert pool.kuntur("run", "--", "echo", "alive").stdout == "alive\n"
 
@@ -79,6 +80,12 @@ def test_a_hangup_reloads_one_service_and_a_bad_one_is_logged(pool):
 def test_a_knob_that_needs_a_restart_says_so(pool):
     configure(pool, "STARTD_NAME = renamed")
     assert "STARTD_NAME takes effect at the next start" in pool.kuntur("config", "reload").stderr
+    configure(pool, "SCHEDD_NAME = renamed")
+    assert pool.json("q") == []
+    configure(pool, "this is no statement")
+    assert pool.json("q") == []
+    pool.kuntur("down")
+    assert not pool.directory.is_up()
 
 
 def test_check_and_get_need_no_pool(make_pool):

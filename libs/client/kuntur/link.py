@@ -17,7 +17,7 @@ from kuntur_classad import ClassAd, Diagnostic, InputError
 from kuntur_pool.directory import PoolDirectory, PoolError
 from kuntur_proto.ads import QueryAds
 from kuntur_proto.commands import AdPage
-from kuntur_proto.subjects import COLLECTOR, Address, Role
+from kuntur_proto.subjects import COLLECTOR, Address, Role, unescape
 from kuntur_proto.wire import Message
 
 # What the bus logs reaches the caller as an exception, or is repaired by asking again.
@@ -157,4 +157,13 @@ class Link:
         self._known.add(to)
 
     def own_schedd(self) -> str:
+        """The one that runs, if any does: the files may have been changed, or broken, since."""
+        if not any(variable.upper() == "_CONDOR_SCHEDD_NAME" for variable in os.environ):
+            try:
+                roster = self.directory.roster()
+            except PoolError as error:
+                raise UnavailableError(str(error)) from None
+            for member in roster.members:
+                if member.service == Role.SCHEDD and roster.is_up():
+                    return unescape(member.escaped_name)
         return self.directory.config().text("SCHEDD_NAME")
