@@ -79,7 +79,7 @@ def test_a_site_chooses_between_warning_and_refusal(desk):
         ("request_fpgas = 1", ["request_fpgas", "no machine"]),
         ("request_memory = 8TB", ["request_memory", "8 TB", "16 GB"]),
         ("request_cpus = 2 * 64", ["request_cpus", "128", "is 64"]),
-        ("request_memory = lots", ["does not come to a number"]),
+        ("request_memory = MY.lots", ["does not come to a number"]),
         ("requirements = Rack > 2 && true", ["Rack > 2", "Rack runs from 1 to 2"]),
         ('requirements = OpSys == "WINDOWS"', ['OpSys is "LINUX"']),
         ("requirements = HasMatlab", ["no machine has HasMatlab"]),
@@ -100,6 +100,14 @@ def test_what_no_machine_could_meet_gets_one_warning(desk, line, words):
 def test_what_can_work_in_no_pool_is_refused(desk, line):
     (problem,) = desk.told(f"{line}\nqueue")
     assert (problem.severity, problem.place.line) == ("error", 2)
+
+
+@pytest.mark.parametrize("line", ["request_memory = lots", "request_cpus = two"])
+def test_a_word_for_an_amount_is_refused_unless_it_may_be_an_attribute(desk, line):
+    (problem,) = desk.told(f"{line}\nqueue", POOL)
+    assert (problem.severity, problem.place.line) == ("error", 2)
+    assert [problem.severity for problem in desk.told(f"{line}\nqueue")] == ["warning"]
+    assert desk.told(f"{line}\n+{line.split()[-1]} = 2\nqueue", POOL) == []
 
 
 def test_one_greedy_job_among_thousands_is_found(desk):

@@ -75,6 +75,7 @@ def _references(submission: Submission, pool: Pool | None) -> Iterator[Diagnosti
     of_jobs = [*_JOB_ATTRIBUTES, *submission.attributes]
     requested = [name[7:] for name in submission.attributes if name[:7].lower() == "request"]
     known = {name.lower() for name in (*of_machines, *of_jobs, *requested)}
+    yield from _words_for_amounts(submission, pool, known)
     for attribute in submission.attributes:
         if not isinstance(submission.jobs.ad(0).get(attribute, Expr("")), Expr):
             continue
@@ -90,6 +91,23 @@ def _references(submission: Submission, pool: Pool | None) -> Iterator[Diagnosti
                 for name in sorted(names - known):
                     if meant := near_miss(name, candidates):
                         yield _misspelt(name, meant, place)
+
+
+def _words_for_amounts(
+    submission: Submission, pool: Pool | None, known: set[str]
+) -> Iterator[Diagnostic]:
+    """As in `request_memory = lots`. Unless machines are known, it may be one of their names."""
+    for resource in _STANDARD:
+        for value, job in submission.values(f"Request{resource}").items():
+            word = value.text if isinstance(value, Expr) else ""
+            if isinstance(value, Expr) and value.references().unscoped - known == {word.lower()}:
+                yield Diagnostic(
+                    f"request_{resource} is '{word}', which is no amount and no known attribute",
+                    submission.place(f"Request{resource}", job),
+                    f"write a number, or $({word}) for a macro, or MY.{word} for an attribute",
+                    "error" if pool and pool.machines else "warning",
+                )
+                break
 
 
 def _misspelt(name: str, meant: str, place: Place) -> Diagnostic:
