@@ -36,10 +36,20 @@ class Bookmark(Struct, frozen=True):
     """Of the file that is partly sent, to notice if it changes."""
 
 
+class Bulk(Struct, frozen=True):
+    """An input that is large enough to be worth keeping, and is sent only on request."""
+
+    source: Count
+    version: str
+    """Differs if any of its names, modes or contents may differ."""
+
+
 class Parcel(Message, frozen=True):
     pieces: tuple[Piece, ...]
     rest: Bookmark | None = None
     """None in the last parcel."""
+    bulk: Bulk | None = None
+    """Belongs between the pieces and the rest. In its own last parcel: as it is now."""
 
 
 class FetchInputs(Message, frozen=True):
@@ -48,6 +58,8 @@ class FetchInputs(Message, frozen=True):
     claim: str
     run: Count
     start: Bookmark | None = None
+    bulk: bool = False
+    """Asks for the `Bulk` that `start` lies in, and nothing else."""
 
 
 class StageOutputs(Message, frozen=True):

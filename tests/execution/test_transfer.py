@@ -134,7 +134,7 @@ def test_transfer_carries_on_when_the_schedd_forgets_everything(rig):
     assert (rig.work / "copy").read_bytes() == data
     assert tree(rig.work / "again") == tree(rig.work / "many")
     assert ended.usage.output_bytes == len(data) + sum(len(str(n)) for n in range(600))
-    assert len(rig.requests) < 15
+    assert len(rig.requests) < 16
 
 
 def test_transfer_carries_on_when_the_bus_restarts(rig, nats_only):
@@ -254,3 +254,37 @@ def test_names_from_a_startd_never_escape(rig, tmp_path, listed):
         assert isinstance(rig.do(rig.files.stage_outputs, ad, request), Failed), name
     assert isinstance(rig.do(rig.files.publish, ad, "claim", 1, ["..%2Fescaped"]), Failed)
     assert not list(tmp_path.rglob("escaped"))
+
+
+def test_relative_paths_are_preserved_both_ways(rig, tmp_path):
+    write(rig.work, {"a/data": "a", "b/data": "b", "c/d/e": "e", "res/kept": "kept"})
+    write(tmp_path, {"far/absolute": "1", "far/above": "2"})
+    text = (
+        "preserve_relative_paths = true\n"
+        f"transfer_input_files = a/data, ./b//data, c/d/, {tmp_path}/far/absolute, ../far/above\n"
+        "transfer_output_files = res/x/all, res/dir/, moved/deep/one, res/two\n"
+        'transfer_output_remaps = "moved = elsewhere; res/two = second"'
+    )
+    body = "mkdir -p res/x res/dir moved/deep; cat a/data b/data c/d/e absolute above > res/x/all\n"
+    body += "for f in res/dir/f res/x/unlisted moved/deep/one res/two; do printf $f > $f; done"
+    assert rig.run(job(rig, body, text)).outcome == Exited(0)
+    assert {n: text for n, text in tree(rig.work).items() if text and n[1] != "/"} == {
+        "res/kept": "kept",
+        "res/x/all": "abe12",
+        "res/dir/f": "res/dir/f",
+        "elsewhere/deep/one": "moved/deep/one",
+        "second": "res/two",
+    }
+    assert not list(rig.work.rglob(".*"))
+
+
+def test_links_that_a_job_leaves_come_back_as_files_and_lead_no_write_astray(rig, tmp_path):
+    write(tmp_path, {"outside/x": "old"})
+    (rig.work / "d").mkdir()
+    (rig.work / "d/x").symlink_to(tmp_path / "outside/x")
+    (rig.work / "d/sub").symlink_to(tmp_path / "outside")
+    body = f"mkdir -p d/sub; echo new | tee d/x > d/sub/x; ln -s {tmp_path}/outside/x d/link"
+    failed = rig.publish(rig.launch(job(rig, body, "transfer_output_files = d")))
+    assert (failed.code, failed.subcode) == (12, errno.ENOTDIR)
+    assert tree(tmp_path / "outside") == {"x": "old"}
+    assert not (rig.work / "d/link").is_symlink()

@@ -186,6 +186,7 @@ def test_what_kuntur_lacks_is_named_once_with_an_alternative(desk, lines, severi
 
 def test_every_plain_command_is_supported_harmless_or_lacking():
     supported = "priority log max_idle max_materialize batch_name max_job_retirement_time"
+    supported += " preserve_relative_paths"
     labels = """batch_id dag_node_name dagman_job_id description project_name submit_event_notes
         submit_event_user_notes"""
     moot = """delegate_job_gsi_credentials_lifetime erase_output_and_error_on_restart load_profile

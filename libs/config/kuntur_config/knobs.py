@@ -122,6 +122,10 @@ TOPICS: dict[str, list[Knob]] = {
     Knob(INERT, "SYSTEM_JOB_MACHINE_ATTRS", LIST, "Cpus,SlotWeight",
          "Machine attributes that every job records."),
   ],
+  "File transfer": [
+    Knob(ACTIVE, "INPUT_CACHE_SIZE", INTEGER, "10240",
+         "How much of an account's large inputs a machine keeps for its next jobs.", "MiB", low=0),
+  ],
   "Machines and slots": [
     Knob(ACTIVE, "STARTD_NAME", TEXT, "$(FULL_HOSTNAME)", "The name of this startd."),
     Knob(ACTIVE, "EXECUTE", PATH, "$(LOCAL_DIR)/execute", "Where scratch directories are made."),

@@ -26,6 +26,12 @@ def output_remaps(ad: ClassAd) -> dict[str, str]:
     return split_remaps(ad.string("TransferOutputRemaps"))
 
 
+def preserved_name(name: str) -> str | None:
+    """What preserve_relative_paths makes of a listed name. None if it has no place to keep."""
+    parts = [part for part in name.split("/") if part not in ("", ".")]
+    return None if name.startswith("/") or ".." in parts else "/".join(parts) or None
+
+
 def split_files(text: str) -> list[str]:
     return [name for part in text.split(",") if (name := part.strip(" \t\r\n"))]
 

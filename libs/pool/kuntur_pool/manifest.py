@@ -4,7 +4,7 @@ import errno
 import os
 
 from kuntur_classad import ClassAd
-from kuntur_jobspec.transfers import input_files, output_files, url_scheme
+from kuntur_jobspec.transfers import input_files, output_files, preserved_name, url_scheme
 from kuntur_pool.parcels import FileError, Source
 
 STDOUT = b"_condor_stdout"
@@ -36,7 +36,7 @@ def sent_stdin(ad: ClassAd) -> Source | None:
 
 def inputs(ad: ClassAd) -> list[Source]:
     """Of two with the same name the later one stays, so the program comes last."""
-    listed = (_source(in_iwd(ad, name)) for name in input_files(ad))
+    listed = (_listed(ad, name, in_iwd(ad, name)) for name in input_files(ad))
     return list(dict.fromkeys(filter(None, (*listed, sent_stdin(ad), sent_program(ad)))))
 
 
@@ -51,7 +51,7 @@ def returned_streams(ad: ClassAd) -> dict[bytes, bytes]:
 def listed_outputs(ad: ClassAd) -> list[Source] | None:
     """With paths relative to scratch. None if the job leaves it to us to find its outputs."""
     names = output_files(ad)
-    return None if names is None else [_source(raw(name)) for name in dict.fromkeys(names)]
+    return None if names is None else [_listed(ad, n, raw(n)) for n in dict.fromkeys(names)]
 
 
 def is_sent(ad: ClassAd, stream: str) -> bool:
@@ -61,6 +61,11 @@ def is_sent(ad: ClassAd, stream: str) -> bool:
 
 def _sent_stream(ad: ClassAd, stream: str) -> bytes | None:
     return in_iwd(ad, ad.string(stream)) if is_sent(ad, stream) else None
+
+
+def _listed(ad: ClassAd, name: str, path: bytes) -> Source:
+    kept = preserved_name(name) if ad.boolean("PreserveRelativePaths") else None
+    return Source(path, raw(kept)) if kept else _source(path)
 
 
 def _source(path: bytes) -> Source:

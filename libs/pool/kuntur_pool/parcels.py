@@ -52,11 +52,11 @@ def blaming(path: bytes) -> Iterator[None]:
         raise FileError(path, error.errno or errno.EIO) from None
 
 
-class _Entry(NamedTuple):
+class Entry(NamedTuple):
     source: int
     name: bytes
     path: bytes
-    mode: int
+    status: os.stat_result
 
 
 class Packer:
@@ -65,8 +65,8 @@ class Packer:
     def __init__(self, sources: Sequence[Source], start: Bookmark | None = None) -> None:
         self.position = start
         """Where the next parcel begins."""
-        self._entries = _walk(sources, start or Bookmark(0, b""))
-        self._entry: _Entry | None = None
+        self._entries = walk(sources, start or Bookmark(0, b""))
+        self._entry: Entry | None = None
 
     def pack(self) -> Parcel:
         pieces: list[Piece] = []
@@ -91,22 +91,23 @@ class Packer:
         return Parcel(tuple(pieces))
 
 
-def _walk(sources: Sequence[Source], start: Bookmark) -> Iterator[_Entry]:
+def walk(sources: Sequence[Source], start: Bookmark) -> Iterator[Entry]:
+    """The files and directories from `start` on, in the order in which they are sent."""
     resume = start.name.split(b"/")
     for index in range(start.source, len(sources)):
         pending = [top := sources[index]]
         while pending:
             path, name = source = pending.pop()
             with blaming(path):
-                mode = os.stat(path).st_mode
-                if stat.S_ISDIR(mode):
+                status = os.stat(path)
+                if stat.S_ISDIR(status.st_mode):
                     if source is not top and os.path.islink(path):
                         raise FileError(path, errno.ELOOP, "it is a link to a directory")
                     pending += _children(source)
-                elif not stat.S_ISREG(mode):
+                elif not stat.S_ISREG(status.st_mode):
                     raise _irregular(path)
             if name and (index > start.source or name.split(b"/") >= resume):
-                yield _Entry(index, name, path, mode)
+                yield Entry(index, name, path, status)
 
 
 def _children(directory: Source) -> list[Source]:
@@ -117,10 +118,10 @@ def _children(directory: Source) -> list[Source]:
     ]
 
 
-def _read(entry: _Entry, at: Bookmark, room: int) -> tuple[Piece, Bookmark | None]:
+def _read(entry: Entry, at: Bookmark, room: int) -> tuple[Piece, Bookmark | None]:
     """The next piece of an entry, and where the entry goes on if it does."""
-    mode = entry.mode & 0o777
-    if stat.S_ISDIR(entry.mode):
+    mode = entry.status.st_mode & 0o777
+    if stat.S_ISDIR(entry.status.st_mode):
         return Piece(entry.name, mode, directory=True), None
     with blaming(entry.path), open(os.open(entry.path, os.O_RDONLY | NEVER_BLOCK), "rb") as file:
         status = os.fstat(file.fileno())
@@ -160,7 +161,7 @@ def unpack(piece: Piece, path: bytes, *, sync: bool = False) -> None:
         return
     if zlib.crc32(piece.data) != piece.crc32:
         raise OSError(errno.EBADMSG, "wrong checksum")
-    with open(_open_to_write(path), "wb") as file:
+    with open(open_to_write(path), "wb") as file:
         status = os.fstat(file.fileno())
         if status.st_size < piece.offset:
             raise OSError(errno.ENODATA, "earlier pieces are missing")
@@ -175,9 +176,12 @@ def unpack(piece: Piece, path: bytes, *, sync: bool = False) -> None:
                 os.fsync(file.fileno())
 
 
-def _open_to_write(path: bytes) -> int:
+def open_to_write(path: bytes) -> int:
     flags = os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW | NEVER_BLOCK
     try:
+        return os.open(path, flags, 0o600)
+    except FileNotFoundError:  # a name may be listed with its directories
+        os.makedirs(os.path.dirname(path), exist_ok=True)
         return os.open(path, flags, 0o600)
     except PermissionError:
         if not os.path.isfile(path):

@@ -5,7 +5,8 @@ import errno
 import hashlib
 import os
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
 from typing import Any
 from urllib.parse import unquote_to_bytes
 from weakref import WeakValueDictionary
@@ -51,7 +52,8 @@ class JobFiles:
             sources = manifest.inputs(ad)
         except FileError as error:
             return error.failure("read the input", "submit", code)
-        call = ReadInputs(_run_name(request.claim, request.run), sources, request.start)
+        run = _run_name(request.claim, request.run)
+        call = ReadInputs(run, sources, request.start, request.bulk)
         parcel: Message = await self._ask(ad.string("Owner"), code, call)
         return parcel
 
@@ -148,8 +150,8 @@ def _destinations(ad: ClassAd, claim: str, run: int) -> Destinations | Failed:
         iwd = manifest.in_iwd(ad, "")
         named = {name: _remapped(ad, name, path) for name, path in remaps.items()}
         for path, name in listed or ():
-            if name and name not in named:
-                named[name] = named.get(path) or os.path.join(iwd, name)
+            if name and remaps.keys().isdisjoint(_with_parents(name)):
+                named.setdefault(name, named.get(path) or os.path.join(iwd, name))
         named |= manifest.returned_streams(ad)
     except ValueError as error:
         return Failed(clip(f"TransferOutputRemaps is malformed: {error}"), code, errno.EINVAL)
@@ -157,6 +159,10 @@ def _destinations(ad: ClassAd, claim: str, run: int) -> Destinations | Failed:
         return error.failure("write the output", "submit", code)
     other_files = listed is None or not all(source.name for source in listed)
     return Destinations(_run_name(claim, run), iwd, named, other_files, directories=bool(listed))
+
+
+def _with_parents(name: bytes) -> Iterator[bytes]:
+    return accumulate(name.split(b"/"), lambda parent, part: parent + b"/" + part)
 
 
 def _remapped(ad: ClassAd, name: bytes, target: str) -> bytes:

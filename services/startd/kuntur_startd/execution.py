@@ -1,11 +1,14 @@
 """One run, step by step: fetch its inputs, execute it, stage its outputs, clear its scratch."""
 
 import asyncio
+import contextlib
 import errno
 import signal
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any
 from urllib.parse import quote
+from weakref import WeakValueDictionary
 
 from msgspec.structs import replace
 
@@ -15,12 +18,22 @@ from kuntur_pool import manifest
 from kuntur_pool.deputy import Deputy, DeputyFaultError, DeputyLostError
 from kuntur_pool.parcels import FileError, Source
 from kuntur_proto.claims import Ended, Started
-from kuntur_proto.files import FetchInputs, Parcel, StageOutputs, Stored
+from kuntur_proto.files import Bookmark, Bulk, FetchInputs, Parcel, StageOutputs, Stored
 from kuntur_proto.jobs import Evicted, Exited, Failed, HoldCode, Outcome, Usage
 from kuntur_proto.reasons import clip
 from kuntur_proto.subjects import Address, Role
 from kuntur_proto.wire import Message
-from kuntur_startd.deputy.calls import Clear, Execute, ListOutputs, Pack, Pause, Signal, Unpack
+from kuntur_startd.deputy.calls import (
+    Clear,
+    Execute,
+    Keep,
+    ListOutputs,
+    Pack,
+    Pause,
+    Recall,
+    Signal,
+    Unpack,
+)
 from kuntur_startd.instructions import Launch
 from kuntur_startd.program import program_for
 
@@ -29,6 +42,9 @@ _MAX_TIMEOUT_S = 120.0
 _RETRY_S = 0.25
 _DEPUTY_PATIENCE_S = 30
 """A deputy that takes longer than this to send a signal is stuck, and is killed."""
+
+_turns: WeakValueDictionary[tuple[Deputy, str], asyncio.Lock] = WeakValueDictionary()
+"""At fetching a version of an input into a deputy's cache."""
 
 
 class _EndedError(Exception):
@@ -60,7 +76,7 @@ class Execution:
         self._outputs: dict[bytes, None] = {}
         self._eviction: Evicted | None = None
         self._kill_timer: asyncio.TimerHandle | None = None
-        self._waiting_for_schedd: asyncio.Timeout | None = None
+        self._waiting: asyncio.Timeout | None = None
 
     async def carry_out(self) -> Outcome:
         """Raises DeputyLostError, and then the run may have left processes and files."""
@@ -85,8 +101,8 @@ class Execution:
         if self._eviction is None:
             self._eviction = Evicted(clip(reason))
             self._signal(signal.SIGTERM)
-            if self._waiting_for_schedd:
-                self._waiting_for_schedd.reschedule(loop.time())
+            if self._waiting:
+                self._waiting.reschedule(loop.time())
         if self._kill_timer is None or loop.time() + grace_s < self._kill_timer.when():
             if self._kill_timer:
                 self._kill_timer.cancel()
@@ -134,11 +150,40 @@ class Execution:
         _, claim, run = self.launch.key
         start = None
         while True:
-            parcel = await self._ask_schedd(FetchInputs(claim, run, start), Parcel)
-            await self._ask_deputy(Unpack(self._number, parcel.pieces))
-            self._input_bytes += sum(len(piece.data) for piece in parcel.pieces)
+            parcel = await self._fetch(FetchInputs(claim, run, start))
+            if parcel.bulk:
+                await self._obtain(parcel.bulk)
             if (start := parcel.rest) is None:
                 return
+
+    async def _obtain(self, bulk: Bulk) -> None:
+        """Of the runs that want the same input at once, one fetches it and the others wait."""
+        recall = Recall(self._number, bulk.version)
+        if (await self._ask_deputy(recall)).found:
+            return
+        turn = _turns.setdefault((self._deputy, bulk.version), asyncio.Lock())
+        async with contextlib.AsyncExitStack() as held:
+            await self._unless_halted(partial(held.enter_async_context, turn))
+            if not (await self._ask_deputy(recall)).found:
+                await self._fetch_bulk(bulk)
+
+    async def _fetch_bulk(self, bulk: Bulk) -> None:
+        _, claim, run = self.launch.key
+        names: list[bytes] = []
+        start: Bookmark | None = Bookmark(bulk.source, b"")
+        while start:
+            parcel = await self._fetch(FetchInputs(claim, run, start, bulk=True))
+            names += (piece.name for piece in parcel.pieces if piece.last)
+            start = parcel.rest
+        if parcel.bulk == bulk:
+            most_bytes = self.launch.slot.integer("InputCacheMB") * 2**20
+            await self._ask_deputy(Keep(self._number, bulk.version, names, most_bytes))
+
+    async def _fetch(self, request: FetchInputs) -> Parcel:
+        parcel: Parcel = await self._ask_schedd(request, Parcel)
+        await self._ask_deputy(Unpack(self._number, parcel.pieces))
+        self._input_bytes += sum(len(piece.data) for piece in parcel.pieces)
+        return parcel
 
     async def _return_outputs(self, streams: list[bytes], ending: Exited) -> None:
         ad = self.launch.ad
@@ -189,15 +234,19 @@ class Execution:
         return _unless_failed(await self._deputy.call(call))
 
     async def _ask_schedd(self, request: Message, answer: type[Message]) -> Any:
+        return await self._unless_halted(partial(self._insist, request, answer | Failed))
+
+    async def _unless_halted(self, work: Callable[[], Awaitable[Any]]) -> Any:
+        """For work that may take any time, and that a halt cuts short."""
         self._check_halted()
         try:
-            async with asyncio.timeout(None) as self._waiting_for_schedd:
-                return _unless_failed(await self._insist(request, answer | Failed))
+            async with asyncio.timeout(None) as self._waiting:
+                return _unless_failed(await work())
         except TimeoutError:
             self._check_halted()
             raise
         finally:
-            self._waiting_for_schedd = None
+            self._waiting = None
 
     async def _insist(self, request: Message, answers: object) -> Any:
         """Waits out a restart of the schedd or the bus. The end of the lease halts the run."""

@@ -80,6 +80,7 @@ def _facts(config: Config) -> dict[str, Stored]:
         "DetectedMemory": config.integer("DETECTED_MEMORY"),
         "MachineResources": " ".join(RESOURCES),
         "HasFileTransfer": True,
+        "InputCacheMB": config.integer("INPUT_CACHE_SIZE"),
         "SlotID": 1,
         "SlotWeight": Expr("Cpus"),
     }

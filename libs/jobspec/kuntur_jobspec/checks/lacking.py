@@ -187,12 +187,6 @@ LACKING = (
     ),
     Lack(
         "warning",
-        "keeping the directories of transferred files",
-        "transfer the whole directory, and use transfer_output_remaps",
-        "PreserveRelativePaths",
-    ),
-    Lack(
-        "warning",
         "a directory for all output",
         "use initialdir or transfer_output_remaps",
         "OutputDirectory",

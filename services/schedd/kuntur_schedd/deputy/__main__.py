@@ -3,19 +3,20 @@
 import asyncio
 
 from kuntur_pool.deputy import serve
-from kuntur_pool.parcels import FileError, Packer
+from kuntur_pool.parcels import FileError
 from kuntur_proto.files import Parcel, Stored
 from kuntur_proto.jobs import Failed, HoldCode
 from kuntur_schedd.deputy.appending import append_logs
 from kuntur_schedd.deputy.calls import Answer, Appended, AppendLogs, Call, ReadInputs, Stage
+from kuntur_schedd.deputy.reading import InputReader
 from kuntur_schedd.deputy.staging import publish, stage
 
-_MAX_PACKERS = 256
+_MAX_READERS = 256
 
 
 class FileDuty:
     def __init__(self) -> None:
-        self._packers: dict[bytes, Packer] = {}
+        self._readers: dict[bytes, InputReader] = {}
         """Only a cache: it saves walking a run's inputs from their start for each parcel."""
 
     async def answer(self, call: Call) -> Answer:
@@ -36,17 +37,17 @@ class FileDuty:
         """The next schedd repeats whatever is cut short."""
 
     async def _read_inputs(self, call: ReadInputs) -> Parcel | Failed:
-        packer = self._packers.pop(call.run, None)
-        if packer is None or packer.position != call.start:
-            packer = Packer(call.sources, call.start)
+        reader = self._readers.pop(call.run, None)
+        if reader is None or not reader.continues(call):
+            reader = InputReader(call)
         try:
-            parcel = await asyncio.to_thread(packer.pack)
+            parcel = await asyncio.to_thread(reader.read)
         except FileError as error:
             return error.failure("read the input", "submit", HoldCode.TRANSFER_INPUT_ERROR)
-        if parcel.rest:
-            self._packers[call.run] = packer
-            if len(self._packers) > _MAX_PACKERS:
-                del self._packers[next(iter(self._packers))]
+        if parcel.rest and not parcel.bulk:
+            self._readers[call.run] = reader
+            if len(self._readers) > _MAX_READERS:
+                del self._readers[next(iter(self._readers))]
         return parcel
 
 

@@ -25,6 +25,7 @@ class ReadInputs(Message, frozen=True):
     run: bytes
     sources: list[Source]
     start: Bookmark | None
+    bulk: bool = False
 
 
 class Stage(Message, frozen=True):

@@ -25,7 +25,7 @@ def stage(to: Destinations, pieces: Iterable[Piece]) -> None:
     changed: set[bytes] = set()
     for piece in pieces:
         place = _place(to, piece.name)
-        if piece.directory and not to.directories:
+        if (piece.directory or b"/" in piece.name) and not to.directories:
             raise _unasked(piece.name)
         if place.final == NOWHERE:
             continue
@@ -33,7 +33,7 @@ def stage(to: Destinations, pieces: Iterable[Piece]) -> None:
             if place.staging not in stagings:
                 stagings.add(place.staging)
                 _make_staging(to, place.staging)
-            unpack(piece, place.staged, sync=True)
+            _write(piece, place.staged)
         if piece.last:
             changed |= {os.path.dirname(place.staged), os.path.dirname(place.staging)}
     _sync(changed)
@@ -45,7 +45,10 @@ def publish(to: Destinations, names: list[bytes]) -> None:
     inner = [name for name in to.named if b"/" in name and name.partition(b"/")[0] in tops]
     changed: set[bytes] = set()
     errors = []
+    only_parents = {name.partition(b"/")[0] for name in inner}.difference(to.named)
     for name in (*names, *inner):
+        if name in only_parents and not to.other_files:
+            continue
         try:
             place = _place(to, name)
             _move(place.staged, place.final, changed)
@@ -57,6 +60,15 @@ def publish(to: Destinations, names: list[bytes]) -> None:
     for directory in {to.iwd, *(os.path.dirname(_resolve(path)) for path in to.named.values())}:
         with contextlib.suppress(OSError, ValueError):
             remove_tree(_staging(to, directory))
+
+
+def _write(piece: Piece, path: bytes) -> None:
+    try:
+        unpack(piece, path, sync=True)
+    except OSError:
+        with contextlib.suppress(OSError):
+            os.unlink(path)  # on a full disk, this makes room for stdout and stderr
+        raise
 
 
 def _place(to: Destinations, name: bytes) -> _Place:

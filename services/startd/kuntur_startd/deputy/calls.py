@@ -32,6 +32,22 @@ class Unpack(Message, frozen=True):
     pieces: tuple[Piece, ...]
 
 
+class Recall(Message, frozen=True):
+    """Copies an input from the cache. Answered with `Recalled`."""
+
+    run: int
+    version: str
+
+
+class Keep(Message, frozen=True):
+    """Copies the input that has just been unpacked under these names to the cache."""
+
+    run: int
+    version: str
+    names: list[bytes]
+    most_bytes: int
+
+
 class Execute(Message, frozen=True):
     """Answered with `Finished` when no process of the run is left."""
 
@@ -92,9 +108,13 @@ class Outputs(Message, frozen=True):
     missing: Failed | None
 
 
+class Recalled(Message, frozen=True):
+    found: bool
+
+
 class Done(Message, frozen=True):
     pass
 
 
-Call = Unpack | Execute | Signal | Pause | ListOutputs | Pack | Clear
-Answer = Progress | Finished | Outputs | Parcel | Done | Failed
+Call = Unpack | Recall | Keep | Execute | Signal | Pause | ListOutputs | Pack | Clear
+Answer = Progress | Finished | Outputs | Parcel | Recalled | Done | Failed

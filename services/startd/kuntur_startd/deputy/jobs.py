@@ -18,6 +18,7 @@ from kuntur_bus.clock import monotonic
 from kuntur_pool.deputy import Notify, until_exit
 from kuntur_pool.trees import tree_bytes
 from kuntur_proto.jobs import Evicted, Exited, Failed, Outcome
+from kuntur_startd.deputy.cache import InputCache
 from kuntur_startd.deputy.calls import (
     SCRATCH_ROOT,
     Answer,
@@ -26,10 +27,12 @@ from kuntur_startd.deputy.calls import (
     Done,
     Execute,
     Finished,
+    Keep,
     ListOutputs,
     Pack,
     Pause,
     Progress,
+    Recall,
     Signal,
     Unpack,
 )
@@ -77,6 +80,7 @@ class JobDuty:
         self._mark = os.environ[MARK]
         self._root = os.fsencode(os.environ[SCRATCH_ROOT])
         self._runs: dict[int, _Run] = {}
+        self._cache = InputCache(self._root)
         self._own_peak = OwnPeak()
         self._loop = asyncio.get_running_loop()
         self._sampler: asyncio.Task[None] | None = None
@@ -91,6 +95,10 @@ class JobDuty:
                 return await self._execute(call, self._run(call.run))
             case Unpack():
                 return await asyncio.to_thread(self._run(call.run).scratch.unpack, call.pieces)
+            case Recall():
+                return await asyncio.to_thread(self._run(call.run).scratch.recall, call.version)
+            case Keep():
+                await asyncio.to_thread(self._runs[call.run].scratch.keep, call)
             case ListOutputs():
                 scratch = self._runs[call.run].scratch
                 return await asyncio.to_thread(scratch.list_outputs, call.streams, call.listed)
@@ -118,7 +126,7 @@ class JobDuty:
 
     def _run(self, number: int) -> _Run:
         if number not in self._runs:
-            scratch = Scratch(b"%b/%d" % (self._root, number))
+            scratch = Scratch(b"%b/%d" % (self._root, number), self._cache)
             family = Family(f"{self._mark}{number}.")
             self._runs[number] = _Run(scratch, family, Meter(self._own_peak))
         return self._runs[number]

@@ -1,38 +1,49 @@
 """A run's private directory: what is put in it, and what the job has made of it."""
 
 import contextlib
+import errno
 import os
 import stat
 import sys
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from kuntur_pool.manifest import STDERR, STDOUT
 from kuntur_pool.parcels import FileError, Packer, Source, blaming, name_parts, unpack
 from kuntur_pool.trees import remove_tree
 from kuntur_proto.files import Parcel, Piece
 from kuntur_proto.jobs import Failed, HoldCode
-from kuntur_startd.deputy.calls import JOB_AD, MACHINE_AD, Done, Outputs, Program
+from kuntur_startd.deputy.cache import InputCache
+from kuntur_startd.deputy.calls import JOB_AD, MACHINE_AD, Done, Keep, Outputs, Program, Recalled
 
 _Version = tuple[int, int, int]
 
 
 class Scratch:
-    def __init__(self, path: bytes) -> None:
+    def __init__(self, path: bytes, cache: InputCache) -> None:
         self.path = path
+        self._cache = cache
         self._made = False
         self._inputs: dict[bytes, _Version] = {}
         self._never_returned = {JOB_AD, MACHINE_AD, STDOUT, STDERR}
         self._packer = Packer([])
 
-    def unpack(self, pieces: Iterable[Piece]) -> Done | Failed:
+    def unpack(self, pieces: Sequence[Piece]) -> Done | Failed:
         try:
             self._make()
             for piece in pieces:
                 with blaming(piece.name):
                     unpack(piece, os.path.join(self.path, *name_parts(piece.name)))
         except FileError as error:
+            if error.number in (errno.ENOSPC, errno.EDQUOT) and self._cache.give_way():
+                return self.unpack(pieces)
             return error.failure("write the input", "execute", HoldCode.TRANSFER_INPUT_ERROR)
         return Done()
+
+    def recall(self, version: str) -> Recalled:
+        return Recalled(self._made and self._cache.recall(version, self.path))
+
+    def keep(self, call: Keep) -> None:
+        self._cache.keep(call.version, self.path, call.names, call.most_bytes)
 
     def prepare(self, program: Program) -> Failed | None:
         """Notes the inputs as they are before the job runs, and adds the two ads."""
