@@ -30,6 +30,9 @@ from tests.waiting import eventually
 ME = pwd.getpwuid(os.geteuid()).pw_name
 SCHEDD = "submit.example"
 SLOT = ClassAd({"Name": "slot1_2@node.example", "Cpus": 3, "Memory": 256, "InputCacheMB": 3})
+SLOT.update(
+    {"HasFileTransferPluginMethods": "file,http,https", "MaxFileTransferPluginLifetime": 60}
+)
 TRANSFER = "should_transfer_files = YES\n"
 
 

@@ -45,6 +45,18 @@ def test_transfer_reads_nothing_that_the_owner_cannot(rig):
     assert (failed.code, failed.subcode) == (HoldCode.TRANSFER_INPUT_ERROR, errno.EACCES)
 
 
+def test_url_is_fetched_with_the_owners_rights(rig):
+    write(rig.work, {"open": "x", "secret": "x"})
+    (rig.work / "secret").chmod(0)
+
+    def fetch(name):
+        url = f"file://{rig.work}/{name}"
+        return rig.run(rig.script(f"test -O {name}", TRANSFER, Owner=OWNER, TransferInput=url))
+
+    assert fetch("open").outcome == Exited(0)
+    assert fetch("secret").outcome.subcode == errno.EACCES
+
+
 def test_read_only_inputs_may_share_a_name(rig):
     write(rig.work, {"a/data": "the first", "b/data": "last"})
     (rig.work / "a/data").chmod(0o444)

@@ -174,7 +174,6 @@ def test_run_that_the_schedd_refuses_is_evicted(rig):
         ("fifo", errno.EINVAL, "neither a regular file nor a directory"),
         ("/dev/zero", errno.EINVAL, "'/dev/zero' on the submit machine"),
         ("loop", errno.ELOOP, "loop/again' on the submit machine: it is a link to a directory"),
-        ("file:///etc/hostname", errno.EPROTONOSUPPORT, "URL"),
     ],
 )
 def test_input_that_cannot_be_sent_holds_the_job(rig, name, number, words):

@@ -166,7 +166,7 @@ def test_output_into_a_directory_that_is_not_there(desk):
         ("universe = parallel\nmachine_count = 2", "error", "parallel universe"),
         ("universe = local", "error", "local universe"),
         ("container_image = docker://debian", "error", "containers"),
-        ("transfer_input_files = https://example.org/a", "error", "URLs"),
+        ('transfer_output_remaps = "a = https://example.org/a"', "error", "outputs to URLs"),
         ("deferral_time = 5", "error", "set time"),
         ("+InteractiveJob = true", "error", "interactive"),
         ("+PeriodicRemove = NumJobStarts > 1", "warning", "job policy"),
@@ -202,3 +202,10 @@ def test_every_plain_command_is_supported_harmless_or_lacking():
         if plain.attribute not in lacking and not command.startswith(tuple(details.split()))
     }
     assert silent - set(f"{supported} {labels} {moot}".split()) == set()
+
+
+def test_url_is_warned_of_only_if_no_plugin_here_fetches_it(desk):
+    assert desk.told("transfer_input_files = HTTPS://example.org/a, file:///b\nqueue") == []
+    (problem,) = desk.told("transfer_input_files = file:///b, osdf:///a\nqueue")
+    assert (problem.severity, problem.place.line) == ("warning", 2)
+    assert "without a plugin" in problem.message

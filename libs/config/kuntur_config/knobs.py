@@ -125,6 +125,10 @@ TOPICS: dict[str, list[Knob]] = {
   "File transfer": [
     Knob(ACTIVE, "INPUT_CACHE_SIZE", INTEGER, "10240",
          "How much of an account's large inputs a machine keeps for its next jobs.", "MiB", low=0),
+    Knob(ACTIVE, "ENABLE_URL_TRANSFERS", BOOLEAN, "true",
+         "Whether a machine fetches the inputs that are URLs."),
+    Knob(ACTIVE, "MAX_FILE_TRANSFER_PLUGIN_LIFETIME", INTEGER, "72000",
+         "How long a plugin may take to fetch one URL.", "seconds", low=1),
   ],
   "Machines and slots": [
     Knob(ACTIVE, "STARTD_NAME", TEXT, "$(FULL_HOSTNAME)", "The name of this startd."),

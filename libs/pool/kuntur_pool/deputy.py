@@ -150,6 +150,7 @@ class Deputy:
     ) -> None:
         """`module` calls `serve`, and `answers` is the union of all that it sends."""
         self.account = account
+        self.variables = variables or {}
         self._on_notice = on_notice
         self._channel = _Channel(answers | Refusal, self._receive)
         self._numbers = itertools.count(_NOTICE + 1)
@@ -161,6 +162,16 @@ class Deputy:
             self._process = start_module(
                 module, *identity, stdin=far_end.fileno(), variables=variables
             )
+
+    @property
+    def pid(self) -> int:
+        """Also of its process group and its session."""
+        return self._process.pid
+
+    @property
+    def status(self) -> int | None:
+        """Once `attend` has returned: its exit code, or minus the signal that ended it."""
+        return self._process.returncode
 
     @property
     def lost(self) -> bool:

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 
 from kuntur_classad import ClassAd
 from kuntur_jobspec.transfers import input_files, output_files, preserved_name, url_scheme
@@ -11,6 +12,9 @@ STDOUT = b"_condor_stdout"
 STDERR = b"_condor_stderr"
 NOWHERE = b"/dev/null"
 
+_AFTER_PATH = re.compile(r"[?#].*", re.DOTALL)
+_USER = re.compile(r"(?<=://)[^/]*@")
+
 
 def raw(text: str) -> bytes:
     """An ad's text as the kernel takes it, whatever the service's locale."""
@@ -19,25 +23,47 @@ def raw(text: str) -> bytes:
 
 def in_iwd(ad: ClassAd, name: str) -> bytes:
     if url_scheme(name):
-        raise FileError(raw(name), errno.EPROTONOSUPPORT, "Kuntur does not transfer URLs")
+        raise FileError(shown_url(name), errno.EPROTONOSUPPORT, "only inputs can be URLs")
     return os.path.join(raw(ad.string("Iwd")), raw(name))
 
 
 def sent_program(ad: ClassAd) -> Source | None:
     if not ad.boolean("TransferExecutable", True):
         return None
-    return _source(in_iwd(ad, ad.string("Cmd")))
+    return _input(ad, ad.string("Cmd"))
 
 
 def sent_stdin(ad: ClassAd) -> Source | None:
-    path = _sent_stream(ad, "In")
-    return _source(path) if path else None
+    return _input(ad, ad.string("In")) if is_sent(ad, "In") else None
 
 
 def inputs(ad: ClassAd) -> list[Source]:
     """Of two with the same name the later one stays, so the program comes last."""
-    listed = (_listed(ad, name, in_iwd(ad, name)) for name in input_files(ad))
-    return list(dict.fromkeys(filter(None, (*listed, sent_stdin(ad), sent_program(ad)))))
+    listed = (_listed(ad, n, in_iwd(ad, n)) for n in input_files(ad) if not url_scheme(n))
+    own = (
+        s for s in (sent_stdin(ad), sent_program(ad)) if s and not url_scheme(os.fsdecode(s.path))
+    )
+    return list(dict.fromkeys((*listed, *own)))
+
+
+def url_inputs(ad: ClassAd) -> list[str]:
+    """The inputs that the execute machine fetches itself."""
+    named = [*input_files(ad), ad.string("In") if is_sent(ad, "In") else ""]
+    named.append(ad.string("Cmd") if ad.boolean("TransferExecutable", True) else "")
+    return list(dict.fromkeys(filter(url_scheme, named)))
+
+
+def url_name(url: str) -> bytes:
+    """What it is called in scratch."""
+    name = raw(_AFTER_PATH.sub("", url).partition("://")[2].partition("/")[2].rpartition("/")[2])
+    if name in (b"", b".", b".."):
+        raise FileError(shown_url(url), errno.EINVAL, "the URL does not end in a file's name")
+    return name
+
+
+def shown_url(url: str) -> bytes:
+    """Without the parts that may be secrets."""
+    return raw(_USER.sub("", _AFTER_PATH.sub("", url), 1))
 
 
 def returned_streams(ad: ClassAd) -> dict[bytes, bytes]:
@@ -61,6 +87,10 @@ def is_sent(ad: ClassAd, stream: str) -> bool:
 
 def _sent_stream(ad: ClassAd, stream: str) -> bytes | None:
     return in_iwd(ad, ad.string(stream)) if is_sent(ad, stream) else None
+
+
+def _input(ad: ClassAd, name: str) -> Source:
+    return Source(raw(name), url_name(name)) if url_scheme(name) else _source(in_iwd(ad, name))
 
 
 def _listed(ad: ClassAd, name: str, path: bytes) -> Source:

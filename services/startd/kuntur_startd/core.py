@@ -8,6 +8,7 @@ import msgspec
 from kuntur_bus.ads import Advertiser
 from kuntur_bus.clock import Now
 from kuntur_classad import ClassAd
+from kuntur_pool.manifest import url_inputs
 from kuntur_proto import claims
 from kuntur_proto.claims import Boot, Booted, Claimed, Ended, Lost, Orders, Reports, Started
 from kuntur_proto.jobs import Evicted
@@ -254,5 +255,6 @@ def _grace_s(job: ClassAd, slot: ClassAd, now: float) -> float:
 def _transfers(job: ClassAd, slot: ClassAd) -> bool:
     mode = job.string("ShouldTransferFiles", "IF_NEEDED").upper()
     if mode == "IF_NEEDED":
-        return job.string("FileSystemDomain").lower() != slot.string("FileSystemDomain").lower()
+        apart = job.string("FileSystemDomain").lower() != slot.string("FileSystemDomain").lower()
+        return apart or bool(url_inputs(job))
     return mode != "NO"

@@ -30,12 +30,15 @@ from kuntur_startd.deputy.calls import (
     ListOutputs,
     Pack,
     Pause,
+    Program,
     Recall,
     Signal,
     Unpack,
 )
 from kuntur_startd.instructions import Launch
+from kuntur_startd.processes import MARK
 from kuntur_startd.program import program_for
+from kuntur_startd.urls.downloading import download
 
 _FIRST_TIMEOUT_S = 5.0
 _MAX_TIMEOUT_S = 120.0
@@ -128,6 +131,7 @@ class Execution:
         try:
             program = program_for(self.launch, self._scratch, self._deputy.account.home)
             has_inputs = transfer and bool(manifest.inputs(self.launch.ad))
+            urls = manifest.url_inputs(self.launch.ad) if transfer else []
             streams = list(manifest.returned_streams(self.launch.ad)) if transfer else []
         except ValueError as error:
             reason = f"the job's arguments or environment are malformed: {error}"
@@ -136,6 +140,8 @@ class Execution:
             return error.failure("transfer", "execute", HoldCode.TRANSFER_INPUT_ERROR)
         if has_inputs:
             await self._fetch_inputs()
+        if urls:
+            await self._download(urls, program)
         finished = await self._ask_deputy(
             Execute(self._number, program, self._deadline(), transfer)
         )
@@ -184,6 +190,12 @@ class Execution:
         await self._ask_deputy(Unpack(self._number, parcel.pieces))
         self._input_bytes += sum(len(piece.data) for piece in parcel.pieces)
         return parcel
+
+    async def _download(self, urls: list[str], program: Program) -> None:
+        await self._ask_deputy(Unpack(self._number, ()))  # makes scratch
+        mark = f"{self._deputy.variables[MARK]}{self._number}."
+        work = partial(download, urls, program, self.launch.slot, self._deputy.account, mark)
+        self._input_bytes += await self._unless_halted(work)
 
     async def _return_outputs(self, streams: list[bytes], ending: Exited) -> None:
         ad = self.launch.ad

@@ -10,6 +10,7 @@ from typing import Self
 from kuntur_bus.ads import Pace
 from kuntur_classad import ClassAd, Diagnostic, Expr, InputError, Stored, parse_stored
 from kuntur_config import Config
+from kuntur_jobspec.transfers import url_plugins
 from kuntur_proto.jobs import Resources
 from kuntur_proto.slots import RESOURCES, as_attributes, rounding_attribute
 
@@ -68,6 +69,7 @@ def _disk_kib(config: Config) -> int:
 
 
 def _facts(config: Config) -> dict[str, Stored]:
+    schemes = url_plugins() if config.boolean("ENABLE_URL_TRANSFERS") else ()
     return {
         "MyType": "Machine",
         "TargetType": "Job",
@@ -80,6 +82,8 @@ def _facts(config: Config) -> dict[str, Stored]:
         "DetectedMemory": config.integer("DETECTED_MEMORY"),
         "MachineResources": " ".join(RESOURCES),
         "HasFileTransfer": True,
+        "HasFileTransferPluginMethods": ",".join(sorted(schemes)),
+        "MaxFileTransferPluginLifetime": config.integer("MAX_FILE_TRANSFER_PLUGIN_LIFETIME"),
         "InputCacheMB": config.integer("INPUT_CACHE_SIZE"),
         "SlotID": 1,
         "SlotWeight": Expr("Cpus"),

@@ -14,6 +14,7 @@ from kuntur_jobspec.attributes.universes import Universe
 from kuntur_jobspec.checks.submission import Severity, Submission
 from kuntur_jobspec.commands import spellings
 from kuntur_jobspec.description import Description
+from kuntur_jobspec.transfers import split_files, url_plugins
 
 
 def _is_on(value: Stored) -> bool:
@@ -67,11 +68,25 @@ LACKING = (
     ),
     Lack(
         "error",
-        "transfers from and to URLs",
-        "let the job fetch and send these files itself",
-        "WantTransferPluginMethods TransferPlugins OutputDestination",
-        "transfer_input_files output_destination transfer_output_remaps container_image",
+        "outputs to URLs",
+        "let the job send these files itself",
+        "OutputDestination TransferOutputRemaps Out Err",
+        asks=lambda value: "://" in str(value),
+    ),
+    Lack(
+        "warning",
+        "this kind of URL without a plugin",
+        "only a machine that lists it in HasFileTransferPluginMethods can run the job",
+        "WantTransferPluginMethods",
+        "transfer_input_files container_image",
+        asks=lambda methods: not url_plugins().keys() >= set(split_files(str(methods).lower())),
         sign="://",
+    ),
+    Lack(
+        "error",
+        "transfer plugins that a job brings",
+        "let the job fetch these files itself, or ask the admin to install a plugin",
+        "TransferPlugins",
     ),
     Lack(
         "error",

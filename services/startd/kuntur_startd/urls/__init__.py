@@ -1,0 +1,1 @@
+"""Inputs that the execute machine fetches from URLs, through plugins."""
