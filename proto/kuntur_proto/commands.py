@@ -136,7 +136,7 @@ class Tally(Message, frozen=True):
     held: int = 0
     succeeded: int = 0
     failed: int = 0
-    """Completed by a signal or with an exit code other than 0."""
+    """Completed by a signal or with an exit code other than its success_exit_code, or 0."""
     removed: int = 0
     trouble: ClassAd | None = None
     """The id, status, exit and reasons of one job that is held, failed or removed."""

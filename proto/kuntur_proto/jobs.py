@@ -35,6 +35,7 @@ class HoldCode(IntEnum):
     """HTCondor's values of HoldReasonCode."""
 
     USER_REQUEST = 1
+    JOB_POLICY = 3
     CANNOT_CREATE_PROCESS = 6
     CANNOT_OPEN_OUTPUT = 7
     CANNOT_OPEN_INPUT = 8
@@ -42,7 +43,13 @@ class HoldCode(IntEnum):
     TRANSFER_INPUT_ERROR = 13
     INITIAL_DIRECTORY_ERROR = 14
     SUBMITTED_ON_HOLD = 15
+    SPOOLING_INPUT = 16
+    MISSED_DEFERRAL = 20
     CANNOT_ACCESS_ACCOUNT = 23
+    INVALID_CRON = 25
+    SYSTEM_POLICY = 26
+    JOB_DURATION_EXCEEDED = 46
+    EXECUTE_DURATION_EXCEEDED = 47
 
 
 class Usage(Struct, frozen=True):

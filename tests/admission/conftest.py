@@ -37,12 +37,18 @@ def read_settings(folder, text):
 class Schedd:
     def __init__(self, settings):
         self.core = Core(Queue("queue"), settings, 1, NOW)
+        self.now = NOW
         self._entries = []
         self._keys = map(str, itertools.count())
 
     def tell(self, role, name, message):
-        self.core.on_message(Principal(role, name), decode(encode(message), type(message)), "", NOW)
-        step = self.core.take_step(NOW)
+        message = decode(encode(message), type(message))
+        self.core.on_message(Principal(role, name), message, "", self.now)
+        return self.commit()
+
+    def commit(self):
+        self.core.dispatch.agenda.work(lambda: self.now)
+        step = self.core.take_step(self.now)
         self._entries.append(encode_records(step.records))
         image = encode_queue(self.core.queue)
         for recovery in (Recovery(2, None, self._entries), Recovery(2, image, [])):

@@ -23,9 +23,9 @@ UNSET_ATTRIBUTES = ("warning", "STARTD_ATTRS lists")
 # Every diagnostic of each file, by line. The errors are real: those files are parts of a whole.
 OUTCOMES = {
     "ap-atlas-harvester.conf": {5: NEEDLESS, 61: ABSENT, 124: INERT},
-    "ap-cloud-remove-rules.conf": {41: INERT},
+    "ap-cloud-remove-rules.conf": {},
     "ap-glideinwms-schedds.conf": {12: INERT, 54: UNREAD, 65: NEEDLESS, 120: ABSENT},
-    "ap-hep-resource-limits.conf": {17: INERT},
+    "ap-hep-resource-limits.conf": {},
     "cm-glideinwms-collectors.conf": {7: NEEDLESS, 25: INERT, 57: ABSENT},
     "cm-hep-defrag.conf": {1: ABSENT, 27: NEEDLESS},
     "cm-hep-groups.conf": {1: INERT},

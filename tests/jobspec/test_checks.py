@@ -169,8 +169,7 @@ def test_output_into_a_directory_that_is_not_there(desk):
         ('transfer_output_remaps = "a = https://example.org/a"', "error", "outputs to URLs"),
         ("deferral_time = 5", "error", "set time"),
         ("+InteractiveJob = true", "error", "interactive"),
-        ("+PeriodicRemove = NumJobStarts > 1", "warning", "job policy"),
-        ("max_retries = 3", "warning", "retries"),
+        ("on_evict_checks = Mine", "warning", "after an eviction"),
         ("request_gpus = 1", "warning", "GPUs"),
         ("arguments = $$(Memory)", "warning", "$$()"),
         ("notification = error\nnotify_user = ann@example.org", "warning", "mail"),
@@ -187,21 +186,24 @@ def test_what_kuntur_lacks_is_named_once_with_an_alternative(desk, lines, severi
 def test_every_plain_command_is_supported_harmless_or_lacking():
     supported = "priority log max_idle max_materialize batch_name max_job_retirement_time"
     supported += " preserve_relative_paths"
+    policy = """allowed_execute_duration allowed_job_duration leave_in_queue max_retries
+        on_exit_hold on_exit_hold_reason on_exit_hold_subcode on_exit_remove periodic_hold
+        periodic_hold_reason periodic_hold_subcode periodic_release periodic_remove periodic_vacate
+        success_exit_code"""
     labels = """batch_id dag_node_name dagman_job_id description project_name submit_event_notes
         submit_event_user_notes"""
     moot = """delegate_job_gsi_credentials_lifetime erase_output_and_error_on_restart load_profile
         job_lease_duration run_as_owner want_graceful_removal"""
     # These only qualify another command, which is named.
     details = """arc_ aws_ batch_ checkpoint_ container_ docker_ email_ jar_ java_ noop_job_ notify_
-        job_machine_attrs_ manifest_ max_retries on_exit_hold_ periodic_hold_ success_exit_code
-        transfer_checkpoint_ transfer_container"""
+        job_machine_attrs_ manifest_ transfer_checkpoint_ transfer_container"""
     lacking = {name for lack in LACKING for name in lack.attributes.split()}
     silent = {
         command
         for command, plain in PLAIN.items()
         if plain.attribute not in lacking and not command.startswith(tuple(details.split()))
     }
-    assert silent - set(f"{supported} {labels} {moot}".split()) == set()
+    assert silent - set(f"{supported} {policy} {labels} {moot}".split()) == set()
 
 
 def test_url_is_warned_of_only_if_no_plugin_here_fetches_it(desk):

@@ -44,8 +44,10 @@ ROW = st.fixed_dictionaries({name: st.sampled_from(values) for name, values in C
 @settings(derandomize=True, deadline=None, max_examples=30)
 @given(st.lists(ROW, min_size=2, max_size=5))
 def test_jobs_built_together_are_what_each_would_be_alone(rows):
+    circumstances = ("EnteredCurrentStatus", "OnExitRemovePlace")
+
     def plain(job):
-        return {n: (v, type(v)) for n, v in job.items() if n != "EnteredCurrentStatus"}
+        return {n: (v, type(v)) for n, v in job.items() if n not in circumstances}
 
     with tempfile.TemporaryDirectory() as directory:
         desk = Desk(Path(directory))

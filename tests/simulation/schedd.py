@@ -51,6 +51,7 @@ class Schedd(Process):
             self.every_tick(self._on_tick)
             while True:
                 self._work = False
+                self.core.dispatch.agenda.work(self.clock.now)
                 self._perform(await committer.commit(self.clock.now()))
                 if not self._work:
                     await Wait(lambda resume: setattr(self, "_resume", resume))

@@ -51,6 +51,8 @@ def _obstacle(job: Job, action: Action, user: str, is_admin: bool) -> str | None
         return None if job.status is JobStatus.HELD else "is not held"
     if action is Action.HOLD and job.status is JobStatus.HELD:
         return "is already held"
-    if action is Action.HOLD and job.run and job.run.staged:
+    if action is Action.HOLD and (
+        job.status is JobStatus.COMPLETED or (job.run and job.run.staged)
+    ):
         return "has already finished"
     return None

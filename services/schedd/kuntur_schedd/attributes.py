@@ -1,7 +1,7 @@
 """HTCondor's bookkeeping attributes: what each turn in a job's life writes into its ad."""
 
 from kuntur_classad import ClassAd, Expr, Stored, to_stored
-from kuntur_proto.jobs import Exited, Failed, Resources, Usage
+from kuntur_proto.jobs import Exited, Failed, HoldCode, Resources, Usage
 from kuntur_proto.slots import RESOURCES, from_attributes
 from kuntur_proto.verdicts import VERDICTS, Verdict, verdicts_on
 from kuntur_schedd.records import RunAssigned
@@ -16,6 +16,7 @@ KEPT = frozenset(
     RemoteWallClockTime CumulativeRemoteUserCpu CumulativeRemoteSysCpu BytesRecvd BytesSent
     ExitBySignal ExitCode ExitSignal CompletionDate CommittedTime NumJobCompletions VacateReason
     LastVacateTime HoldReason HoldReasonCode HoldReasonSubCode NumHolds ReleaseReason
+    NumSystemHolds PolicyVerdicts
     LastHoldReason LastHoldReasonCode LastHoldReasonSubCode LastRejMatchReason""".lower().split()
 )
 """All that the schedd writes into a queued job, in lower case. Nobody may edit them."""
@@ -69,16 +70,19 @@ def on_run_over(assigned: RunAssigned, usage: Usage, total: Usage) -> Changes:
     }
 
 
-def on_exited(ad: ClassAd, exited: Exited, usage: Usage, at: float) -> Changes:
+def on_exited(ad: ClassAd, exited: Exited, usage: Usage) -> Changes:
     by_signal = exited.signal is not None
     return {
         "ExitBySignal": by_signal,
         "ExitCode": None if by_signal else exited.code,
         "ExitSignal": exited.signal,
-        "CompletionDate": int(at),
         "CommittedTime": int(usage.wall_s),
         "NumJobCompletions": _amount(ad, "NumJobCompletions") + 1,
     }
+
+
+def has_succeeded(ad: ClassAd, exited: Exited) -> bool:
+    return exited.signal is None and exited.code == ad.get("JobSuccessExitCode", 0)
 
 
 def on_evicted(reason: str, at: float) -> Changes:
@@ -91,6 +95,7 @@ def on_held(ad: ClassAd, cause: Failed) -> Changes:
         "HoldReasonCode": cause.code,
         "HoldReasonSubCode": cause.subcode,
         "NumHolds": _amount(ad, "NumHolds") + 1,
+        "NumSystemHolds": _amount(ad, "NumSystemHolds") + (cause.code != HoldCode.USER_REQUEST),
     }
 
 

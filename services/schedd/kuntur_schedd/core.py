@@ -54,7 +54,8 @@ class Core:
 
     def configure(self, settings: Settings) -> None:
         """Leases that are under way keep their length."""
-        self.settings = self.dispatch.settings = settings
+        self.settings = settings
+        self.dispatch.configure(settings)
         self._advertiser.set_pace(settings.pace)
 
     def on_message(self, sender: Principal, message: Message, reply_to: str, now: Now) -> None:
@@ -125,6 +126,8 @@ class Core:
             return refused.refusal
         self._reservations.pop(key, None)
         self.dispatch.on_jobs_changed(self._journal.record(record), now)
+        if isinstance(command, Submit):
+            self.dispatch.agenda.add(self.queue.clusters[command.cluster])
         return self.queue.answers[key].answer
 
     def _reserve(self, key: str) -> int:

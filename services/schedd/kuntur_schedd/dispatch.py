@@ -16,8 +16,10 @@ from kuntur_proto.reasons import clip
 from kuntur_proto.subjects import Address, Role
 from kuntur_schedd.demand import DemandFeed
 from kuntur_schedd.leases import HeldClaim, Lease
+from kuntur_schedd.policy import endings
+from kuntur_schedd.policy.agenda import Agenda
 from kuntur_schedd.queue import Job, Run
-from kuntur_schedd.records import OutputsStaged, RunAssigned, RunEnded, RunStarted
+from kuntur_schedd.records import OutputsStaged, Record, RunAssigned, RunStarted
 from kuntur_schedd.settings import Settings
 from kuntur_schedd.shapes import Shape, Shapes
 from kuntur_schedd.step import Discard, Journal, Publish
@@ -45,9 +47,16 @@ class Dispatch:
         for run in journal.queue.runs.values():
             self._adopt(run, now)
         self.probe(None, now)
+        self.agenda = Agenda(journal.queue, settings.policy, self._carry_out)
+
+    def configure(self, settings: Settings) -> None:
+        if settings.policy != self.settings.policy:
+            self.agenda = Agenda(self._journal.queue, settings.policy, self._carry_out)
+        self.settings = settings
 
     def on_jobs_changed(self, jobs: Iterable[Job], now: Now) -> None:
         jobs = list(jobs)
+        self.agenda.stir(jobs)
         for job in jobs:
             if shape := self.shapes.of(job):
                 self.demand.shrunk(shape)
@@ -89,11 +98,12 @@ class Dispatch:
                     self._reconcile(lease, report, now)
 
     def on_published(self, number: int, failure: Failed | None, now: Now) -> None:
-        result = self._journal.queue.runs[number].staged
+        run = self._journal.queue.runs[number]
+        result = run.staged
         assert result is not None
         if failure:
             result = msgspec.structs.replace(result, outcome=failure)
-        self.on_jobs_changed(self._journal.record(RunEnded(now.wall, result)), now)
+        self._end(run, result, now)
 
     def on_tick(self, now: Now) -> None:
         for offer, claiming in list(self._claiming.items()):
@@ -206,6 +216,7 @@ class Dispatch:
         if claim and (run := claim.run) and run.number == report.run:
             claim.confirmed |= run.stop_reason is None
             run.usage = report.usage
+            self.agenda.stir([run.job])
             if not run.started:
                 self._journal.record(RunStarted(now.wall, run.number))
 
@@ -246,4 +257,12 @@ class Dispatch:
     def _close(self, run: Run, result: Ended, now: Now) -> None:
         if result.outputs or isinstance(result.outcome, Evicted | Failed):
             self._journal.step.chores.append(Discard(run.job.ad(), run.claim, run.number))
-        self.on_jobs_changed(self._journal.record(RunEnded(now.wall, result)), now)
+        self._end(run, result, now)
+
+    def _end(self, run: Run, result: Ended, now: Now) -> None:
+        self._carry_out(endings.decide(run, result, self.settings, now.wall), now)
+        if run.job.status is JobStatus.IDLE:
+            self.agenda.test_at_once(run.job, now)  # before a claim takes the job again
+
+    def _carry_out(self, record: Record, now: Now) -> None:
+        self.on_jobs_changed(self._journal.record(record), now)

@@ -1,8 +1,9 @@
 """What the queue looks like to a user."""
 
+import itertools
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 
 from kuntur_bus.pages import bad_cursor, fill_page, parse_constraint
 from kuntur_classad import ClassAd
@@ -30,25 +31,36 @@ def list_jobs(queue: Queue, shapes: Shapes, query: QueryQueue) -> AdPage:
     return fill_page(candidates(), parse_constraint(query.selection.constraint), query)
 
 
-def count_jobs(queue: Queue, request: CountJobs) -> tuple[Counter[str], ClassAd | None]:
-    """By the fields of `Tally`, with the ad of a held job if there is one.
+def count_jobs(
+    queue: Queue, request: CountJobs, releasing: Set[Job]
+) -> tuple[Counter[str], ClassAd | None]:
+    """By the fields of `Tally`, with the ad of a job that is held or has failed if there is one.
 
-    A removed job that is still being stopped counts as running.
+    A removed job that is still being stopped counts as running, and a held one that a rule is
+    about to release as idle.
     """
-    clusters = [queue.clusters[id] for id in set(request.clusters) if id in queue.clusters]
+    clusters = {queue.clusters[id] for id in request.clusters if id in queue.clusters}
     singles = [id for id in request.jobs if id.cluster not in request.clusters]
     jobs = list(named_jobs(queue, Selection(jobs=tuple(singles)))) if singles else []
-    statuses = Counter(job.status for job in jobs)
-    for cluster in clusters:
-        statuses.update(cluster.statuses)
-        if cluster.statuses[JobStatus.HELD]:
-            jobs.append(next(job for job in cluster.live() if job.status is JobStatus.HELD))
+    statuses = sum((cluster.statuses for cluster in clusters), Counter(j.status for j in jobs))
+    failed = sum(len(cluster.failed) for cluster in clusters)
+    failed += sum(job.proc in job.cluster.failed for job in jobs)
+    resting = [job for job in releasing if job.cluster in clusters]
+    resting += [job for job in jobs if job in releasing]
+    soon_idle = sum(job.status is JobStatus.HELD for job in resting)
     counts = Counter(
-        idle=statuses[JobStatus.IDLE],
+        idle=statuses[JobStatus.IDLE] + soon_idle,
         running=statuses[JobStatus.RUNNING] + statuses[JobStatus.REMOVED],
-        held=statuses[JobStatus.HELD],
+        held=statuses[JobStatus.HELD] - soon_idle,
+        succeeded=statuses[JobStatus.COMPLETED] - failed,
+        failed=failed,
     )
-    return counts, next((job.ad() for job in jobs if job.status is JobStatus.HELD), None)
+    if counts["held"] or failed:
+        for job in itertools.chain(jobs, *(c.live() for c in sorted(clusters, key=lambda c: c.id))):
+            is_held = job.status is JobStatus.HELD and job not in releasing
+            if is_held or job.proc in job.cluster.failed:
+                return counts, job.ad()
+    return counts, None
 
 
 def _live_ad(job: Job, shapes: Shapes) -> ClassAd:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from kuntur_classad import ClassAd, Stored
+from kuntur_jobspec.attributes.rules import has_rules
 from kuntur_proto.claims import Ended
 from kuntur_proto.commands import Acted, Edited, Submitted
 from kuntur_proto.jobs import JobId, JobStatus, Usage
@@ -35,6 +36,10 @@ class Cluster:
     """The first proc that `throttle` has not brought into play."""
     waiting: Counter[JobStatus] = field(default_factory=Counter)
     """The statuses of the jobs from the frontier on."""
+    has_rules: bool = False
+    """Some job may have a policy of its own."""
+    failed: set[int] = field(default_factory=set)
+    """The procs that have completed without success, and are still in the queue."""
 
     def live(self, first_proc: int = 0) -> Iterator["Job"]:
         for proc in range(first_proc, len(self.jobs)):
@@ -161,6 +166,8 @@ class Queue:
     def add_cluster(self, cluster: Cluster) -> None:
         self.clusters[cluster.id] = cluster
         self.last_cluster = max(self.last_cluster, cluster.id)
+        cluster.has_rules |= has_rules(cluster.shared.items())
+        cluster.has_rules |= has_rules((name, "varies") for name in cluster.columns)
         cluster.statuses.update(job.status for job in cluster.live())
         cluster.waiting.update(job.status for job in cluster.live(cluster.frontier))
         self.statuses.setdefault(cluster.owner, Counter()).update(cluster.statuses)

@@ -3,10 +3,15 @@
 These classes and their tags are a stored format: add fields with defaults, and rename nothing.
 """
 
+from enum import StrEnum
+
+from msgspec import Struct
+
 from kuntur_classad import AdTable, ClassAd
 from kuntur_proto.claims import Boot, Ended, Slot
 from kuntur_proto.commands import Action
 from kuntur_proto.jobs import JobId
+from kuntur_proto.verdicts import Verdict
 from kuntur_proto.wire import Message
 
 
@@ -58,8 +63,37 @@ class OutputsStaged(Fact, frozen=True):
     result: Ended
 
 
+class Effect(StrEnum):
+    HOLD = "hold"
+    RELEASE = "release"
+    REMOVE = "remove"
+    VACATE = "vacate"
+    RETRY = "retry"
+    DEFER = "defer"
+
+
+class Ruling(Struct, frozen=True, omit_defaults=True):
+    """All that a rule has decided, so that replay evaluates nothing."""
+
+    effect: Effect
+    verdict: Verdict
+    reason: str = ""
+    code: int = 0
+    subcode: int = 0
+    changes: ClassAd | None = None
+
+
+class RuleFired(Fact, frozen=True):
+    job: JobId
+    ruling: Ruling
+
+
 class RunEnded(Fact, frozen=True):
     result: Ended
+    ruling: Ruling | None = None
+    """In place of what the outcome would lead to."""
+    stays: bool = False
+    """If the job completes, it stays in the queue."""
 
 
 class Delivered(Fact, frozen=True):
@@ -76,5 +110,6 @@ Record = (
     | RunStarted
     | OutputsStaged
     | RunEnded
+    | RuleFired
     | Delivered
 )

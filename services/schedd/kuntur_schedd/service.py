@@ -117,9 +117,14 @@ class Schedd:
                 self._core.on_message(sender, message, delivery.reply_to, clock.now())
 
     async def _commit_steps(self, committer: Committer) -> None:
+        resuming = None
         while True:
             await self._work.wait()
             self._work.clear()
+            if (pause_s := self._core.dispatch.agenda.work(clock.now)) is not None:
+                if resuming:
+                    resuming.cancel()
+                resuming = asyncio.get_running_loop().call_later(pause_s, self._work.set)
             done, self._next_step_done = self._next_step_done, asyncio.Event()
             await self._perform(await committer.commit(clock.now()))
             done.set()
@@ -180,7 +185,9 @@ class Schedd:
         if not request.clusters and not request.jobs:
             return Tally()
         # History is read up to the same moment as the queue, so that no job counts twice.
-        counts, trouble = count_jobs(self._core.queue, request)
+        counts, trouble = count_jobs(
+            self._core.queue, request, self._core.dispatch.agenda.releasing
+        )
         below = self._core.queue.outbox.last_number + 1
         await self._committed()
         index, selection = self._history.index(), Selection(request.clusters, request.jobs)

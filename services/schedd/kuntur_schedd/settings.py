@@ -6,6 +6,7 @@ from typing import Self
 from kuntur_bus.ads import Pace
 from kuntur_config import Config
 from kuntur_schedd.admission.rules import Rules
+from kuntur_schedd.policy.site import SitePolicy
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,6 +17,7 @@ class Settings:
     lease_s: float
     claim_worklife_s: float
     admission: Rules
+    policy: SitePolicy
     history_bytes: int
     event_retention_s: int
     pace: Pace
@@ -30,6 +32,7 @@ class Settings:
             lease_s=float(config.integer("JOB_DEFAULT_LEASE_DURATION")),
             claim_worklife_s=float("inf") if worklife_s < 0 else worklife_s,
             admission=Rules.read(config),
+            policy=SitePolicy.read(config),
             history_bytes=max(config.integer("MAX_HISTORY_LOG"), 1 << 20),
             event_retention_s=config.integer("EVENT_RETENTION"),
             pace=Pace.read(config),

@@ -25,6 +25,8 @@ class ClusterImage(Message, frozen=True):
     statuses: list[JobStatus]
     changes: dict[int, tuple[ClassAd, tuple[str, ...]]]
     behind_frontier: int = 0
+    has_rules: bool = False
+    failed: tuple[int, ...] = ()
 
 
 class RunImage(Message, frozen=True):
@@ -89,6 +91,8 @@ def _cluster_image(cluster: Cluster) -> ClusterImage:
         [job.status for job in jobs],
         {job.proc: split_changes(job.changes) for job in jobs if job.changes},
         len(cluster.jobs) - cluster.frontier,
+        cluster.has_rules,
+        tuple(sorted(cluster.failed)),
     )
 
 
@@ -117,6 +121,7 @@ def _cluster(image: ClusterImage) -> Cluster:
     cluster = Cluster(image.id, image.owner, table.shared, table.columns, image.global_id)
     cluster.unarchived = image.unarchived
     cluster.frontier = image.size - image.behind_frontier
+    cluster.has_rules, cluster.failed = image.has_rules, set(image.failed)
     cluster.jobs = [None] * image.size
     for proc, row, status in zip(image.procs, table.rows, image.statuses, strict=True):
         job = cluster.jobs[proc] = Job(cluster, proc, row, status)

@@ -32,7 +32,7 @@ def obstacle(job: Job) -> str | None:
     """The limit that leaves no room for one more job. Only literals count, for replay's sake."""
     ad, in_play = job.ad(), job.cluster.statuses - job.cluster.waiting
     for command, name, count in (
-        ("max_materialize", MAX_IN_PLAY, in_play.total()),
+        ("max_materialize", MAX_IN_PLAY, in_play.total() - in_play[JobStatus.COMPLETED]),
         ("max_idle", MAX_IDLE, in_play[JobStatus.IDLE] + in_play[JobStatus.HELD]),
     ):
         if isinstance(limit := ad.get(name), int) and count >= limit > 0:

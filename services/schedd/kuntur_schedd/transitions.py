@@ -5,9 +5,9 @@ import os
 from collections.abc import Iterable
 
 from kuntur_classad import ClassAd
+from kuntur_jobspec.attributes.rules import has_rules
 from kuntur_proto import events
-from kuntur_proto.claims import Ended
-from kuntur_proto.commands import KEY_LIFETIME_S, Acted, Action, Edited, Submitted
+from kuntur_proto.commands import KEY_LIFETIME_S, Acted, Edited, Submitted
 from kuntur_proto.jobs import Evicted, Exited, Failed, HoldCode, JobStatus
 from kuntur_proto.reasons import clip
 from kuntur_schedd import attributes, throttle
@@ -17,10 +17,13 @@ from kuntur_schedd.queue import Cluster, Job, Queue, Remembered, Run, split_chan
 from kuntur_schedd.records import (
     ClusterSubmitted,
     Delivered,
+    Effect,
     JobsActedOn,
     JobsEdited,
     OutputsStaged,
     Record,
+    RuleFired,
+    Ruling,
     RunAssigned,
     RunEnded,
     RunStarted,
@@ -51,7 +54,10 @@ def _apply(queue: Queue, record: Record) -> list[Job]:
         case OutputsStaged():
             queue.runs[record.result.run].staged = record.result
         case RunEnded():
-            return [_end(queue, record.result, record.at)]
+            return [_end(queue, record)]
+        case RuleFired() if job := queue.job(record.job):
+            _enforce(queue, job, record.ruling, record.at)
+            return [job]
         case Delivered():
             _forget_delivered(queue, record)
     return []
@@ -94,30 +100,49 @@ def _act(queue: Queue, record: JobsActedOn) -> list[Job]:
     jobs = [job for id in record.jobs if (job := queue.job(id))]
     at, reason = record.at, record.reason
     for job in jobs:
-        if job.run and record.action is not Action.RELEASE:
-            job.run.stop_reason = job.run.stop_reason or reason
-        match record.action:
-            case Action.HOLD:
-                _hold(queue, job, Failed(reason, HoldCode.USER_REQUEST), at)
-            case Action.RELEASE:
-                ad = job.ad()
-                job.change(attributes.on_released(ad, reason))
-                _set_status(queue, job, JobStatus.IDLE, at)
-                _notify(queue, job, at, events.JobReleased(reason), _log(job, ad))
-            case Action.REMOVE:
-                job.change({"RemoveReason": reason})
-                _set_status(queue, job, JobStatus.REMOVED, at)
-                if job.run is None:
-                    _leave_removed(queue, job, at)
+        _impose(queue, job, Effect(record.action), Failed(reason, HoldCode.USER_REQUEST), at)
     _remember(queue, record.key, at, Acted(len(jobs), record.problems))
     return jobs
+
+
+def _enforce(queue: Queue, job: Job, ruling: Ruling, at: float) -> None:
+    job.change(attributes.on_verdict(job.ad(), ruling.verdict, at))
+    if ruling.changes:
+        job.change(dict(ruling.changes.items()))
+    _impose(queue, job, ruling.effect, Failed(ruling.reason, ruling.code, ruling.subcode), at)
+
+
+def _impose(queue: Queue, job: Job, effect: Effect, cause: Failed, at: float) -> None:
+    """What a person or a rule has decided. Only a hold keeps the codes of its cause."""
+    reason = cause.reason
+    if job.run and effect in (Effect.HOLD, Effect.REMOVE, Effect.VACATE):
+        job.run.stop_reason = job.run.stop_reason or reason
+    match effect:
+        case Effect.HOLD:
+            _hold(queue, job, cause, at)
+        case Effect.RELEASE:
+            ad = job.ad()
+            job.change(attributes.on_released(ad, reason))
+            _set_status(queue, job, JobStatus.IDLE, at)
+            _notify(queue, job, at, events.JobReleased(reason), _log(job, ad))
+        case Effect.REMOVE if job.status is JobStatus.COMPLETED:
+            _leave_completed(queue, job)
+        case Effect.REMOVE:
+            job.change({"RemoveReason": reason})
+            _set_status(queue, job, JobStatus.REMOVED, at)
+            if job.run is None:
+                _leave_removed(queue, job, at)
+        case Effect.RETRY:
+            _set_status(queue, job, JobStatus.IDLE, at)
 
 
 def _edit(queue: Queue, record: JobsEdited) -> list[Job]:
     jobs = [job for id in record.jobs if (job := queue.job(id))]
     changes = dict(record.attributes.items())
     keys = {name.lower() for name in changes}
+    sets_rules = has_rules(changes.items())
     for job in jobs:
+        job.cluster.has_rules |= sets_rules
         # An earlier edit may have spelt the name in another case.
         earlier = (job.changes or {}).items()
         job.changes = {name: old for name, old in earlier if name.lower() not in keys} | changes
@@ -148,7 +173,8 @@ def _start(queue: Queue, run: Run, at: float) -> None:
     _notify(queue, run.job, at, events.JobStarted(slot.name, slot.resources), _log(run.job, ad))
 
 
-def _end(queue: Queue, result: Ended, at: float) -> Job:
+def _end(queue: Queue, record: RunEnded) -> Job:
+    result, ruling, at = record.result, record.ruling, record.at
     run = queue.runs.pop(result.run)
     job, outcome, usage = run.job, result.outcome, result.usage
     ad, resources = job.ad(), run.assigned.slot.resources
@@ -159,14 +185,27 @@ def _end(queue: Queue, result: Ended, at: float) -> Job:
     # A hold or removal that was acknowledged stands, even if the job got to its end first.
     if job.status in (JobStatus.HELD, JobStatus.REMOVED):
         outcome = Evicted(run.stop_reason or "")
+    if isinstance(outcome, Exited):
+        job.change(attributes.on_exited(ad, outcome, usage))
     match outcome:
+        case Exited() | Failed() if ruling:
+            if isinstance(outcome, Failed):
+                job.change(attributes.on_verdict(ad, outcome.verdict, at))
+            if ruling.effect is Effect.RETRY:
+                evicted = events.JobEvicted(ruling.reason, usage, requested, resources)
+                _notify(queue, job, at, evicted, _log(job, ad))
+                job.change(attributes.on_evicted(ruling.reason, at))
+            _enforce(queue, job, ruling, at)
         case Exited(code, signal):
-            job.change(attributes.on_exited(ad, outcome, usage, at))
+            job.change({"CompletionDate": int(at)})
             _set_status(queue, job, JobStatus.COMPLETED, at)
             exit_code = code if signal is None else None
             finished = events.JobFinished(exit_code, signal, usage, total, requested, resources)
             _notify(queue, job, at, finished, _log(job, ad))
-            _leave(queue, job, "succeeded" if exit_code == 0 else "failed")
+            if not attributes.has_succeeded(ad, outcome):
+                job.cluster.failed.add(job.proc)
+            if not record.stays:
+                _leave_completed(queue, job)
         case Failed():
             _hold(queue, job, outcome, at)
         case Evicted(reason):
@@ -199,6 +238,11 @@ def _leave_removed(queue: Queue, job: Job, at: float) -> None:
     ad = job.ad()
     _notify(queue, job, at, events.JobRemoved(clip(ad.string("RemoveReason"))), _log(job, ad))
     _leave(queue, job, "removed")
+
+
+def _leave_completed(queue: Queue, job: Job) -> None:
+    _leave(queue, job, "failed" if job.proc in job.cluster.failed else "succeeded")
+    job.cluster.failed.discard(job.proc)
 
 
 def _leave(queue: Queue, job: Job, ending: str) -> None:

@@ -9,6 +9,7 @@ from kuntur_jobspec.attributes import (
     program,
     requests,
     requirements,
+    rules,
     universes,
 )
 from kuntur_jobspec.draft import Draft, Step
@@ -32,6 +33,7 @@ def steps(draft: Draft) -> Iterator[Step]:
     yield requirements.rank
     yield from plain.site_attributes(draft, forced=True)
     yield from plain.custom_attributes(draft)
+    yield from rules.steps(draft)
     # These see the custom attributes: `+RequestFpgas = 1` needs a machine that has one, too.
     yield requests.gpu_properties
     yield files.url_methods

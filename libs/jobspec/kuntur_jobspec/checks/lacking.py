@@ -128,31 +128,11 @@ LACKING = (
     ),
     Lack(
         "warning",
-        "job policy",
-        "this expression is never evaluated; hold, release or remove jobs with --constraint",
-        "PeriodicHold PeriodicRelease PeriodicRemove PeriodicVacate OnExitHold",
-    ),
-    Lack(
-        "warning",
-        "retries",
-        "the job runs once, however it exits; retry inside its script",
-        "OnExitRemove",
-        "max_retries retry_until success_exit_code",
-        asks=lambda value: value is not True,
-    ),
-    Lack(
-        "warning",
         "changing a job after an eviction",
-        "ask for the largest amount from the start",
+        "retry_request_memory and retry_request_disk raise a request that was too small",
         "TransformOnEvict",
-        "retry_request_memory retry_request_memory_max retry_request_memory_increase "
-        "retry_request_disk on_evict_checks request_memory request_disk",
-    ),
-    Lack(
-        "warning",
-        "limits on a job's duration",
-        "start the program with 'timeout'",
-        "AllowedJobDuration AllowedExecuteDuration",
+        "on_evict_checks",
+        asks=lambda value: not {"RequestMemory", "RequestDisk"}.issuperset(str(value).split()),
     ),
     Lack(
         "warning",
@@ -218,12 +198,6 @@ LACKING = (
         "user logs in XML, or further details in them",
         "'kuntur events --json' gives the events to programs",
         "UserLogUseXML DAGManNodesLog JobAdInformationAttrs UserLogExecuteEventAttrs",
-    ),
-    Lack(
-        "warning",
-        "keeping finished jobs in the queue",
-        "'kuntur history' lists them",
-        "LeaveJobInQueue",
     ),
     Lack(
         "warning",

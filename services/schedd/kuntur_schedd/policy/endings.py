@@ -1,0 +1,93 @@
+"""What becomes of a job whose run has ended: it completes, is tried again, or is held."""
+
+from kuntur_bus.errors import RefusedError
+from kuntur_classad import AdTable, ClassAd, InputError, Stored, is_true
+from kuntur_jobspec import read_transform
+from kuntur_proto.claims import Ended
+from kuntur_proto.jobs import Exited, Failed, JobStatus
+from kuntur_schedd import attributes
+from kuntur_schedd.admission.requirements import check_requirements
+from kuntur_schedd.policy import deferral
+from kuntur_schedd.policy.periodic import running_ad
+from kuntur_schedd.policy.trial import Trial, named
+from kuntur_schedd.queue import Run, overlay
+from kuntur_schedd.records import Effect, Ruling, RunEnded
+from kuntur_schedd.settings import Settings
+
+_RAISED_BY = {"RequestMemory": "retry_request_memory", "RequestDisk": "retry_request_disk"}
+
+
+def decide(run: Run, result: Ended, settings: Settings, at: float) -> RunEnded:
+    job, outcome, site = run.job, result.outcome, settings.policy
+    if job.status is not JobStatus.RUNNING or not (site.rules or job.cluster.has_rules):
+        return RunEnded(at, result)
+    ad = running_ad(run, result.usage)
+    if isinstance(outcome, Exited):
+        exited = attributes.on_exited(ad, outcome, result.usage)
+        trial = Trial(job, overlay(ad, exited), site, at)
+        if ruling := _on_exit(trial, outcome):
+            return RunEnded(at, result, ruling)
+        done: attributes.Changes = {
+            "JobStatus": int(JobStatus.COMPLETED),
+            "CompletionDate": int(at),
+        }
+        stays = is_true(overlay(trial.ad, done).evaluate("LeaveJobInQueue", now=at))
+        return RunEnded(at, result, stays=stays)
+    if isinstance(outcome, Failed):
+        cause = {"VacateReasonCode": outcome.code, "VacateReasonSubCode": outcome.subcode}
+        trial = Trial(job, overlay(ad, cause), site, at)
+        return RunEnded(at, result, _with_more(trial, outcome, settings))
+    return RunEnded(at, result)
+
+
+def _on_exit(trial: Trial, exited: Exited) -> Ruling | None:
+    ruling = (
+        trial.first_true(Effect.HOLD, "PeriodicHold")
+        or trial.first_true(Effect.REMOVE, "PeriodicRemove")
+        or trial.first_true(Effect.HOLD, "OnExitHold")
+    )
+    if ruling or trial.number("OnExitRemove") != 0:
+        return ruling
+    how = f"signal {exited.signal}" if exited.signal is not None else f"code {exited.code}"
+    command = "max_retries" if trial.has("JobMaxRetries") else "on_exit_remove"
+    rule = trial.own_rule("OnExitRemove", command=command)
+    reason = f"it exited with {how}, and {named(rule)} has it run again"
+    changes = deferral.next_date(trial).changes if deferral.is_scheduled(trial) else None
+    return trial.ruling(Effect.RETRY, rule, reason, changes=changes)
+
+
+def _with_more(trial: Trial, failure: Failed, settings: Settings) -> Ruling | None:
+    """In place of a hold, if one of the transforms that submit wrote raises a request."""
+    for request in trial.ad.string("TransformOnEvict", now=trial.at).split():
+        if request not in _RAISED_BY:
+            continue
+        changes = _transformed(trial, request, settings)
+        before = trial.ad.integer(request, now=trial.at)
+        after = ClassAd(changes, trial.ad).integer(request, now=trial.at)
+        if after > before:
+            test = f"{request} < {after}"
+            rule = trial.own_rule(f"TransformBody_{request}", test, _RAISED_BY[request])
+            reason = f"{named(rule)} raises {request} from {before} to {after}: {failure.reason}"
+            return trial.ruling(Effect.RETRY, rule, reason, changes=ClassAd(changes))
+    return None
+
+
+def _transformed(trial: Trial, request: str, settings: Settings) -> dict[str, Stored]:
+    """Nothing, unless the site would let the job's owner make the same change with an edit."""
+    rules, at = settings.admission, trial.at
+    body = trial.ad.string(f"TransformBody_{request}", now=at).replace("\x1e", "\n")
+    allowed = {request.lower(), f"retry{request.lower()}index"}
+    allowed -= rules.immutable.keys | rules.protected.keys
+    try:
+        transform = read_transform(body, name=request, place=None, config=trial.site.config)
+        made = transform.apply(trial.ad, now=at).changes
+        changes: dict[str, Stored] = {
+            name: int(value)
+            for name, value in made.items()
+            if name.lower() in allowed and isinstance(value, int | float) and 0 <= value < 2**62
+        }
+        after = AdTable(ClassAd(changes, trial.ad).copy(), (), [()])
+        check_requirements(rules.requirements, after, ClassAd(), at, allowed)
+    except (InputError, RefusedError):
+        return {}
+    return changes
