@@ -70,5 +70,13 @@ class StageOutputs(Message, frozen=True):
     pieces: tuple[Piece, ...] = ()
 
 
+class StreamOutput(Message, frozen=True):
+    """Stdout or stderr so far ends with this piece. Answered with `Stored`, or with `Failed`."""
+
+    claim: str
+    run: Count
+    piece: Piece
+
+
 class Stored(Message, frozen=True):
     """The pieces are written, and each file that ended is on disk."""

@@ -5,21 +5,27 @@ from kuntur_proto.ads import AdUpdate, QueryAds, Resend
 from kuntur_proto.claims import Booted, Orders, Reports
 from kuntur_proto.commands import Command
 from kuntur_proto.events import ReadEvents
-from kuntur_proto.files import FetchInputs, StageOutputs
+from kuntur_proto.files import FetchInputs, StageOutputs, StreamOutput
 from kuntur_proto.matching import Demand, Offers, ShapeBy
 from kuntur_proto.subjects import Role
+from kuntur_proto.tail import Tail
 from kuntur_proto.wire import Chunk
 
 ROUTES: dict[tuple[Role, Role], object] = {
     (Role.USER, Role.SCHEDD): Chunk | Admin | Command,
     (Role.USER, Role.COLLECTOR): Chunk | Admin | QueryAds | ReadEvents,
     (Role.USER, Role.NEGOTIATOR): Admin,
-    (Role.USER, Role.STARTD): Admin,
+    (Role.USER, Role.STARTD): Tail | Admin,
     (Role.SCHEDD, Role.ADS): Chunk | AdUpdate,
     (Role.SCHEDD, Role.NEGOTIATOR): Chunk | Demand,
     (Role.SCHEDD, Role.STARTD): Chunk | Orders,
     (Role.STARTD, Role.ADS): Chunk | AdUpdate,
-    (Role.STARTD, Role.SCHEDD): Chunk | Reports | Booted | FetchInputs | StageOutputs,
+    (Role.STARTD, Role.SCHEDD): Chunk
+    | Reports
+    | Booted
+    | FetchInputs
+    | StageOutputs
+    | StreamOutput,
     (Role.NEGOTIATOR, Role.SCHEDD): Chunk | Offers | ShapeBy | Resend,
     (Role.NEGOTIATOR, Role.STARTD): Resend,
     (Role.COLLECTOR, Role.SCHEDD): Resend,

@@ -19,7 +19,7 @@ from kuntur_classad import ClassAd
 from kuntur_config import load_config
 from kuntur_jobspec import SubmitContext, read_submit
 from kuntur_proto.claims import Boot, Ended, Started
-from kuntur_proto.files import FetchInputs
+from kuntur_proto.files import FetchInputs, StageOutputs, StreamOutput
 from kuntur_proto.jobs import JobId
 from kuntur_proto.subjects import Address, Principal, Role
 from kuntur_schedd.files import JobFiles
@@ -160,8 +160,11 @@ class Rig:
     def _on_request(self, delivery):
         self.requests.append(request := delivery.message)
         if not self.intercept(delivery):
-            is_fetch = isinstance(request, FetchInputs)
-            handle = self.files.fetch_inputs if is_fetch else self.files.stage_outputs
+            handle = {
+                FetchInputs: self.files.fetch_inputs,
+                StageOutputs: self.files.stage_outputs,
+                StreamOutput: self.files.stream_output,
+            }[type(request)]
             self.schedd.answer(delivery, handle(self._ads[request.run], request))
 
     async def _main(self, servers, credentials):

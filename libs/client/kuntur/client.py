@@ -33,6 +33,7 @@ from kuntur_proto.events import Event, EventFilter, EventPage, ReadEvents
 from kuntur_proto.jobs import JobId
 from kuntur_proto.reasons import clip
 from kuntur_proto.subjects import COLLECTOR, NEGOTIATOR, Address, Role
+from kuntur_proto.tail import Tail
 
 if TYPE_CHECKING:
     from kuntur.submitting import DryRun, Submission
@@ -211,8 +212,31 @@ class Client:
         """
         from kuntur.why import why
 
-        id = parse_id(str(job))
-        return await why(self._link, self._schedd, id if isinstance(id, JobId) else JobId(id, 0))
+        return await why(self._link, self._schedd, _one_job(job))
+
+    def tail(
+        self,
+        job: Target,
+        file: str | None = None,
+        *,
+        stderr: bool = False,
+        last_bytes: int | None = None,
+        follow: bool = False,
+    ) -> AsyncGenerator[bytes, None]:
+        """The stdout of a running job of yours, its stderr, or a file below its directory.
+
+        `follow` waits for an idle job to start, and goes on until that run ends.
+        """
+        from kuntur.tailing import tail
+
+        if last_bytes is not None and last_bytes < 1:
+            raise InputError(
+                Diagnostic(f"cannot show the last {last_bytes} bytes; ask for 1 or more")
+            )
+        start = -min(last_bytes or 2**62, 2**62)
+        name = os.fsencode(file or "")
+        request = Tail(self._schedd.name or "", _one_job(job), start, name, stderr, follow)
+        return tail(self._link, self._schedd, request)
 
     async def count(self, ids: Iterable[Target]) -> Tally:
         """How many of these jobs are in each state. Refuses an id that the schedd does not know."""
@@ -319,6 +343,11 @@ class Client:
             named = ", ".join(map(str, (*request.clusters, *request.jobs)))
             raise RefusedError(f"there is no job {named} in the queue or in history")
         return tally
+
+
+def _one_job(job: Target) -> JobId:
+    id = parse_id(str(job))
+    return id if isinstance(id, JobId) else JobId(id, 0)
 
 
 def _projection(attributes: Sequence[str] | None) -> tuple[str, ...] | None:

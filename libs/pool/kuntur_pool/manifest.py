@@ -74,6 +74,16 @@ def returned_streams(ad: ClassAd) -> dict[bytes, bytes]:
     return {name: path for name, path in ((STDOUT, out), (STDERR, err)) if path}
 
 
+def streamed(ad: ClassAd) -> list[bytes]:
+    """Those of `returned_streams` that are also sent while the job runs."""
+    out, err = (ad.boolean(f"Stream{name}") and is_sent(ad, name) for name in ("Out", "Err"))
+    if not (out or err):
+        return []
+    returned = returned_streams(ad)
+    wanted = {STDOUT: out or (err and STDERR not in returned), STDERR: err}
+    return [name for name in returned if wanted[name]]
+
+
 def listed_outputs(ad: ClassAd) -> list[Source] | None:
     """With paths relative to scratch. None if the job leaves it to us to find its outputs."""
     names = output_files(ad)

@@ -11,6 +11,7 @@ from typing import Any
 from urllib.parse import unquote_to_bytes
 from weakref import WeakValueDictionary
 
+from kuntur_bus.errors import RefusedError
 from kuntur_bus.service import Shell
 from kuntur_classad import ClassAd
 from kuntur_jobspec.transfers import output_remaps
@@ -24,10 +25,10 @@ from kuntur_pool.deputy import (
     find_account,
 )
 from kuntur_pool.parcels import FileError
-from kuntur_proto.files import FetchInputs, StageOutputs
+from kuntur_proto.files import FetchInputs, StageOutputs, StreamOutput
 from kuntur_proto.jobs import Failed, HoldCode
 from kuntur_proto.reasons import clip
-from kuntur_proto.wire import Message
+from kuntur_proto.wire import Message, Refusal
 from kuntur_schedd.deputy.calls import (
     Answer,
     AppendLogs,
@@ -36,6 +37,7 @@ from kuntur_schedd.deputy.calls import (
     Publish,
     ReadInputs,
     Stage,
+    Stream,
 )
 
 
@@ -60,6 +62,13 @@ class JobFiles:
     async def stage_outputs(self, ad: ClassAd, request: StageOutputs) -> Message:
         to = _destinations(ad, request.claim, request.run)
         return to if isinstance(to, Failed) else await self._write(ad, Stage(to, request.pieces))
+
+    async def stream_output(self, ad: ClassAd, request: StreamOutput) -> Message:
+        if isinstance(to := _destinations(ad, request.claim, request.run), Failed):
+            return to
+        if request.piece.directory or request.piece.name not in manifest.streamed(ad):
+            raise RefusedError(Refusal("the job does not stream this file"))
+        return await self._write(ad, Stream(to, request.piece))
 
     async def publish(
         self, ad: ClassAd, claim: str, run: int, outputs: Sequence[str]
@@ -103,7 +112,7 @@ class JobFiles:
         for deputy in self._deputies.values():
             deputy.dismiss()
 
-    async def _write(self, ad: ClassAd, call: Stage | Publish) -> Message:
+    async def _write(self, ad: ClassAd, call: Stage | Stream | Publish) -> Message:
         # A request that was repeated for being slow must not overlap the run's next one.
         async with self._turns.setdefault(call.to.run, asyncio.Lock()):
             code = HoldCode.TRANSFER_OUTPUT_ERROR

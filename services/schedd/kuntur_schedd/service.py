@@ -17,7 +17,7 @@ from kuntur_bus.streams import NatsStream
 from kuntur_config import Config
 from kuntur_pool.serving import ServiceContext
 from kuntur_proto.commands import AdPage, CountJobs, QueryHistory, QueryQueue, Selection, Tally
-from kuntur_proto.files import FetchInputs, StageOutputs
+from kuntur_proto.files import FetchInputs, StageOutputs, StreamOutput
 from kuntur_proto.subjects import Address, Role, store_subject
 from kuntur_proto.wire import Message, Refusal
 from kuntur_schedd.committer import Committer
@@ -110,7 +110,7 @@ class Schedd:
                 self._shell.answer(delivery, self._query_history(message))
             case CountJobs():
                 self._shell.answer(delivery, self._count(sender.name, message))
-            case FetchInputs() | StageOutputs():
+            case FetchInputs() | StageOutputs() | StreamOutput():
                 self._shell.answer(delivery, self._transfer(sender.name, message))
             case _:
                 self._work.set()
@@ -160,12 +160,16 @@ class Schedd:
         self._core.on_published(result.run, failure, clock.now())
         self._work.set()
 
-    async def _transfer(self, startd: str, request: FetchInputs | StageOutputs) -> Message:
+    async def _transfer(
+        self, startd: str, request: FetchInputs | StageOutputs | StreamOutput
+    ) -> Message:
         run = self._core.queue.runs.get(request.run)
         if not run or (run.assigned.startd, run.claim) != (startd, request.claim) or run.staged:
             raise RefusedError(Refusal(f"run {request.run} is not open under this claim"))
         if isinstance(request, FetchInputs):
             return await self._files.fetch_inputs(run.job.ad(), request)
+        if isinstance(request, StreamOutput):
+            return await self._files.stream_output(run.job.ad(), request)
         return await self._files.stage_outputs(run.job.ad(), request)
 
     async def _query_queue(self, query: QueryQueue) -> AdPage:

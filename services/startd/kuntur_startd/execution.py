@@ -38,6 +38,8 @@ from kuntur_startd.deputy.calls import (
 from kuntur_startd.instructions import Launch
 from kuntur_startd.processes import MARK
 from kuntur_startd.program import program_for
+from kuntur_startd.streaming import Streamer
+from kuntur_startd.tailing import Window
 from kuntur_startd.urls.downloading import download
 
 _FIRST_TIMEOUT_S = 5.0
@@ -66,6 +68,7 @@ class Execution:
         deadline: Callable[[], float],
     ) -> None:
         self.launch = launch
+        self.window = Window(launch, deputy)
         self._shell = shell
         self._deputy = deputy
         self._number = number
@@ -94,6 +97,7 @@ class Execution:
         finally:
             if self._kill_timer:
                 self._kill_timer.cancel()
+        await self.window.close()
         if not self._cleared:
             await self._deputy.call(Clear(self._number))
         return outcome
@@ -116,7 +120,7 @@ class Execution:
             self._tell_deputy(Pause(self._number, suspended))
 
     def progress(self, usage: Usage) -> Started:
-        self._started = True
+        self._started = self.window.opened = True
         self._usage = usage
         return Started(self.launch.key.claim, self.launch.key.run, self._total_usage())
 
@@ -138,13 +142,18 @@ class Execution:
             return Failed(clip(reason), HoldCode.CANNOT_CREATE_PROCESS, errno.EINVAL)
         except FileError as error:
             return error.failure("transfer", "execute", HoldCode.TRANSFER_INPUT_ERROR)
+        self.window.program = program
         if has_inputs:
             await self._fetch_inputs()
         if urls:
             await self._download(urls, program)
-        finished = await self._ask_deputy(
-            Execute(self._number, program, self._deadline(), transfer)
-        )
+        live = manifest.streamed(self.launch.ad) if streams else []
+        async with Streamer(
+            self._shell, self._deputy, self.launch.key, self._scratch, live
+        ).at_work():
+            finished = await self._ask_deputy(
+                Execute(self._number, program, self._deadline(), transfer)
+            )
         self._usage = finished.usage
         self._cleared = not transfer
         outcome: Outcome = finished.outcome

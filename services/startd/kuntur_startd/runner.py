@@ -23,12 +23,13 @@ from kuntur_pool.deputy import (
     until_exit,
 )
 from kuntur_proto.claims import Boot, Ended, Started
-from kuntur_proto.jobs import Evicted, Failed, HoldCode, Outcome
+from kuntur_proto.jobs import Evicted, Failed, HoldCode, JobId, Outcome
 from kuntur_proto.reasons import clip
 from kuntur_startd.deputy.calls import SCRATCH_ROOT, Answer, Progress
 from kuntur_startd.execution import Execution
 from kuntur_startd.instructions import Extend, Halt, Launch, RunKey, Suspend
 from kuntur_startd.processes import MARK
+from kuntur_startd.tailing import Window
 from kuntur_startd.watchdog import clean_up
 
 log = logging.getLogger(__name__)
@@ -116,6 +117,10 @@ class Runner:
     def suspend(self, suspend: Suspend) -> None:
         if run := self._runs.get(suspend.key):
             run.suspend(suspend.suspended)
+
+    def window(self, schedd: str, job: JobId) -> Window | None:
+        runs = (run for key, run in self._runs.items() if key.schedd == schedd)
+        return next((run.window for run in runs if run.launch.job == job), None)
 
     async def _see_through(self, post: _Post, number: int) -> None:
         run = post.runs[number]

@@ -11,10 +11,12 @@ from kuntur_config import Config
 from kuntur_pool.serving import ServiceContext
 from kuntur_proto.claims import Boot, Ended, Orders, Started
 from kuntur_proto.subjects import Address, Role
+from kuntur_proto.tail import Tail
 from kuntur_startd.core import Core
 from kuntur_startd.instructions import Extend, Halt, Launch, Suspend
 from kuntur_startd.machine import Machine, execute_directory
 from kuntur_startd.runner import Runner
+from kuntur_startd.tailing import Tails
 
 _LEAVING_GRACE_S = 3.0
 
@@ -32,6 +34,7 @@ class Startd:
     async def start(self) -> None:
         shell = self._shell
         await self._runner.start()
+        shell.answerers[Tail] = Tails(self._runner.window).answer
         self._core = Core(self._machine, self._boot, clock.now())
         await shell.listen(Address(Role.STARTD, self._machine.name), self._on_message)
         await shell.listen(Address(Role.STARTD), self._on_message)

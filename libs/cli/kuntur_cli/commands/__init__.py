@@ -22,6 +22,7 @@ COMMANDS = {
     "status": ("status", "list the pool's slots"),
     "wait": ("wait", "wait for jobs to finish"),
     "why": ("why", "say why a job is idle, running, held or gone"),
+    "tail": ("tail", "print or follow the output of a running job"),
     "rm": ("act", "remove jobs"),
     "hold": ("act", "stop jobs and keep them from running"),
     "release": ("act", "let held jobs run again"),

@@ -136,9 +136,9 @@ LACKING = (
     ),
     Lack(
         "warning",
-        "streaming",
-        "with file transfer, output comes back when the job ends",
-        "StreamOut StreamErr StreamIn",
+        "streamed input",
+        "with file transfer, the input is copied before the job starts",
+        "StreamIn",
     ),
     Lack(
         "warning",

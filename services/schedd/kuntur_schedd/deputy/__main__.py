@@ -7,9 +7,9 @@ from kuntur_pool.parcels import FileError
 from kuntur_proto.files import Parcel, Stored
 from kuntur_proto.jobs import Failed, HoldCode
 from kuntur_schedd.deputy.appending import append_logs
-from kuntur_schedd.deputy.calls import Answer, Appended, AppendLogs, Call, ReadInputs, Stage
+from kuntur_schedd.deputy.calls import Answer, Appended, AppendLogs, Call, ReadInputs, Stage, Stream
 from kuntur_schedd.deputy.reading import InputReader
-from kuntur_schedd.deputy.staging import publish, stage
+from kuntur_schedd.deputy.staging import publish, stage, stream
 
 _MAX_READERS = 256
 
@@ -27,6 +27,8 @@ class FileDuty:
         try:
             if isinstance(call, Stage):
                 await asyncio.to_thread(stage, call.to, call.pieces)
+            elif isinstance(call, Stream):
+                await asyncio.to_thread(stream, call.to, call.piece)
             else:
                 await asyncio.to_thread(publish, call.to, call.names)
         except FileError as error:

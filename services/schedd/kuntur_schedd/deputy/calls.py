@@ -33,6 +33,11 @@ class Stage(Message, frozen=True):
     pieces: tuple[Piece, ...]
 
 
+class Stream(Message, frozen=True):
+    to: Destinations
+    piece: Piece
+
+
 class Publish(Message, frozen=True):
     """Puts these outputs in their places, and drops whatever else was staged."""
 
@@ -50,5 +55,5 @@ class Appended(Message, frozen=True):
     problems: list[str]
 
 
-Call = ReadInputs | Stage | Publish | AppendLogs
+Call = ReadInputs | Stage | Stream | Publish | AppendLogs
 Answer = Parcel | Stored | Appended | Failed

@@ -39,6 +39,16 @@ def stage(to: Destinations, pieces: Iterable[Piece]) -> None:
     _sync(changed)
 
 
+def stream(to: Destinations, piece: Piece) -> None:
+    """Writes where the user sees it at once. The staged copy takes its place at the end."""
+    if (path := _place(to, piece.name).final) != NOWHERE:
+        with blaming(path):
+            os.stat(to.iwd)
+            if _kind(path) not in (None, stat.S_IFREG):
+                raise FileError(path, errno.EEXIST, "it is not a regular file")
+            unpack(piece, path)
+
+
 def publish(to: Destinations, names: list[bytes]) -> None:
     """What cannot be moved stays staged: a repeat then fails too, and the data is not lost."""
     tops = set(names)

@@ -5,10 +5,14 @@ from msgspec import Struct
 from kuntur_pool.parcels import Source
 from kuntur_proto.files import Parcel, Piece
 from kuntur_proto.jobs import Failed, Outcome, Usage
+from kuntur_proto.tail import Excerpt
 from kuntur_proto.wire import Message
 
 SCRATCH_ROOT = "_KUNTUR_SCRATCH_ROOT"
 """In a deputy's environment: its own directory, in which each run has one named by its number."""
+
+HOLD_S = 30.0
+"""How long a follower has to read on after a run has ended."""
 
 JOB_AD = b".job.ad"
 MACHINE_AD = b".machine.ad"
@@ -84,6 +88,14 @@ class Pack(Message, frozen=True):
     sources: list[Source] | None = None
 
 
+class Peek(Message, frozen=True):
+    """Answered with an `Excerpt`. With `hold`, the file stays readable a while if it is removed."""
+
+    path: bytes
+    start: int
+    hold: bool = False
+
+
 class Clear(Message, frozen=True):
     """Ends the run's processes and removes its scratch directory."""
 
@@ -116,5 +128,5 @@ class Done(Message, frozen=True):
     pass
 
 
-Call = Unpack | Recall | Keep | Execute | Signal | Pause | ListOutputs | Pack | Clear
-Answer = Progress | Finished | Outputs | Parcel | Recalled | Done | Failed
+Call = Unpack | Recall | Keep | Execute | Signal | Pause | ListOutputs | Pack | Peek | Clear
+Answer = Progress | Finished | Outputs | Parcel | Recalled | Excerpt | Done | Failed

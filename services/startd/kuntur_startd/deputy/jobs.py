@@ -31,12 +31,14 @@ from kuntur_startd.deputy.calls import (
     ListOutputs,
     Pack,
     Pause,
+    Peek,
     Progress,
     Recall,
     Signal,
     Unpack,
 )
 from kuntur_startd.deputy.metering import Meter, OwnPeak
+from kuntur_startd.deputy.peeking import Peeker
 from kuntur_startd.deputy.scratch import Scratch
 from kuntur_startd.deputy.spawning import spawn, unstarted_script
 from kuntur_startd.processes import (
@@ -81,6 +83,7 @@ class JobDuty:
         self._root = os.fsencode(os.environ[SCRATCH_ROOT])
         self._runs: dict[int, _Run] = {}
         self._cache = InputCache(self._root)
+        self._peeker = Peeker()
         self._own_peak = OwnPeak()
         self._loop = asyncio.get_running_loop()
         self._sampler: asyncio.Task[None] | None = None
@@ -104,6 +107,8 @@ class JobDuty:
                 return await asyncio.to_thread(scratch.list_outputs, call.streams, call.listed)
             case Pack():
                 return await asyncio.to_thread(self._runs[call.run].scratch.pack, call.sources)
+            case Peek():
+                return await self._peeker.peek(call)
             case Signal() if run := self._runs.get(call.run):
                 _signal(run, call.number)
                 _pause(run, False)
