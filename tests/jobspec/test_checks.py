@@ -211,3 +211,7 @@ def test_url_is_warned_of_only_if_no_plugin_here_fetches_it(desk):
     (problem,) = desk.told("transfer_input_files = file:///b, osdf:///a\nqueue")
     assert (problem.severity, problem.place.line) == ("warning", 2)
     assert "without a plugin" in problem.message
+
+
+def test_a_request_may_read_what_the_queue_will_set(desk):
+    assert desk.told("request_memory = 100 + ProcId + ClusterId % 2 + QDate % 2\nqueue", POOL) == []

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import islice
 from operator import itemgetter
 
-from kuntur_classad import UNDEFINED, ClassAd, Diagnostic, Expr, Value, is_true, unparse
+from kuntur_classad import UNDEFINED, ClassAd, Diagnostic, Expr, Stored, Value, is_true, unparse
 from kuntur_jobspec.attributes.requests import SIZE_UNITS
 from kuntur_jobspec.checks.submission import Submission
 from kuntur_jobspec.scalars import show_size, words
@@ -67,7 +67,10 @@ def check(submission: Submission, pool: Pool) -> Iterator[Diagnostic]:
     search = _Search(submission, pool)
     found: dict[str, Diagnostic] = {}
     for job in _shapes(submission, requests):
-        ad = ClassAd({"Owner": submission.description.context.user}, submission.jobs.ad(job))
+        description = submission.description
+        queued: dict[str, Stored] = {"Owner": description.context.user, "ProcId": job}
+        queued |= {"ClusterId": 1, "QDate": description.read_at}
+        ad = ClassAd(queued, submission.jobs.ad(job))
         excesses = {r: e for r in requests if (e := _excess(submission, pool, ad, job, r))}
         found = excesses | found
         if not found and (unmet := search.unmet_clause(ad, job)):
