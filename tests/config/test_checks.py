@@ -138,3 +138,11 @@ def test_a_knob_that_is_not_acted_on_is_reported(load):
 )
 def test_near_miss(word, meant):
     assert near_miss(word, ["request_cpus", "request_memory", "slot1"]) == meant
+
+
+@pytest.mark.parametrize(("subject", "severity"), [("Owner", "warning"), ('"ann"', "error")])
+def test_a_misspelt_function_is_named(check, subject, severity):
+    (problem,) = check(f'START = regexpp("a", {subject})')
+    assert (problem.severity, problem.place.line) == (severity, 1)
+    assert "no function regexpp()" in str(problem)
+    assert "did you mean 'regexp'?" in problem.hint

@@ -84,6 +84,8 @@ def test_a_site_chooses_between_warning_and_refusal(desk):
         ('requirements = OpSys == "WINDOWS"', ['OpSys is "LINUX"']),
         ("requirements = HasMatlab", ["no machine has HasMatlab"]),
         ("requirements = TARGET.Memroy > 1", ["'Memroy'", "did you mean 'Memory'?"]),
+        ('requirements = regexpp("a", Name)', ["no function regexpp()", "mean 'regexp'?"]),
+        ('+Tag = strcatt("a", Owner)', ["no function strcatt()"]),
         ("rank = Memroy", ["did you mean 'Memory'?"]),
         ("request_cpus = 32\nrequest_memory = 8GB", ["together", "Cpus is 8"]),
     ],

@@ -34,6 +34,8 @@ class References:
     """Further names are computed during evaluation, as in eval(strcat(...)) or TARGET[name]."""
     random: bool = False
     """It may differ even between evaluations at one moment, as with random() but not time()."""
+    functions: frozenset[str] = frozenset()
+    """Those that are called, whether or not they exist."""
 
 
 class Expr:

@@ -15,6 +15,7 @@ class _Finder:
         self.my: set[str] = set()
         self.target: set[str] = set()
         self.unscoped: set[str] = set()
+        self.functions: set[str] = set()
         self.volatile = self.dynamic = self.random = False
 
     def visit(self, node: Node, local: frozenset[str]) -> None:
@@ -45,6 +46,7 @@ class _Finder:
             case Call(name) if name.lower() == "eval":
                 self.dynamic = self.volatile = self.random = True
             case Call(name, arguments):
+                self.functions.add(name.lower())
                 function = find_function(name)
                 self.volatile |= function is not None and len(arguments) in function.volatile
                 self.random |= function is not None and function.random
@@ -60,13 +62,22 @@ class _Finder:
         self.my |= found.my
         self.target |= found.target
         self.unscoped |= found.unscoped
+        self.functions |= found.functions
         self.volatile |= found.volatile
         self.dynamic |= found.dynamic
         self.random |= found.random
 
     def result(self) -> References:
         my, target, unscoped = map(frozenset[str], (self.my, self.target, self.unscoped))
-        return References(my, target, unscoped, self.volatile, self.dynamic, self.random)
+        return References(
+            my,
+            target,
+            unscoped,
+            self.volatile,
+            self.dynamic,
+            self.random,
+            frozenset(self.functions),
+        )
 
 
 def tree_references(tree: Node) -> References:

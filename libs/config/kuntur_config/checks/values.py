@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from kuntur_classad import ERROR, Diagnostic, InputError
+from kuntur_config.calls import unknown_functions
 from kuntur_config.checks.usage import ATTRIBUTE_LISTS, listed, mentioned, split_prefix
 from kuntur_config.config import Config
 from kuntur_config.knob import Kind
@@ -41,8 +42,11 @@ def check_values(config: Config) -> Iterator[Diagnostic]:
         try:
             if knob and knob.kind in readers:
                 readers[knob.kind](name)
-            elif name.lower() in published:
-                config.expression(name)
+                is_expression = knob.kind is Kind.EXPRESSION
+            else:
+                is_expression = name.lower() in published
+            if is_expression and (expression := config.expression(name)):
+                yield from unknown_functions(expression, config.origin(name))
         except InputError as error:
             problem = error.diagnostic
             may_be_text = not knob or name.upper().endswith("_REASON")
@@ -105,4 +109,6 @@ def _check_expression(config: Config, name: str) -> None:
     uses = expression.references()
     if not (uses.my or uses.target or uses.unscoped) and expression.evaluate() is ERROR:
         message = f"{name} is '{config.text(name)[:200]}', which always evaluates to error"
-        raise InputError(Diagnostic(message, config.origin(name)))
+        cause = next(unknown_functions(expression, None), None)
+        hint = f"{cause.message}; {cause.hint}".rstrip("; ") if cause else ""
+        raise InputError(Diagnostic(message, config.origin(name), hint))

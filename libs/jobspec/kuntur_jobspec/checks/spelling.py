@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import islice
 
 from kuntur_classad import Diagnostic, Expr, Place
+from kuntur_config.calls import unknown_functions
 from kuntur_config.spelling import near_miss
 from kuntur_jobspec.checks.offers import Pool
 from kuntur_jobspec.checks.submission import Submission
@@ -82,6 +83,7 @@ def _references(submission: Submission, pool: Pool | None) -> Iterator[Diagnosti
         for value, job in islice(submission.values(attribute).items(), _MAX_EXPRESSIONS):
             if not isinstance(value, Expr) or not (place := submission.place(attribute, job)):
                 continue
+            yield from unknown_functions(value, place)
             references = value.references()
             for names, candidates in (
                 (references.target, of_machines),
