@@ -217,3 +217,17 @@ def test_url_is_warned_of_only_if_no_plugin_here_fetches_it(desk):
 
 def test_a_request_may_read_what_the_queue_will_set(desk):
     assert desk.told("request_memory = 100 + ProcId + ClusterId % 2 + QDate % 2\nqueue", POOL) == []
+
+
+@pytest.mark.parametrize(
+    ("text", "meant"),
+    [
+        ("arguments = $(Proces)\nqueue 2", ["process"]),
+        ("arguments = $(sample) $(smaple)\nqueue sample in a, b", ["sample"]),
+        ("arguments = $(Proces:0) $(extra) $(Process)\nqueue", []),
+    ],
+)
+def test_a_near_miss_of_a_macro_gets_a_warning(desk, text, meant):
+    assert [(p.severity, p.place.line, p.hint) for p in desk.told(text)] == [
+        ("warning", 2, f"did you mean $({name})?") for name in meant
+    ]

@@ -20,7 +20,7 @@ APPENDED = "<appended line>"
 _FROM_CONFIG = ("arch", "opsys", "opsysandver", "opsysmajorver", "opsysver", "spool")
 # Behind the names that users write, which a file is free to give a meaning of its own.
 CLUSTER, PROCESS, ITEM, STEP = "kuntur.cluster", "kuntur.process", "kuntur.item", "kuntur.step"
-_BUILT_IN = {
+BUILT_IN = {
     # Nobody knows the cluster while the file is read, so the reference is handed on as it is.
     CLUSTER: escape(f"$({CLUSTER})"),
     **dict.fromkeys((PROCESS, ITEM, STEP), "0"),
@@ -112,7 +112,7 @@ class Description:
 def start_description(source: str, context: SubmitContext, settings: Sequence[str]) -> Description:
     now = int(time.time())
     today = time.localtime(now)
-    built_in = _BUILT_IN | {
+    built_in = BUILT_IN | {
         "submit_file": escape(source),
         "submit_time": str(now),
         "year": str(today.tm_year),

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from kuntur_classad import AdTable, ClassAd, Diagnostic
-from kuntur_jobspec.checks import lacking, offers, paths, repeats, spelling
+from kuntur_jobspec.checks import lacking, macros, offers, paths, repeats, spelling
 from kuntur_jobspec.checks.submission import Submission
 from kuntur_jobspec.submit import SubmitFile
 
@@ -24,6 +24,7 @@ def check_submission(
     if pool is not None and all(problem.severity != "error" for problem in missing):
         reasons += offers.check(submission, pool)
     found = [*_one_for_each_line(reasons), *repeats.check(submission), *paths.check(submission)]
+    found += macros.check(submission)
     return sorted(found, key=lambda problem: problem.place.line if problem.place else 0)
 
 
