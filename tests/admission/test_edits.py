@@ -140,3 +140,11 @@ def test_nothing_that_the_schedd_writes_can_be_edited(schedd):
     departures = schedd.core.queue.outbox.pending[HISTORY]
     written = {name.lower() for departure in departures for name in departure.own}
     assert written - KEPT == {"procid", "globaljobid"}
+
+
+def test_a_word_for_an_amount_is_refused(schedd):
+    schedd.submit(RequestMemory=64)
+    assert "RequestMemory = lots reads" in schedd.edit(1, RequestMemory=Expr("lots")).reason
+    assert schedd.values("RequestMemory") == [64]
+    schedd.edit(1, RequestMemory=Expr("TARGET.Memory"))
+    assert schedd.values("RequestMemory") == [Expr("TARGET.Memory")]

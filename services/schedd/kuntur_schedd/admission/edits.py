@@ -33,6 +33,7 @@ _FILES = frozenset(
     | {"transferinput", "transferoutput", "transferoutputremaps"}
 )
 """The schedd reads them again as a run goes on, and must find what the startd was told."""
+_AMOUNTS = frozenset({"requestcpus", "requestmemory", "requestdisk", "requestgpus"})
 _COMMANDS = {command: plain.attribute for command, plain in PLAIN.items()}
 _KNOWN = (
     *("RequestCpus", "RequestMemory", "RequestDisk", "RequestGPUs"),
@@ -161,6 +162,9 @@ def _unquoted(before: AdTable, after: AdTable, changes: ClassAd, at: float) -> I
         elif name.lower() not in ("requirements", "rank") and (
             value.references().unscoped - tables.all_names(after) - {"currenttime"}
         ):
+            if name.lower() in _AMOUNTS:
+                hint = "write a number, or put MY. or TARGET. before the attribute's name"
+                raise refusal(f"{name} = {show(value)} reads an attribute that the job lacks", hint)
             yield f"{doubt}, and reads an attribute that the job lacks\n  {hint}"
 
 
