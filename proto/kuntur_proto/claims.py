@@ -8,6 +8,7 @@ in rising order; and nothing starts or goes on without a lease.
 from kuntur_classad import ClassAd
 from kuntur_proto.jobs import Count, JobId, Outcome, Resources, Seconds, Usage
 from kuntur_proto.reasons import Reason
+from kuntur_proto.verdicts import Verdict
 from kuntur_proto.wire import Message
 
 
@@ -100,6 +101,10 @@ class Started(Message, frozen=True):
     claim: str
     run: Count
     usage: Usage = Usage()
+    turns: Count = 0
+    """How often it has been suspended or continued: odd while it is suspended."""
+    verdict: Verdict | None = None
+    """On the last of those."""
 
 
 class Ended(Message, frozen=True):

@@ -66,6 +66,7 @@ class Action(StrEnum):
     HOLD = "hold"
     RELEASE = "release"
     REMOVE = "remove"
+    VACATE = "vacate"
 
 
 class Act(Message, frozen=True):

@@ -47,6 +47,14 @@ class JobEvicted(Detail, frozen=True, tag="kuntur.job.evicted"):
     resources: Resources
 
 
+class JobSuspended(Detail, frozen=True, tag="kuntur.job.suspended"):
+    slot: str
+
+
+class JobUnsuspended(Detail, frozen=True, tag="kuntur.job.unsuspended"):
+    slot: str
+
+
 class JobHeld(Detail, frozen=True, tag="kuntur.job.held"):
     reason: str
     code: int
@@ -77,6 +85,8 @@ JobDetail = (
     | JobStarted
     | JobFinished
     | JobEvicted
+    | JobSuspended
+    | JobUnsuspended
     | JobHeld
     | JobReleased
     | JobRemoved

@@ -29,6 +29,8 @@ class JobStatus(IntEnum):
     REMOVED = 3
     COMPLETED = 4
     HELD = 5
+    SUSPENDED = 7
+    """Only in an ad: to the queue, such a job is running."""
 
 
 class HoldCode(IntEnum):
@@ -45,9 +47,11 @@ class HoldCode(IntEnum):
     SUBMITTED_ON_HOLD = 15
     SPOOLING_INPUT = 16
     MISSED_DEFERRAL = 20
+    STARTD_HELD_JOB = 21
     CANNOT_ACCESS_ACCOUNT = 23
     INVALID_CRON = 25
     SYSTEM_POLICY = 26
+    OUT_OF_RESOURCES = 34
     JOB_DURATION_EXCEEDED = 46
     EXECUTE_DURATION_EXCEEDED = 47
 

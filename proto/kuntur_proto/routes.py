@@ -6,6 +6,7 @@ from kuntur_proto.claims import Booted, Orders, Reports
 from kuntur_proto.commands import Command
 from kuntur_proto.events import ReadEvents
 from kuntur_proto.files import FetchInputs, StageOutputs, StreamOutput
+from kuntur_proto.machines import MachineCommand
 from kuntur_proto.matching import Demand, Offers, ShapeBy
 from kuntur_proto.subjects import Role
 from kuntur_proto.tail import Tail
@@ -15,7 +16,7 @@ ROUTES: dict[tuple[Role, Role], object] = {
     (Role.USER, Role.SCHEDD): Chunk | Admin | Command,
     (Role.USER, Role.COLLECTOR): Chunk | Admin | QueryAds | ReadEvents,
     (Role.USER, Role.NEGOTIATOR): Admin,
-    (Role.USER, Role.STARTD): Tail | Admin,
+    (Role.USER, Role.STARTD): Tail | Admin | MachineCommand,
     (Role.SCHEDD, Role.ADS): Chunk | AdUpdate,
     (Role.SCHEDD, Role.NEGOTIATOR): Chunk | Demand,
     (Role.SCHEDD, Role.STARTD): Chunk | Orders,

@@ -5,7 +5,7 @@ from typing import Self
 
 from msgspec import Struct
 
-from kuntur_classad import ClassAd, Expr, Place, Stored, to_stored, unparse
+from kuntur_classad import ClassAd, Expr, Place, Stored, Value, to_stored, unparse
 from kuntur_proto.reasons import clip
 
 VERDICTS = "PolicyVerdicts"
@@ -26,30 +26,41 @@ class Verdict(Struct, frozen=True, omit_defaults=True):
     """`file:line`. Empty for a default."""
     values: tuple[tuple[str, str], ...] = ()
     """Attributes, with their values as ClassAd text."""
+    macros: tuple[tuple[str, str], ...] = ()
+    """Those that the rule is made of, each with its own `file:line`."""
 
     def as_ad(self, at: float) -> ClassAd:
-        values = [ClassAd({"Name": name, "Value": value}) for name, value in self.values]
         attributes: dict[str, Stored] = {
             "When": int(at),
             "Action": self.action,
             "Rule": self.rule,
             "Expression": self.expression,
             "Place": self.place,
-            "Values": to_stored([*values]),
+            "Values": _as_list(self.values),
         }
+        if self.macros:
+            attributes["Macros"] = _as_list(self.macros)
         return ClassAd(attributes)
 
     @classmethod
     def from_ad(cls, ad: ClassAd) -> Self:
-        listed = ad.evaluate("Values")
-        values = [v for v in listed if isinstance(v, ClassAd)] if isinstance(listed, list) else []
         return cls(
             ad.string("Action"),
             ad.string("Rule"),
             ad.string("Expression"),
             ad.string("Place"),
-            tuple((value.string("Name"), value.string("Value")) for value in values),
+            _as_pairs(ad.evaluate("Values")),
+            _as_pairs(ad.evaluate("Macros")),
         )
+
+
+def _as_list(pairs: tuple[tuple[str, str], ...]) -> Stored:
+    return to_stored([ClassAd({"Name": name, "Value": value}) for name, value in pairs])
+
+
+def _as_pairs(listed: Value) -> tuple[tuple[str, str], ...]:
+    ads = [ad for ad in listed if isinstance(ad, ClassAd)] if isinstance(listed, list) else []
+    return tuple((ad.string("Name"), ad.string("Value")) for ad in ads)
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +68,7 @@ class Rule:
     name: str
     expression: Expr
     place: Place | str | None = None
+    macros: tuple[tuple[str, str], ...] = ()
 
     def verdict(self, action: str, my: ClassAd, target: ClassAd | None, now: float) -> Verdict:
         return Verdict(
@@ -65,6 +77,7 @@ class Rule:
             clip(self.expression.text, _MAX_EXPRESSION_CHARS),
             clip(str(self.place or "")),
             values_seen(self.expression, my, target, now),
+            tuple((clip(name), clip(place)) for name, place in self.macros[:_MAX_VALUES]),
         )
 
 

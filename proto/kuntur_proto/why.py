@@ -21,6 +21,7 @@ def describe(heading: str, verdict: Verdict) -> str:
     lines = [heading, f"  {rule}"]
     if verdict.place:
         lines.append(f"  from {verdict.place}")
+    lines += [f"  {macro} from {place}" for macro, place in verdict.macros]
     if verdict.values:
         lines.append("  with " + ", ".join(f"{name} = {value}" for name, value in verdict.values))
     return "\n".join(lines)

@@ -32,8 +32,8 @@ OUTCOMES = {
     "ep-glideinwms-pilot.conf": {
         15: ABSENT,
         16: NEEDLESS,
-        69: INERT,
         73: UNSET_ATTRIBUTES,
+        76: INERT,
         94: UNREAD,
         97: ("warning", "a setting is written with '='"),
         127: ("error", "in RANK: $(GLIDEIN_Rank) is not set"),

@@ -188,6 +188,7 @@ def test_what_kuntur_lacks_is_named_once_with_an_alternative(desk, lines, severi
 def test_every_plain_command_is_supported_harmless_or_lacking():
     supported = "priority log max_idle max_materialize batch_name max_job_retirement_time"
     supported += " preserve_relative_paths"
+    supported += " job_max_vacate_time kill_sig_timeout"
     policy = """allowed_execute_duration allowed_job_duration leave_in_queue max_retries
         on_exit_hold on_exit_hold_reason on_exit_hold_subcode on_exit_remove periodic_hold
         periodic_hold_reason periodic_hold_subcode periodic_release periodic_remove periodic_vacate

@@ -31,6 +31,7 @@ from kuntur_proto.commands import (
 )
 from kuntur_proto.events import Event, EventFilter, EventPage, ReadEvents
 from kuntur_proto.jobs import JobId
+from kuntur_proto.machines import CancelDrain, Drain, Draining, Speed
 from kuntur_proto.reasons import clip
 from kuntur_proto.subjects import COLLECTOR, NEGOTIATOR, Address, Role
 from kuntur_proto.tail import Tail
@@ -165,7 +166,7 @@ class Client:
         constraint: str | None = None,
         reason: str = "",
     ) -> Acted:
-        """Does "hold", "release" or "remove". To act on every job, give the constraint "true".
+        """Does "hold", "release", "remove" or "vacate". The constraint "true" selects every job.
 
         The answer counts the jobs `changed`, and has `problems` for what was named in vain.
         """
@@ -237,6 +238,21 @@ class Client:
         name = os.fsencode(file or "")
         request = Tail(self._schedd.name or "", _one_job(job), start, name, stderr, follow)
         return tail(self._link, self._schedd, request)
+
+    async def drain(
+        self, startd: str, *, speed: str = "graceful", resume: bool = False, reason: str = ""
+    ) -> Draining:
+        """Empties a machine "graceful", "quick" or "fast". Only for admins.
+
+        The answer counts the `jobs` that are on their way out, and has the `longest_s` they have.
+        """
+        return await self._command_startd(
+            startd, Drain(new_key(), Speed(speed), resume, clip(reason))
+        )
+
+    async def cancel_drain(self, startd: str) -> Draining:
+        """Lets a machine take jobs again. Refused if it is not being drained."""
+        return await self._command_startd(startd, CancelDrain(new_key()))
 
     async def count(self, ids: Iterable[Target]) -> Tally:
         """How many of these jobs are in each state. Refuses an id that the schedd does not know."""
@@ -331,6 +347,16 @@ class Client:
     @cached_property
     def _schedd(self) -> Address:
         return Address(Role.SCHEDD, self._schedd_name or self._link.own_schedd())
+
+    async def _command_startd(self, name: str, command: Drain | CancelDrain) -> Draining:
+        known = [service.name for service in await self.services() if service.role is Role.STARTD]
+        if name not in known:
+            hint = "'kuntur status' shows its name in each of its slots, after the @"
+            raise RefusedError(f"the pool has no startd named '{name}'", hint)
+        if_unsure = "'kuntur status' shows the state of its slots once the pool is back"
+        startd = Address(Role.STARTD, name)
+        answer: Draining = await self._link.ask(startd, command, Draining, if_unsure=if_unsure)
+        return answer
 
     def _context(self) -> "SubmitContext":
         from kuntur.submitting import submit_context

@@ -3,12 +3,13 @@
 import time
 from pathlib import PurePath
 
-from kuntur.errors import RefusedError
+from kuntur.errors import RefusedError, UnavailableError
 from kuntur.link import Link
 from kuntur_classad import ClassAd
 from kuntur_proto.commands import QueryHistory, QueryQueue, Selection
 from kuntur_proto.jobs import HoldCode, JobId, JobStatus, signal_name
-from kuntur_proto.subjects import Address
+from kuntur_proto.machines import ExplainRun
+from kuntur_proto.subjects import Address, Role
 from kuntur_proto.verdicts import Verdict, verdicts_on
 from kuntur_proto.why import Explanation, describe
 
@@ -24,7 +25,7 @@ async def why(link: Link, schedd: Address, id: JobId) -> Explanation:
     match job.integer("JobStatus"):
         case JobStatus.IDLE:
             present = await _idle(link, schedd, id, job)
-        case JobStatus.RUNNING:
+        case JobStatus.RUNNING | JobStatus.SUSPENDED:
             present = await _running(link, schedd, id, job)
         case JobStatus.HELD:
             present = _held(id, job)
@@ -42,7 +43,20 @@ async def _idle(link: Link, schedd: Address, id: JobId, job: ClassAd) -> Explana
 
 
 async def _running(link: Link, schedd: Address, id: JobId, job: ClassAd) -> Explanation:
-    return Explanation(f"Job {id} is running on {job.string('RemoteHost')}.")
+    """Only the startd knows how its policy stands."""
+    slot = job.string("RemoteHost")
+    startd = Address(Role.STARTD, slot.partition("@")[2] or slot)
+    try:
+        question = ExplainRun(schedd.name or "", id)
+        answer: Explanation = await link.ask(startd, question, Explanation, patience_s=0)
+    except RefusedError:
+        fact = "The machine is not running it: it is about to start there, or has just ended."
+    except UnavailableError:
+        fact = "The machine does not answer. If its lease ends, the job is evicted and runs again."
+    else:
+        return answer
+    state = "running" if job.integer("JobStatus") == JobStatus.RUNNING else "suspended"
+    return Explanation(f"Job {id} is {state} on {slot}, as far as the schedd knows.", (fact,))
 
 
 def _held(id: JobId, job: ClassAd) -> Explanation:

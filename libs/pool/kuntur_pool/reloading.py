@@ -29,6 +29,11 @@ class Configurable(Service, Protocol):
         """Applies it, or raises InputError having changed nothing."""
 
 
+def require_admin(user: str, config: Config) -> None:
+    if user != account_name() and user not in config.names("QUEUE_SUPER_USERS"):
+        raise RefusedError(Refusal(f"{user} neither runs this service nor is in QUEUE_SUPER_USERS"))
+
+
 class Reloading:
     """Runs a service, and answers `GetKnobs`, `Reload` and SIGHUP for it."""
 
@@ -61,9 +66,7 @@ class Reloading:
             raise RefusedError(Refusal(clip(str(error)))) from None
 
     async def _on_reload(self, delivery: Delivery) -> Reloaded | Refusal:
-        user = delivery.sender.name
-        if user != account_name() and user not in self._config.names("QUEUE_SUPER_USERS"):
-            return Refusal(f"{user} neither runs this service nor is in QUEUE_SUPER_USERS")
+        require_admin(delivery.sender.name, self._config)
         return await self._reload()
 
     async def _on_hangup(self) -> None:

@@ -1,4 +1,4 @@
-"""Hold, release and remove: which of the named jobs a user may change."""
+"""Hold, release, remove and vacate: which of the named jobs a user may change."""
 
 from kuntur_proto.commands import Act, Action
 from kuntur_proto.jobs import JobId, JobStatus
@@ -7,7 +7,6 @@ from kuntur_schedd.queue import Job, Queue
 from kuntur_schedd.records import JobsActedOn
 from kuntur_schedd.selection import Constraint, named_jobs
 
-_COMMANDS = {Action.HOLD: "hold", Action.RELEASE: "release", Action.REMOVE: "rm"}
 _MAX_PROBLEMS = 100
 
 
@@ -38,7 +37,8 @@ def decide(queue: Queue, act: Act, key: str, user: str, is_admin: bool, at: floa
             problems.append(f"cluster {cluster} is not in the queue")
     if len(problems) > _MAX_PROBLEMS:
         problems[_MAX_PROBLEMS:] = [f"and {len(problems) - _MAX_PROBLEMS} more"]
-    reason = clip(f"{act.reason or f'via kuntur {_COMMANDS[act.action]}'} (by user {user})")
+    command = "rm" if act.action is Action.REMOVE else act.action
+    reason = clip(f"{act.reason or f'via kuntur {command}'} (by user {user})")
     return JobsActedOn(at, key, act.action, chosen, reason, tuple(problems))
 
 
@@ -51,7 +51,9 @@ def _obstacle(job: Job, action: Action, user: str, is_admin: bool) -> str | None
         return None if job.status is JobStatus.HELD else "is not held"
     if action is Action.HOLD and job.status is JobStatus.HELD:
         return "is already held"
-    if action is Action.HOLD and (
+    if action is Action.VACATE and job.status is not JobStatus.RUNNING:
+        return "is not running"
+    if action is not Action.REMOVE and (
         job.status is JobStatus.COMPLETED or (job.run and job.run.staged)
     ):
         return "has already finished"

@@ -15,6 +15,7 @@ KEPT = frozenset(
     RemoteUserCpu RemoteSysCpu ResidentSetSize MemoryUsage DiskUsage LastRemoteWallClockTime
     RemoteWallClockTime CumulativeRemoteUserCpu CumulativeRemoteSysCpu BytesRecvd BytesSent
     ExitBySignal ExitCode ExitSignal CompletionDate CommittedTime NumJobCompletions VacateReason
+    TotalSuspensions LastSuspensionTime CumulativeSuspensionTime
     LastVacateTime HoldReason HoldReasonCode HoldReasonSubCode NumHolds ReleaseReason
     NumSystemHolds PolicyVerdicts
     LastHoldReason LastHoldReasonCode LastHoldReasonSubCode LastRejMatchReason""".lower().split()
@@ -46,6 +47,16 @@ def on_started(ad: ClassAd, at: float) -> Changes:
         "JobCurrentStartExecutingDate": int(at),
         "NumJobStarts": _amount(ad, "NumJobStarts") + 1,
     }
+
+
+def on_suspended(ad: ClassAd, at: float) -> Changes:
+    return {"TotalSuspensions": _amount(ad, "TotalSuspensions") + 1, "LastSuspensionTime": int(at)}
+
+
+def on_continued(ad: ClassAd, at: float) -> Changes:
+    lately_s = max(int(at) - _amount(ad, "LastSuspensionTime"), 0)
+    total_s = _amount(ad, "CumulativeSuspensionTime") + lately_s
+    return {"CumulativeSuspensionTime": total_s, "LastSuspensionTime": 0}
 
 
 def on_sample(usage: Usage) -> Changes:

@@ -19,7 +19,7 @@ from kuntur_schedd.leases import HeldClaim, Lease
 from kuntur_schedd.policy import endings
 from kuntur_schedd.policy.agenda import Agenda
 from kuntur_schedd.queue import Job, Run
-from kuntur_schedd.records import OutputsStaged, Record, RunAssigned, RunStarted
+from kuntur_schedd.records import OutputsStaged, Record, RunAssigned, RunStarted, RunTurned
 from kuntur_schedd.settings import Settings
 from kuntur_schedd.shapes import Shape, Shapes
 from kuntur_schedd.step import Discard, Journal, Publish
@@ -219,6 +219,8 @@ class Dispatch:
             self.agenda.stir([run.job])
             if not run.started:
                 self._journal.record(RunStarted(now.wall, run.number))
+            if report.turns > run.turns:
+                self._journal.record(RunTurned(now.wall, run.number, report.turns, report.verdict))
 
     def _on_ended(self, lease: Lease, result: Ended, now: Now) -> None:
         lease.orders.append(claims.Committed(result.claim, result.run))

@@ -78,7 +78,8 @@ class Job:
             "GlobalJobId": cluster.global_id.replace("\0", str(self.proc)),
         }
         own.update(zip(cluster.columns, self.row, strict=True))
-        own["JobStatus"] = int(self.status)
+        is_suspended = self.run and self.run.turns % 2 and self.status is JobStatus.RUNNING
+        own["JobStatus"] = int(JobStatus.SUSPENDED if is_suspended else self.status)
         return own | self.changes if self.changes else own
 
     def ad(self) -> ClassAd:
@@ -117,6 +118,8 @@ class Run:
     started: bool = False
     stop_reason: str | None = None
     staged: Ended | None = None
+    turns: int = 0
+    """Odd while the job is suspended."""
     usage: Usage = field(default_factory=Usage)
     """The latest sample. It is not logged, and nothing that is replayed may read it."""
 

@@ -57,6 +57,14 @@ class RunStarted(Fact, frozen=True):
     run: int
 
 
+class RunTurned(Fact, frozen=True):
+    """The machine has suspended the job if `turns` is odd, and else let it go on."""
+
+    run: int
+    turns: int
+    verdict: Verdict | None = None
+
+
 class OutputsStaged(Fact, frozen=True):
     """The result is safe. The run ends when its outputs have been moved into place."""
 
@@ -108,6 +116,7 @@ Record = (
     | JobsEdited
     | RunAssigned
     | RunStarted
+    | RunTurned
     | OutputsStaged
     | RunEnded
     | RuleFired

@@ -34,6 +34,7 @@ class RunImage(Message, frozen=True):
     started: bool
     stop_reason: str | None
     staged: Ended | None
+    turns: int = 0
 
 
 class QueueImage(Message, frozen=True):
@@ -56,7 +57,10 @@ def encode_queue(queue: Queue) -> bytes:
         queue.last_run,
         queue.outbox.last_number,
         [_cluster_image(cluster) for cluster in queue.clusters.values()],
-        [RunImage(r.assigned, r.started, r.stop_reason, r.staged) for r in queue.runs.values()],
+        [
+            RunImage(r.assigned, r.started, r.stop_reason, r.staged, r.turns)
+            for r in queue.runs.values()
+        ],
         dict(queue.answers),
         {reader: list(items) for reader, items in queue.outbox.pending.items()},
     )
@@ -110,7 +114,7 @@ def _queue(name: str, image: QueueImage) -> Queue:
     for run in image.runs:
         job = queue.job(run.assigned.job)
         assert job is not None
-        job.run = Run(run.assigned, job, run.started, run.stop_reason, run.staged)
+        job.run = Run(run.assigned, job, run.started, run.stop_reason, run.staged, run.turns)
         queue.runs[run.assigned.run] = job.run
     queue.replay_work = queue.size
     return queue

@@ -27,6 +27,7 @@ from kuntur_schedd.records import (
     RunAssigned,
     RunEnded,
     RunStarted,
+    RunTurned,
 )
 
 
@@ -51,6 +52,8 @@ def _apply(queue: Queue, record: Record) -> list[Job]:
             return [_assign(queue, record)]
         case RunStarted():
             _start(queue, queue.runs[record.run], record.at)
+        case RunTurned():
+            _turn(queue, queue.runs[record.run], record)
         case OutputsStaged():
             queue.runs[record.result.run].staged = record.result
         case RunEnded():
@@ -173,6 +176,18 @@ def _start(queue: Queue, run: Run, at: float) -> None:
     _notify(queue, run.job, at, events.JobStarted(slot.name, slot.resources), _log(run.job, ad))
 
 
+def _turn(queue: Queue, run: Run, record: RunTurned) -> None:
+    """If two turns were missed, the job is as it was."""
+    job, slot, at = run.job, run.assigned.slot.name, record.at
+    changed, run.turns = (record.turns - run.turns) % 2, record.turns
+    if changed:
+        ad, suspended = job.ad(), run.turns % 2
+        job.change((attributes.on_suspended if suspended else attributes.on_continued)(ad, at))
+        job.change(attributes.on_verdict(ad, record.verdict, at))
+        event = events.JobSuspended(slot) if suspended else events.JobUnsuspended(slot)
+        _notify(queue, job, at, event, _log(job, ad))
+
+
 def _end(queue: Queue, record: RunEnded) -> Job:
     result, ruling, at = record.result, record.ruling, record.at
     run = queue.runs.pop(result.run)
@@ -180,6 +195,8 @@ def _end(queue: Queue, record: RunEnded) -> Job:
     ad, resources = job.ad(), run.assigned.slot.resources
     requested, total = attributes.requested(ad), attributes.total_usage(ad, usage)
     job.run = None
+    if run.turns % 2:
+        job.change(attributes.on_continued(ad, at))
     job.change(attributes.on_run_over(run.assigned, usage, total))
 
     # A hold or removal that was acknowledged stands, even if the job got to its end first.

@@ -12,6 +12,8 @@ from kuntur_proto.events import (
     JobRemoved,
     JobStarted,
     JobSubmitted,
+    JobSuspended,
+    JobUnsuspended,
 )
 from kuntur_proto.jobs import JobId, Usage
 from kuntur_proto.reasons import clip
@@ -32,6 +34,11 @@ def render(job: JobId, at: float, detail: JobDetail, schedd: str) -> str:
             number, lines = 5, _finished(detail, at)
         case JobRemoved():
             number, lines = 9, ["Job was aborted.", _reason(detail.reason)]
+        case JobSuspended():
+            # Readers need this line. Processes are not counted, and there is at least one.
+            number, lines = 10, ["Job was suspended.", "Number of processes actually suspended: 1"]
+        case JobUnsuspended():
+            number, lines = 11, ["Job was unsuspended."]
         case JobHeld():
             codes = f"Code {detail.code} Subcode {detail.subcode}"
             number, lines = 12, ["Job was held.", _reason(detail.reason), codes]

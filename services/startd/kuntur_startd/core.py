@@ -11,13 +11,20 @@ from kuntur_classad import ClassAd
 from kuntur_pool.manifest import url_inputs
 from kuntur_proto import claims
 from kuntur_proto.claims import Boot, Booted, Claimed, Ended, Lost, Orders, Reports, Started
-from kuntur_proto.jobs import Evicted
+from kuntur_proto.jobs import Evicted, JobId
+from kuntur_proto.machines import Draining, Speed
 from kuntur_proto.reasons import clip
 from kuntur_proto.subjects import ADS, Address, Role
+from kuntur_proto.verdicts import Verdict
+from kuntur_proto.why import Explanation
 from kuntur_proto.wire import Message
-from kuntur_startd.instructions import Extend, Halt, Instruction, Launch, RunKey
+from kuntur_startd.instructions import Extend, Instruction, Launch
 from kuntur_startd.machine import Machine
 from kuntur_startd.peers import OpenClaim, Peer
+from kuntur_startd.policy.explain import explain
+from kuntur_startd.policy.readings import Reading
+from kuntur_startd.policy.tenure import Tenure
+from kuntur_startd.policy.warden import Drainage, Warden
 from kuntur_startd.slots import ClaimedSlot, MisfitError, Slots, check_match
 
 _UNUSED_CLAIM_S = 30.0
@@ -40,8 +47,14 @@ class Core:
         self._leaving = False
         self._step = Step(messages=[(Address(Role.SCHEDD), Booted())])
         self.advertiser = Advertiser(boot.id, machine.pace, self._render)
-        for name in self.slots.standing:
-            self.advertiser.touch(name)
+        self._now = now
+        self._by_slot: dict[str, OpenClaim] = {}
+        self._warden = Warden(self.slots, self.advertiser, self._instruct, self._report_started)
+        self._warden.review_standing(now)
+
+    @property
+    def is_running_jobs(self) -> bool:
+        return any(claim.active for claim in self._by_slot.values())
 
     @property
     def settled(self) -> bool:
@@ -75,7 +88,7 @@ class Core:
                 case claims.Stop():
                     self._stop(peer, order, now)
                 case claims.Release() if order.claim in peer.claims:
-                    self._close(peer, peer.claims[order.claim], "the schedd gave up the claim", 0)
+                    self._close(peer.claims[order.claim], "the schedd gave up the claim", 0, now)
                 case claims.Committed():
                     peer.results.pop((order.claim, order.run), None)
                 case claims.Probe():
@@ -86,8 +99,8 @@ class Core:
         peer = self.peers[schedd]
         claim = peer.claims[report.claim]
         if isinstance(report, Started):
-            claim.started = report
-            peer.reports.append(report)
+            self._warden.on_usage(claim, report.usage, now)
+            self._report_started(claim)
         else:
             self._finish(peer, claim, report, now)
 
@@ -100,23 +113,73 @@ class Core:
         for peer in list(self.peers.values()):
             self._end_lapsed_lease(peer, now)
             for claim in list(peer.claims.values()):
-                if not claim.active and now.mono > claim.idle_since + _UNUSED_CLAIM_S:
-                    self._free(peer, claim)
+                if not claim.active and now.mono > claim.tenure.since.mono + _UNUSED_CLAIM_S:
+                    self._free(claim, now)
             if peer.needs_repeat(now.mono):
                 peer.repeat_everything(now.mono)
             elif not (peer.claims or peer.results or peer.reports):
                 del self.peers[peer.name]
+        self._warden.on_tick(self._by_slot.values(), now)
 
-    def leave(self, grace_s: float) -> None:
+    def on_reading(self, reading: Reading, now: Now) -> None:
+        self._warden.on_reading(reading, self._by_slot.values(), now)
+
+    def retire(
+        self,
+        slot: str,
+        reason: str,
+        verdict: Verdict | None,
+        now: Now,
+        speed: Speed = Speed.GRACEFUL,
+    ) -> bool:
+        """Ends the slot's claim: its job retires, vacates, and is evicted for this reason.
+
+        Returns whether the slot had a claim.
+        """
+        if claim := self._by_slot.get(slot):
+            self._retire(claim, Evicted(clip(reason), verdict), speed, now)
+        return claim is not None
+
+    def drain(
+        self,
+        reason: str,
+        verdict: Verdict | None,
+        now: Now,
+        speed: Speed = Speed.GRACEFUL,
+        *,
+        resume: bool = False,
+    ) -> Draining:
+        """Retires every claim, and takes no more until it is cancelled or, with `resume`, done."""
+        notice, claims = Evicted(clip(reason), verdict), list(self._by_slot.values())
+        self._warden.set_drainage(Drainage(notice, resume, int(now.wall)), claims, now)
+        for claim in claims:
+            self._retire(claim, notice, speed, now)
+        self._warden.review_standing(now)
+        return self._warden.outlook(claims, now)
+
+    def cancel_drain(self, now: Now) -> Draining | None:
+        """None if there was no drain. Jobs that have been told to stop still do."""
+        if self._warden.drainage is None:
+            return None
+        self._warden.set_drainage(None, self._by_slot.values(), now)
+        self._warden.review_standing(now)
+        return self._warden.outlook(self._by_slot.values(), now)
+
+    def explain(self, schedd: str, job: JobId, now: Now) -> Explanation | None:
+        for claim in self._by_slot.values():
+            if claim.active and (claim.slot.schedd, claim.slot.job) == (schedd, job):
+                return explain(job, self._warden.scene(claim, now))
+        return None
+
+    def leave(self, within_s: float, now: Now) -> None:
         """Evicts every job, withdraws the ads and takes no more claims."""
         self._leaving = True
         self.advertiser.touch_all()
-        for peer in self.peers.values():
-            for claim in list(peer.claims.values()):
-                self._close(peer, claim, "the startd was stopped", min(grace_s, claim.grace_s))
+        for claim in list(self._by_slot.values()):
+            self._close(claim, "the startd was stopped", within_s, now)
 
     def take_step(self, now: Now) -> Step:
-        step, self._step = self._step, Step()
+        step, self._step, self._now = self._step, Step(), now
         # The ads go first, so that the negotiator has them when the schedd settles its offer.
         if update := self.advertiser.take_update(now.mono):
             step.messages.append((ADS, update))
@@ -128,7 +191,16 @@ class Core:
         return step
 
     def _render(self, name: str) -> ClassAd | None:
+        if claim := self._by_slot.get(name):
+            self._warden.describe(claim, self._now)
         return None if self._leaving else self.slots.ad(name)
+
+    def _instruct(self, instruction: Instruction) -> None:
+        self._step.instructions.append(instruction)
+
+    def _report_started(self, claim: OpenClaim) -> None:
+        if started := claim.started:
+            self.peers[claim.slot.schedd].reports.append(started)
 
     def _answer_for_earlier_boot(self, schedd: str, message: Orders) -> None:
         boot = message.boot
@@ -150,10 +222,11 @@ class Core:
         try:
             if self._leaving:
                 raise MisfitError(f"{order.slot} is not on offer")
+            self._warden.check_open(order.slot)
             for _ in range(order.count):
                 slot = self.slots.claim(order.slot, order.job, peer.name, now.wall)
-                claim = OpenClaim(next(self._claim_ids), slot, idle_since=now.mono)
-                peer.claims[claim.id] = claim
+                claim = OpenClaim(next(self._claim_ids), slot, Tenure(now.wall, now))
+                peer.claims[claim.id] = self._by_slot[slot.name] = claim
                 carved.append(claims.Slot(claim.id, slot.name, slot.resources))
                 self._touch_with_parent(slot)
         except MisfitError as misfit:
@@ -166,6 +239,7 @@ class Core:
         if claim is None:
             return
         job, slot = order.ad, claim.slot
+        self._warden.describe(claim, now)
         slot_ad = self.slots.claimed_ad(slot)
         try:
             check_match(ClassAd(order.as_matched, parent=job), slot_ad, now.wall)
@@ -173,21 +247,16 @@ class Core:
             claim.closing = True
             self._finish(peer, claim, Ended(claim.id, order.run, Evicted(clip(str(misfit)))), now)
             return
-        claim.active = True
-        claim.grace_s = _grace_s(job, slot_ad, now.wall)
-        slot.job, slot.active_since = order.job, int(now.wall)
-        self.advertiser.touch(slot.name)
-        key = RunKey(peer.name, claim.id, order.run)
-        self._step.instructions.append(
-            Launch(key, order.job, job, slot_ad, _transfers(job, slot_ad))
-        )
+        slot.job = order.job
+        self._warden.on_launched(claim, job, slot_ad, now)
+        self._instruct(Launch(claim.key, order.job, job, slot_ad, _transfers(job, slot_ad)))
 
     def _stop(self, peer: Peer, order: claims.Stop, now: Now) -> None:
         if claim := self._take_run(peer, order.claim, order.run):
             self._finish(peer, claim, Ended(claim.id, order.run, Evicted(order.reason)), now)
         claim = peer.claims.get(order.claim)
-        if claim and claim.last_run == order.run and claim.active and not claim.slot.vacating:
-            self._halt(peer, claim, order.reason, claim.grace_s)
+        if claim and claim.last_run == order.run and claim.active:
+            self._warden.evict(claim, Evicted(order.reason), now)
 
     def _take_run(self, peer: Peer, claim_id: str, run: int) -> OpenClaim | None:
         """The claim, if this is the first that it hears of the run."""
@@ -204,12 +273,11 @@ class Core:
         return claim
 
     def _finish(self, peer: Peer, claim: OpenClaim, result: Ended, now: Now) -> None:
-        claim.active, claim.started, claim.idle_since = False, None, now.mono
-        claim.slot.job, claim.slot.vacating, claim.slot.active_since = None, False, int(now.wall)
-        self.advertiser.touch(claim.slot.name)
+        result = self._warden.on_ended(claim, result, now)
+        claim.slot.job = None
         if claim.closing:
             result = msgspec.structs.replace(result, claim_closed=True)
-            self._free(peer, claim)
+            self._free(claim, now)
         peer.results[result.claim, result.run] = result
         peer.reports.append(result)
         peer.await_answer(now.mono)
@@ -220,36 +288,31 @@ class Core:
             return
         reason = f"the schedd did not renew its lease within {peer.lease_s:.0f} s"
         for claim in peer.claims.values():
-            if claim.active and not (claim.closing and claim.grace_s == 0):
-                claim.grace_s = 0
-                self._close(peer, claim, reason, 0)
+            if claim.active:
+                self._close(claim, reason, 0, now)
 
-    def _close(self, peer: Peer, claim: OpenClaim, reason: str, grace_s: float) -> None:
+    def _retire(self, claim: OpenClaim, notice: Evicted, speed: Speed, now: Now) -> None:
+        if claim.active:
+            self._warden.give_notice(claim, notice, speed, now)
+        else:
+            self._free(claim, now)
+
+    def _close(self, claim: OpenClaim, reason: str, within_s: float, now: Now) -> None:
         if claim.active:
             claim.closing = True
-            self._halt(peer, claim, reason, grace_s)
+            self._warden.evict(claim, Evicted(reason), now, within_s)
         else:
-            self._free(peer, claim)
+            self._free(claim, now)
 
-    def _halt(self, peer: Peer, claim: OpenClaim, reason: str, grace_s: float) -> None:
-        claim.slot.vacating = True
-        self.advertiser.touch(claim.slot.name)
-        key = RunKey(peer.name, claim.id, claim.last_run)
-        self._step.instructions.append(Halt(key, reason, grace_s))
-
-    def _free(self, peer: Peer, claim: OpenClaim) -> None:
-        del peer.claims[claim.id]
+    def _free(self, claim: OpenClaim, now: Now) -> None:
+        del self.peers[claim.slot.schedd].claims[claim.id], self._by_slot[claim.slot.name]
         self.slots.release(claim.slot)
+        self._warden.on_freed(claim, now)
         self._touch_with_parent(claim.slot)
 
     def _touch_with_parent(self, slot: ClaimedSlot) -> None:
         self.advertiser.touch(slot.name)
         self.advertiser.touch(slot.parent.plan.name, urgent=True)
-
-
-def _grace_s(job: ClassAd, slot: ClassAd, now: float) -> float:
-    most = slot.integer("MachineMaxVacateTime", target=job, now=now)
-    return max(0, min(most, job.integer("JobMaxVacateTime", most, target=slot, now=now)))
 
 
 def _transfers(job: ClassAd, slot: ClassAd) -> bool:

@@ -54,4 +54,11 @@ class Extend:
     deadline: float
 
 
-Instruction = Launch | Halt | Suspend | Extend
+@dataclass(frozen=True, slots=True)
+class Note:
+    """A line for the startd's log."""
+
+    text: str
+
+
+Instruction = Launch | Halt | Suspend | Extend | Note

@@ -13,6 +13,7 @@ from kuntur_config import Config
 from kuntur_jobspec.transfers import url_plugins
 from kuntur_proto.jobs import Resources
 from kuntur_proto.slots import RESOURCES, as_attributes, rounding_attribute
+from kuntur_startd.policy.rules import Policy
 
 _WITHIN_LIMITS = " && ".join(f"MY.{r} > 0 && TARGET.Request{r} <= MY.{r}" for r in RESOURCES)
 
@@ -23,6 +24,7 @@ class SlotPlan:
     partitionable: bool
     resources: Resources
     ad: ClassAd
+    policy: Policy
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +49,11 @@ class Machine:
             if (value := _stored(config, attribute)) is not None:
                 ad[attribute] = value
         plan = SlotPlan(
-            f"slot1@{name}", True, total, ClassAd({"SlotType": "Partitionable"}, parent=ad)
+            f"slot1@{name}",
+            True,
+            total,
+            ClassAd({"SlotType": "Partitionable"}, parent=ad),
+            Policy.read(config),
         )
         return cls(name, total, ad, Pace.read(config), (plan,))
 

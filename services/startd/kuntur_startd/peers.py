@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 
 from kuntur_bus.feeds import RETRY_S
 from kuntur_proto.claims import Ended, Grant, Holding, Report, Started, renewal_interval_s
+from kuntur_startd.instructions import RunKey
+from kuntur_startd.policy.tenure import Tenure
 from kuntur_startd.slots import ClaimedSlot
 
 
@@ -11,14 +13,26 @@ from kuntur_startd.slots import ClaimedSlot
 class OpenClaim:
     id: str
     slot: ClaimedSlot
-    idle_since: float
+    tenure: Tenure
     last_run: int = 0
-    active: bool = False
-    """`last_run` was launched and has not ended."""
-    started: Started | None = None
-    grace_s: float = 0.0
     closing: bool = False
     """It takes no more runs, and closes when the active one ends."""
+
+    @property
+    def active(self) -> bool:
+        """`last_run` was launched and has not ended."""
+        return self.tenure.stint is not None
+
+    @property
+    def key(self) -> RunKey:
+        return RunKey(self.slot.schedd, self.id, self.last_run)
+
+    @property
+    def started(self) -> Started | None:
+        stint = self.tenure.stint
+        if stint is None or stint.usage is None:
+            return None
+        return Started(self.id, self.last_run, stint.usage, stint.turns, stint.turned_by)
 
 
 @dataclass(slots=True, eq=False)
@@ -59,7 +73,7 @@ class Peer:
         return bool(self.results or idle or renew)
 
     def repeat_everything(self, now: float) -> None:
-        self.reports += [claim.started for claim in self.claims.values() if claim.started]
+        self.reports += filter(None, (claim.started for claim in self.claims.values()))
         self.reports += self.results.values()
         self.reports.append(Holding({id: claim.last_run for id, claim in self.claims.items()}))
         self.await_answer(now)

@@ -1,41 +1,58 @@
 """The startd's shell."""
 
 import asyncio
+import logging
 import os
 from pathlib import Path
+from typing import get_args
 
 from kuntur_bus import clock
 from kuntur_bus.connection import Delivery
 from kuntur_bus.service import TICK_S, Shell
 from kuntur_config import Config
+from kuntur_config.checks import check_config
 from kuntur_pool.serving import ServiceContext
 from kuntur_proto.claims import Boot, Ended, Orders, Started
+from kuntur_proto.machines import MachineCommand
 from kuntur_proto.subjects import Address, Role
 from kuntur_proto.tail import Tail
 from kuntur_startd.core import Core
-from kuntur_startd.instructions import Extend, Halt, Launch, Suspend
+from kuntur_startd.instructions import Extend, Halt, Launch, Note, Suspend
 from kuntur_startd.machine import Machine, execute_directory
+from kuntur_startd.policy.desk import Desk
+from kuntur_startd.policy.readings import READING_S, Reading
 from kuntur_startd.runner import Runner
 from kuntur_startd.tailing import Tails
 
-_LEAVING_GRACE_S = 3.0
+log = logging.getLogger(__name__)
+
+_KILL_S = 2.0
 
 
 class Startd:
     def __init__(self, shell: Shell, context: ServiceContext) -> None:
         self._shell = shell
+        self._config = context.config
         self._machine = Machine.detect(context.principal.name, context.config)
         self._boot = Boot(_home(context.state), shell.bus.instance)
         execute = execute_directory(context.config)
         self._runner = Runner(shell, boot=self._boot, execute=execute, report=self._on_report)
         self._work = asyncio.Event()
+        self._vacated = asyncio.Event()
         self._settled = asyncio.Event()
 
     async def start(self) -> None:
         shell = self._shell
+        for finding in check_config(self._config):
+            if finding.severity != "note":
+                log.warning("%s", finding)
         await self._runner.start()
         shell.answerers[Tail] = Tails(self._runner.window).answer
         self._core = Core(self._machine, self._boot, clock.now())
+        desk = Desk(self._core, lambda: self._config, self._work.set)
+        shell.answerers |= dict.fromkeys(get_args(MachineCommand), desk.answer)
+        self._take_reading()
+        shell.every(READING_S, self._take_reading)
         await shell.listen(Address(Role.STARTD, self._machine.name), self._on_message)
         await shell.listen(Address(Role.STARTD), self._on_message)
         shell.bus.on_reconnect.append(lambda: self._core.on_reconnect(clock.now()))
@@ -45,13 +62,19 @@ class Startd:
 
     def configure(self, config: Config) -> None:
         self._core.configure(Machine.detect(self._machine.name, config))
+        self._config = config
         self._work.set()
 
     async def stop(self) -> None:
-        self._core.leave(_LEAVING_GRACE_S)
+        within_s = self._config.integer("SHUTDOWN_GRACEFUL_TIMEOUT")
+        self._core.leave(within_s, clock.now())
         await self._take_step()
-        await self._shell.briefly(self._settled.wait(), _LEAVING_GRACE_S + 2)
+        await self._shell.briefly(self._vacated.wait(), within_s + _KILL_S)
+        await self._shell.briefly(self._settled.wait())
         await self._runner.stop()
+
+    def _take_reading(self) -> None:
+        self._core.on_reading(Reading.take(), clock.now())
 
     def _on_tick(self) -> None:
         self._core.on_tick(clock.now())
@@ -86,10 +109,14 @@ class Startd:
                     self._runner.halt(instruction)
                 case Suspend():
                     self._runner.suspend(instruction)
+                case Note():
+                    log.info("%s", " ".join(instruction.text.split()))
         for address, message in step.messages:
             await self._shell.bus.send(address, message)
-        if self._shell.stopping.is_set() and self._core.settled:
-            self._settled.set()
+        if self._shell.stopping.is_set() and not self._core.is_running_jobs:
+            self._vacated.set()
+            if self._core.settled:
+                self._settled.set()
 
 
 def _home(state: Path) -> str:

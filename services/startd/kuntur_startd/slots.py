@@ -8,6 +8,8 @@ from kuntur_proto.jobs import JobId, Resources
 from kuntur_proto.slots import RequestError, as_attributes, consumption, minus, shortage
 from kuntur_startd.machine import Machine, SlotPlan
 
+_ENTERED = ("EnteredCurrentState", "EnteredCurrentActivity")
+
 
 class MisfitError(Exception):
     """The job and the slot do not match. The text says why."""
@@ -32,10 +34,7 @@ class ClaimedSlot:
     resources: Resources
     user: str
     schedd: str
-    claimed_at: int
-    active_since: int
     job: JobId | None = None
-    vacating: bool = False
     attributes: dict[str, Stored] = field(default_factory=dict)
     """For the core to fill. They override the rest of the ad."""
 
@@ -68,7 +67,8 @@ class Slots:
         if parent.plan.partitionable:
             names = (name.replace("@", f"_{number}@", 1) for number in itertools.count(1))
             name = next(unused for unused in names if unused not in self.claimed)
-        slot = ClaimedSlot(name, parent, resources, job.string("User"), schedd, int(now), int(now))
+        slot = ClaimedSlot(name, parent, resources, job.string("User"), schedd)
+        slot.attributes = parent.attributes | dict.fromkeys(_ENTERED, int(now))
         check_match(job, self.claimed_ad(slot), now)
         self.claimed[name] = slot
         return slot
@@ -82,13 +82,10 @@ class Slots:
         return self._standing_ad(self.standing[name]) if name in self.standing else None
 
     def claimed_ad(self, slot: ClaimedSlot) -> ClassAd:
-        activity = "Vacating" if slot.vacating else "Busy" if slot.job else "Idle"
         own: dict[str, Stored] = {
             "Name": slot.name,
             "State": "Claimed",
-            "Activity": activity,
-            "EnteredCurrentState": slot.claimed_at,
-            "EnteredCurrentActivity": slot.active_since,
+            "Activity": "Idle",
             "RemoteUser": slot.user,
             "RemoteOwner": slot.user,
             "RemoteScheddName": slot.schedd,

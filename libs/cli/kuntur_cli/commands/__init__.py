@@ -26,6 +26,8 @@ COMMANDS = {
     "rm": ("act", "remove jobs"),
     "hold": ("act", "stop jobs and keep them from running"),
     "release": ("act", "let held jobs run again"),
+    "vacate": ("act", "stop running jobs and let them start again"),
+    "drain": ("drain", "empty a machine, or let it take jobs again"),
     "edit": ("edit", "set attributes of queued jobs"),
     "events": ("events", "print or follow what happens in the pool"),
     "config": ("config", "check, show or reload the configuration"),

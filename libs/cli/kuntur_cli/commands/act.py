@@ -1,4 +1,4 @@
-"""`kuntur rm`, `kuntur hold` and `kuntur release`."""
+"""`kuntur rm`, `kuntur hold`, `kuntur release` and `kuntur vacate`."""
 
 from argparse import Namespace
 
@@ -38,6 +38,16 @@ def release_command(parser: Parser) -> Action:
       kuntur release --all
     """
     return _command(parser, "release", "released")
+
+
+def vacate_command(parser: Parser) -> Action:
+    """Stop running jobs, and let them start again. Each gets its time to vacate.
+
+    Example:
+      kuntur vacate 12.3
+      kuntur vacate --constraint 'regexp("@node7$", RemoteHost)'
+    """
+    return _command(parser, "vacate", "vacated")
 
 
 def _command(parser: Parser, action: str, done: str) -> Action:

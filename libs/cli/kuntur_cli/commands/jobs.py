@@ -95,7 +95,7 @@ def _command(job: ClassAd) -> str:
 
 def _run_time(job: ClassAd) -> str:
     seconds = job.integer("RemoteWallClockTime")
-    if job.integer("JobStatus") == JobStatus.RUNNING:
+    if job.integer("JobStatus") in (JobStatus.RUNNING, JobStatus.SUSPENDED):
         now = int(time.time())
         seconds += now - job.integer("JobCurrentStartDate", now)
     return wording.duration(seconds)
@@ -127,6 +127,7 @@ def _summary(states: Counter[str], nothing: str) -> str:
 _DETAILS: dict[int, str] = {
     JobStatus.IDLE: "LastRejMatchReason",
     JobStatus.RUNNING: "RemoteHost",
+    JobStatus.SUSPENDED: "RemoteHost",
     JobStatus.REMOVED: "RemoveReason",
     JobStatus.HELD: "HoldReason",
 }

@@ -46,12 +46,9 @@ NEGOTIATOR_CONSIDER_PREEMPTION = False
 PREEMPTION_REQUIREMENTS = False
 """
 
-_PUBLISH_CPUS_USAGE = """
-# The cores that a slot's job keeps busy: its part of the machine's load.
-STARTD_ATTRS = $(STARTD_ATTRS) CpusUsage
-CpusUsage = ifThenElse(Activity != "Idle" && TotalLoadAvg > 0.0, \\
-    CondorLoadAvg / TotalLoadAvg * min({TotalLoadAvg, $(DETECTED_CPUS)}), 0)
-"""
+_PUBLISH_CPUS_USAGE = (
+    "# Nothing to do: every claimed slot has CpusUsage, the cores its job keeps busy."
+)
 
 _NO_DESKTOPS = "error : Kuntur does not watch keyboards, so it has no desktop policy; set START"
 
@@ -68,7 +65,7 @@ def _hold(name: str, rule: str, subcode: int, reason: str) -> str:
 
 _MEMORY = f"MEMORY_EXCEEDED = {_over('Memory')}\n"
 _DISK = f"DISK_EXCEEDED = {_over('Disk')}\n"
-_CPUS = "use POLICY : STARTD_PUBLISH_CpusUsage\nCPU_EXCEEDED = (CpusUsage > Cpus + 0.8)\n"
+_CPUS = "CPU_EXCEEDED = (CpusUsage > Cpus + 0.8)\n"
 _RUNTIME = """MAX_JOB_RUNTIME = $(1:24*3600)
 {}_RUNTIME_EXCEEDS = (JobState == "Running" && time() - JobCurrentStartDate > $(MAX_JOB_RUNTIME))
 """

@@ -203,7 +203,7 @@ LACKING = (
         "warning",
         "choosing how a job is stopped",
         "it gets SIGTERM, then SIGKILL",
-        "KillSig RemoveKillSig HoldKillSig KillSigTimeout JobMaxVacateTime",
+        "KillSig RemoveKillSig HoldKillSig",
         asks=lambda value: value != "SIGTERM",
     ),
     Lack(

@@ -1,0 +1,270 @@
+"""Applies the machine's policy: moves slots through the table, and stops or suspends their jobs."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from kuntur_bus.ads import Advertiser
+from kuntur_bus.clock import Now
+from kuntur_classad import ClassAd, Stored, is_true, rank
+from kuntur_proto.claims import Ended
+from kuntur_proto.jobs import Evicted, Failed, HoldCode, Usage
+from kuntur_proto.machines import Draining, Speed
+from kuntur_proto.reasons import clip
+from kuntur_proto.verdicts import Verdict
+from kuntur_startd.instructions import Halt, Instruction, Note, Suspend
+from kuntur_startd.peers import OpenClaim
+from kuntur_startd.policy import readings
+from kuntur_startd.policy.scene import Scene
+from kuntur_startd.policy.states import Transition, next_transition, standing_phase
+from kuntur_startd.policy.tenure import Phase, Stint, phase_attributes
+from kuntur_startd.slots import MisfitError, Slots, StandingSlot
+
+_REVIEW_S = 0.9
+"""Every second tick."""
+_OVER_MEMORY_SUBCODE = 102
+
+
+@dataclass(frozen=True, slots=True)
+class Drainage:
+    notice: Evicted
+    resume: bool
+    since: int
+
+
+class Warden:
+    def __init__(
+        self,
+        slots: Slots,
+        advertiser: Advertiser,
+        instruct: Callable[[Instruction], None],
+        report_turn: Callable[[OpenClaim], None],
+    ) -> None:
+        self.drainage: Drainage | None = None
+        self._slots = slots
+        self._advertiser = advertiser
+        self._instruct = instruct
+        self._report_turn = report_turn
+        self._standing: dict[str, Phase] = {}
+        self._load = readings.Load()
+        self._readings: dict[str, Stored] = {}
+        self._review_at = self._show_readings_at = -math.inf
+
+    def scene(self, claim: OpenClaim, now: Now) -> Scene:
+        self.describe(claim, now)
+        slot = self._slots.claimed_ad(claim.slot)
+        return Scene.of(claim.slot.parent.plan.policy, claim.tenure, slot, now)
+
+    def describe(self, claim: OpenClaim, now: Now) -> None:
+        """Brings the timers in the slot's ad up to date."""
+        claim.slot.attributes = self._machine_wide() | claim.tenure.as_attributes(now)
+
+    def check_open(self, name: str) -> None:
+        if self.drainage:
+            raise MisfitError(f"{name} takes no jobs: {self.drainage.notice.reason}")
+        if self._standing.get(name) is Phase.OWNER:
+            raise MisfitError(f"{name} takes no jobs while its IS_OWNER is true")
+
+    def on_launched(self, claim: OpenClaim, job: ClassAd, slot: ClassAd, now: Now) -> None:
+        claim.tenure.rank = rank(slot, job, now=now.wall)
+        self._enter(claim, Phase.BUSY, now)
+        claim.tenure.stint = Stint(job, slot, now)
+
+    def on_usage(self, claim: OpenClaim, usage: Usage, now: Now) -> None:
+        stint, limit_mib = claim.tenure.stint, claim.slot.resources.memory_mib
+        assert stint is not None
+        stint.measure(usage)
+        if usage.memory_kib > 1024 * limit_mib and claim.slot.parent.plan.policy.limits_memory:
+            self._review(claim, now)  # an admin's own rule for this has the first word
+            self.evict(claim, _over_memory(claim, stint, usage, now), now, within_s=0)
+
+    def on_ended(self, claim: OpenClaim, result: Ended, now: Now) -> Ended:
+        """The runner knows that it was told to stop a job, but not what was to become of it."""
+        tenure = claim.tenure
+        if tenure.stint and tenure.stint.outcome and isinstance(result.outcome, Evicted):
+            result = replace(result, outcome=tenure.stint.outcome)
+        self._enter(claim, Phase.IDLE, now)
+        if tenure.notice or self._standing.get(claim.slot.parent.plan.name) is Phase.OWNER:
+            claim.closing = True
+        return result
+
+    def on_freed(self, claim: OpenClaim, now: Now) -> None:
+        parent = claim.slot.parent
+        if not parent.plan.partitionable:
+            parent.unclaimed_at = int(now.wall)
+        if self.drainage and not self._slots.claimed:
+            self.review_standing(now)
+
+    def on_tick(self, claims: Iterable[OpenClaim], now: Now) -> None:
+        if now.mono < self._review_at:
+            return
+        self._review_at = now.mono + _REVIEW_S
+        for claim in claims:
+            watched = claim.slot.parent.plan.policy.watches_jobs or claim.tenure.phase != Phase.BUSY
+            if watched and claim.active:
+                self._review(claim, now)
+        self.review_standing(now)
+
+    def on_reading(self, reading: readings.Reading, claims: Iterable[OpenClaim], now: Now) -> None:
+        """Rules see each reading. The pool sees them as often only where an ad depends on them."""
+        cpus_usage = sum(c.tenure.stint.cpus_usage for c in claims if c.tenure.stint)
+        self._readings = self._load.as_attributes(reading, cpus_usage)
+        is_due = now.mono >= self._show_readings_at
+        if is_due:
+            self._show_readings_at = now.mono + self._slots.machine.pace.interval_s
+        for name, slot in self._slots.standing.items():
+            slot.attributes |= self._readings
+            if is_due or _depends_on_readings(slot.plan.ad):
+                self._advertiser.touch(name)
+
+    def give_notice(self, claim: OpenClaim, notice: Evicted, speed: Speed, now: Now) -> None:
+        """For a claim with a job. A notice stands, unless it is a drain's and so may be revoked."""
+        tenure = claim.tenure
+        if tenure.notice is None or (self.drainage and tenure.notice is self.drainage.notice):
+            tenure.notice = notice
+        if speed is Speed.GRACEFUL:
+            self._review(claim, now)
+        else:
+            self.evict(claim, notice, now, within_s=0 if speed is Speed.FAST else math.inf)
+
+    def set_drainage(self, new: Drainage | None, claims: Iterable[OpenClaim], now: Now) -> None:
+        """Takes back the last drain's notices. Jobs that have been told to stop still do."""
+        old, self.drainage = self.drainage, new
+        for claim in claims:
+            if old and claim.tenure.notice is old.notice and not _is_stopping(claim):
+                claim.tenure.notice = new.notice if new else None
+                self._review(claim, now)
+            self._advertiser.touch(claim.slot.name)
+        self._standing.clear()
+
+    def outlook(self, claims: Iterable[OpenClaim], now: Now) -> Draining:
+        times_s = []
+        for claim in claims:
+            if (stint := claim.tenure.stint) and stint.outcome:
+                times_s.append(stint.kill_at - now.mono)
+            elif stint and claim.tenure.notice:
+                scene = self.scene(claim, now)
+                times_s.append(scene.safe_s() + scene.vacate_s())
+        return Draining(len(times_s), min(max([0.0, *times_s]), 1e11))
+
+    def evict(
+        self, claim: OpenClaim, outcome: Evicted | Failed, now: Now, within_s: float = math.inf
+    ) -> None:
+        """Tells the job to stop. The first outcome stands, and so does the earliest kill."""
+        stint = claim.tenure.stint
+        assert stint is not None
+        grace_s = min(within_s, self.scene(claim, now).vacate_s()) if within_s else 0
+        if stint.outcome is None:
+            stint.outcome = outcome
+        elif claim.tenure.phase is Phase.KILLING or (
+            grace_s and now.mono + grace_s >= stint.kill_at
+        ):
+            return
+        stint.kill_at = now.mono + grace_s
+        self._move(claim, Phase.VACATING if grace_s else Phase.KILLING, outcome.reason, now)
+        self._instruct(Halt(claim.key, outcome.reason, grace_s))
+
+    def review_standing(self, now: Now) -> None:
+        has_claims = bool(self._slots.claimed)
+        if self.drainage and self.drainage.resume and not has_claims:
+            self._instruct(Note("the machine is drained, and takes jobs again"))
+            self.set_drainage(None, (), now)
+        for name, slot in self._slots.standing.items():
+            phase = standing_phase(
+                draining=self.drainage is not None,
+                has_claims=has_claims,
+                is_owner=slot.plan.policy.watches_owner and self._is_owner(slot, now),
+            )
+            if phase is not self._standing.get(name):
+                self._standing[name] = phase
+                self._show_standing(slot, phase, now)
+
+    def _show_standing(self, slot: StandingSlot, phase: Phase, now: Now) -> None:
+        was = slot.attributes
+        state, activity = was.get("State", "Unclaimed"), was.get("Activity", "Idle")
+        slot.attributes = self._machine_wide() | {"CurrentRank": 0.0, "CondorLoadAvg": 0.0}
+        if phase is not Phase.UNCLAIMED:
+            slot.attributes |= phase_attributes(phase, now.wall, now.wall)
+            if state == phase.state:
+                slot.attributes["EnteredCurrentState"] = was["EnteredCurrentState"]
+        if (state, activity) != phase.value:
+            slot.unclaimed_at = int(now.wall)
+            self._instruct(Note(f"{slot.plan.name} is {phase}"))
+        self._advertiser.touch(slot.plan.name, urgent=True)
+
+    def _is_owner(self, slot: StandingSlot, now: Now) -> bool:
+        ad = ClassAd(slot.plan.policy.as_attributes(), parent=self._slots.ad(slot.plan.name))
+        return is_true(ad.evaluate("IS_OWNER", now=now.wall))
+
+    def _machine_wide(self) -> dict[str, Stored]:
+        if (drainage := self.drainage) is None:
+            return dict(self._readings)
+        return self._readings | {
+            "Draining": True,
+            "DrainReason": drainage.notice.reason,
+            "LastDrainStartTime": drainage.since,
+        }
+
+    def _review(self, claim: OpenClaim, now: Now) -> None:
+        while transition := next_transition(scene := self.scene(claim, now)):
+            self._take(claim, transition, scene)
+
+    def _take(self, claim: OpenClaim, transition: Transition, scene: Scene) -> None:
+        tenure, stint, now, rule = claim.tenure, scene.stint, scene.now, transition.rule
+        if transition.target.state == "Preempting":
+            holds = stint.preempted and scene.says("WANT_HOLD")
+            outcome = scene.hold() if holds else tenure.notice
+            if stint.outcome:
+                outcome = Evicted("KILL is true" if rule else "its time to vacate is over")
+                if rule and isinstance(stint.outcome, Evicted) and not stint.outcome.verdict:
+                    stint.outcome = replace(stint.outcome, verdict=scene.verdict(rule, "kill"))
+            assert outcome is not None
+            self.evict(claim, outcome, now, 0 if transition.target is Phase.KILLING else math.inf)
+            return
+        if rule == "PREEMPT":
+            stint.preempted, tenure.notice = True, scene.preemption()
+        verdict = None
+        if Phase.SUSPENDED in (tenure.phase, transition.target):
+            verdict = scene.verdict(rule, "suspend" if rule == "SUSPEND" else "continue")
+        why = f"{rule} is true" if rule else tenure.notice.reason if tenure.notice else "reprieved"
+        self._move(claim, transition.target, why, now, verdict)
+
+    def _move(
+        self, claim: OpenClaim, phase: Phase, why: str, now: Now, verdict: Verdict | None = None
+    ) -> None:
+        stint, suspended = claim.tenure.stint, phase is Phase.SUSPENDED
+        assert stint is not None
+        if suspended != (claim.tenure.phase is Phase.SUSPENDED):
+            stint.turns, stint.turned_by = stint.turns + 1, verdict
+            self._instruct(Suspend(claim.key, suspended))
+            self._report_turn(claim)
+        if phase is not claim.tenure.phase:
+            self._enter(claim, phase, now)
+            self._instruct(Note(f"{claim.slot.name} is {phase} with job {claim.slot.job}: {why}"))
+
+    def _enter(self, claim: OpenClaim, phase: Phase, now: Now) -> None:
+        claim.tenure.enter(phase, now)
+        self._advertiser.touch(claim.slot.name)
+
+
+def _is_stopping(claim: OpenClaim) -> bool:
+    return claim.tenure.stint is None or claim.tenure.stint.outcome is not None
+
+
+def _depends_on_readings(ad: ClassAd) -> bool:
+    uses = ad.references(ad)
+    return not readings.NAMES.isdisjoint(uses.my | uses.target | uses.unscoped)
+
+
+def _over_memory(claim: OpenClaim, stint: Stint, usage: Usage, now: Now) -> Failed:
+    used, limit = -(-usage.memory_kib // 1024), claim.slot.resources.memory_mib
+    asked = stint.job.integer("RequestMemory", target=stint.slot, now=now.wall)
+    reason = (
+        f"the job used {used} MiB of memory, but asked for {asked} MiB, and its slot "
+        f"{claim.slot.name} has {limit} MiB; raise request_memory"
+    )
+    values = ("MemoryUsage", str(used)), ("Memory", str(limit)), ("RequestMemory", str(asked))
+    verdict = Verdict("hold", "the slot's memory limit", "MemoryUsage > Memory", values=values)
+    return Failed(clip(reason), HoldCode.OUT_OF_RESOURCES, _OVER_MEMORY_SUBCODE, verdict)
