@@ -155,3 +155,10 @@ def test_the_clock_stands_still_for_a_table_and_chance_does_not(read, value, run
     table, _ = replace(transform, rules=rules).apply_to_all(jobs, now=100)
     assert len(applied) == runs
     assert all(100 <= job["Stamp"] < 109 for job in table)
+
+
+def test_a_match_that_gives_no_name_leaves_the_other_matches_alone(read):
+    outcome = read(r"RENAME /^Old(.*)/ \1").apply(ClassAd({"Old": 1, "OldSize": 2}))
+    assert dict(outcome.ad) == {"Old": 1, "Size": 2}
+    (warning,) = outcome.warnings
+    assert "for Old, '' cannot be the name" in warning.message

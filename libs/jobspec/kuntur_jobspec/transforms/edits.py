@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from kuntur_classad import (
     ClassAd,
@@ -138,7 +138,13 @@ class Edits:
                 self._macros.define(rule.subject, escape(text), rule.place)
             case _:
                 for name, new_name in list(self._subjects(rule)):
-                    self._move(rule, name, new_name)
+                    try:
+                        self._move(rule, name, new_name)
+                    except InputError as error:
+                        # One match that gives no name must not stop those that sort after it.
+                        problem = error.diagnostic
+                        problem = replace(problem, message=f"for {name}, {problem.message}")
+                        self.warnings.append(passed_over(problem))
 
     def _move(self, rule: Rule, name: str, new_name: str) -> None:
         if rule.verb == "delete":
