@@ -2,6 +2,9 @@
 
 from kuntur_proto.wire import Message
 
+NO_RESTART = 99
+"""The exit status of a service whose work is done, as in HTCondor. It is not to be restarted."""
+
 
 class GetKnobs(Message, frozen=True):
     names: tuple[str, ...]

@@ -172,7 +172,6 @@ def test_output_into_a_directory_that_is_not_there(desk):
         ("deferral_time = 5", "error", "set time"),
         ("+InteractiveJob = true", "error", "interactive"),
         ("on_evict_checks = Mine", "warning", "after an eviction"),
-        ("request_gpus = 1", "warning", "GPUs"),
         ("arguments = $$(Memory)", "warning", "$$()"),
         ("notification = error\nnotify_user = ann@example.org", "warning", "mail"),
         ("use_oauth_services = s\ns_oauth_permissions = read", "warning", "credentials"),

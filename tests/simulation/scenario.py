@@ -25,6 +25,7 @@ def config(lease_s, cpus=1):
         "NUM_CPUS": cpus,
         "MEMORY": 4096,
         "DISK": 1_000_000,
+        "MACHINE_RESOURCE_DETECTOR_GPUs": "",
         "UPDATE_INTERVAL": 20,
         "FULL_HOSTNAME": "simulated.example",
     }

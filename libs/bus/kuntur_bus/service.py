@@ -12,6 +12,7 @@ import uvloop
 from kuntur_bus.connection import Bus, Delivery, Handler
 from kuntur_bus.credentials import Credentials
 from kuntur_bus.errors import BusError, RefusedError
+from kuntur_proto.admin import NO_RESTART
 from kuntur_proto.subjects import Address
 from kuntur_proto.wire import Message, Refusal
 
@@ -28,6 +29,7 @@ class Shell:
         self.bus = bus
         self.stopping = asyncio.Event()
         """Set by SIGTERM and SIGINT."""
+        self.exit_status = 0
         self.answerers: dict[type[Message], Callable[[Delivery], Coroutine[Any, Any, Message]]] = {}
         """Requests of these types are answered here, and never reach a listener's handler."""
         self._group = tasks
@@ -78,6 +80,10 @@ class Shell:
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(work, timeout_s)
 
+    def stop_for_good(self) -> None:
+        self.exit_status = NO_RESTART
+        self.stopping.set()
+
     def cancel_tasks(self) -> None:
         for task in self._tasks:
             task.cancel()
@@ -106,7 +112,7 @@ def run_service(
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
     status = 0
     try:
-        uvloop.run(_run(servers, credentials, make, ready))
+        status = uvloop.run(_run(servers, credentials, make, ready))
     except* BusError as failures:
         log.error("stopped: %s", failures.exceptions[0])
         status = 1
@@ -120,7 +126,7 @@ async def _run(
     credentials: Credentials,
     make: Callable[[Shell], Service],
     ready: Callable[[], None],
-) -> None:
+) -> int:
     starting = asyncio.current_task()
     assert starting is not None
     _on_stop_signal(starting.cancel)
@@ -140,6 +146,7 @@ async def _run(
     finally:
         await bus.close()
     log.info("stopped")
+    return shell.exit_status
 
 
 def _on_stop_signal(action: Callable[[], object]) -> None:

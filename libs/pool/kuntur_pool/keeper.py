@@ -20,6 +20,7 @@ from kuntur_pool.logs import Log, rotate
 from kuntur_pool.roster import NATS, Member, Process, Roster, wait_until
 from kuntur_pool.serving import default_name, installed_services, principal_of
 from kuntur_pool.stopping import stop_members
+from kuntur_proto.admin import NO_RESTART
 from kuntur_proto.subjects import POOL, Role, escape
 
 log = logging.getLogger(__name__)
@@ -63,8 +64,8 @@ class _Child:
     delay_s: float = 0
     due_at: float = 0
 
-    def has_ended(self) -> bool:
-        return self.popen is None or self.popen.poll() is not None
+    def has_failed(self) -> bool:
+        return self.popen is None or self.popen.poll() not in (None, NO_RESTART)
 
 
 class Keeper:
@@ -147,7 +148,7 @@ class Keeper:
 
     def _await(self, child: _Child, is_ready: Callable[[], object]) -> None:
         def failures() -> list[_Child]:
-            return [other for other in self._children if other.has_ended()]
+            return [other for other in self._children if other.has_failed()]
 
         in_time = wait_until(lambda: is_ready() or failures() or self._stopping, _READY_S)
         if self._stopping:
@@ -164,8 +165,11 @@ class Keeper:
     def _tend(self) -> float:
         """Restarts what is due. Returns how long nothing more will be."""
         now = time.monotonic()
-        for child in self._children:
-            if child.popen and (status := child.popen.poll()) is not None:
+        for child in list(self._children):
+            status = child.popen.poll() if child.popen else None
+            if status == NO_RESTART:
+                self._let_go(child)
+            elif status is not None:
                 child.popen = None
                 child.delay_s = restart_delay_s(status, now - child.started_at, child.delay_s)
                 child.due_at = now + child.delay_s
@@ -181,7 +185,16 @@ class Keeper:
         for path in self._directory.log_folder.glob("*.log"):
             with suppress(OSError):  # A full disk is no reason to stop restarting.
                 rotate(path)
+        if self._stopping:
+            return 0
         return min([_ROUND_S, *(c.due_at - now for c in self._children if c.popen is None)])
+
+    def _let_go(self, child: _Child) -> None:
+        """A server without services is of no use, so the last one takes the pool with it."""
+        log.info("%s has finished, and is not restarted", child.service)
+        self._children.remove(child)
+        self._record()
+        self._stopping |= all(other.service == NATS for other in self._children)
 
     def _stop(self) -> None:
         log.info("stopping")

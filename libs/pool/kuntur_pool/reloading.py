@@ -25,8 +25,8 @@ _READ_AT_START = ("SCHEDD_NAME", "STARTD_NAME", "EXECUTE", "DAEMON_LIST", "NATS_
 
 
 class Configurable(Service, Protocol):
-    def configure(self, config: Config) -> None:
-        """Applies it, or raises InputError having changed nothing."""
+    def configure(self, config: Config) -> list[Diagnostic] | None:
+        """Applies it, perhaps with warnings, or raises InputError having changed nothing."""
 
 
 def require_admin(user: str, config: Config) -> None:
@@ -80,7 +80,7 @@ class Reloading:
                 warnings = await asyncio.to_thread(require_fit, config)
                 warnings += self._needing_restart(config)
                 maps = await asyncio.to_thread(read_maps, config)
-                self._service.configure(config)
+                warnings += self._service.configure(config) or []
             except InputError as error:
                 errors = "\n".join([str(error), *getattr(error, "__notes__", ())])
                 log.error("kept the last good configuration:\n%s", errors)

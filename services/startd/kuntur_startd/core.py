@@ -247,9 +247,12 @@ class Core:
             claim.closing = True
             self._finish(peer, claim, Ended(claim.id, order.run, Evicted(clip(str(misfit)))), now)
             return
+        self.slots.note_job(slot, job, slot_ad, now.wall)
         slot.job = order.job
         self._warden.on_launched(claim, job, slot_ad, now)
-        self._instruct(Launch(claim.key, order.job, job, slot_ad, _transfers(job, slot_ad)))
+        environment, account = self.slots.environment(slot), self.slots.account(slot)
+        transfer = _transfers(job, slot_ad)
+        self._instruct(Launch(claim.key, order.job, job, slot_ad, transfer, environment, account))
 
     def _stop(self, peer: Peer, order: claims.Stop, now: Now) -> None:
         if claim := self._take_run(peer, order.claim, order.run):

@@ -77,7 +77,8 @@ def _environment(launch: Launch, scratch: bytes, directory: bytes, home: str) ->
         b"_CONDOR_JOB_AD": os.path.join(scratch, JOB_AD),
         b"_CONDOR_MACHINE_AD": os.path.join(scratch, MACHINE_AD),
     }
-    return defaults | own | fixed
+    of_slot = {raw(name): raw(value) for name, value in launch.environment.items()}
+    return defaults | own | of_slot | fixed
 
 
 def _long_form(ad: ClassAd) -> bytes:

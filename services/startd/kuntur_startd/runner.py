@@ -92,13 +92,18 @@ class Runner:
         if self._watchdog:
             self._watchdog.close()
 
+    @property
+    def script_variables(self) -> dict[str, str]:
+        """With these in its environment, a process does not outlive the startd."""
+        return {MARK: f"{self._boot_mark}script."}
+
     def extend(self, extend: Extend) -> None:
         self._deadlines[extend.schedd] = extend.deadline
         self._tell_watchdog(extend.schedd)
 
     def launch(self, launch: Launch) -> None:
         schedd = launch.key.schedd
-        post = self._post(schedd, launch.ad.string("Owner"))
+        post = self._post(schedd, launch.account or launch.ad.string("Owner"))
         if not isinstance(post, _Post):
             ended = Ended(launch.key.claim, launch.key.run, post)
             asyncio.get_running_loop().call_soon(self._report, schedd, ended)

@@ -9,6 +9,7 @@ from typing import get_args
 from kuntur_bus import clock
 from kuntur_bus.connection import Delivery
 from kuntur_bus.service import TICK_S, Shell
+from kuntur_classad import ClassAd, Diagnostic, Expr, is_true
 from kuntur_config import Config
 from kuntur_config.checks import check_config
 from kuntur_pool.serving import ServiceContext
@@ -17,12 +18,15 @@ from kuntur_proto.machines import MachineCommand
 from kuntur_proto.subjects import Address, Role
 from kuntur_proto.tail import Tail
 from kuntur_startd.core import Core
+from kuntur_startd.cron import Cron
 from kuntur_startd.instructions import Extend, Halt, Launch, Note, Suspend
 from kuntur_startd.machine import Machine, execute_directory
 from kuntur_startd.policy.desk import Desk
 from kuntur_startd.policy.readings import READING_S, Reading
 from kuntur_startd.runner import Runner
+from kuntur_startd.scripts import read_scripts
 from kuntur_startd.tailing import Tails
+from kuntur_startd.vacancy import Vacancy
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +41,9 @@ class Startd:
         self._boot = Boot(_home(context.state), shell.bus.instance)
         execute = execute_directory(context.config)
         self._runner = Runner(shell, boot=self._boot, execute=execute, report=self._on_report)
+        self._scripts = read_scripts(context.config)
+        self._cron = Cron(self._publish, self._holds, self._runner.script_variables)
+        self._vacancy = Vacancy(context.config.integer("STARTD_NOCLAIM_SHUTDOWN"))
         self._work = asyncio.Event()
         self._vacated = asyncio.Event()
         self._settled = asyncio.Event()
@@ -57,13 +64,20 @@ class Startd:
         await shell.listen(Address(Role.STARTD), self._on_message)
         shell.bus.on_reconnect.append(lambda: self._core.on_reconnect(clock.now()))
         shell.every(TICK_S, self._on_tick)
+        shell.every(TICK_S, self._leave_if_unwanted)
+        self._cron.configure(self._scripts)
         await self._take_step()
         shell.spawn(self._take_steps())
 
-    def configure(self, config: Config) -> None:
-        self._core.configure(Machine.detect(self._machine.name, config))
+    def configure(self, config: Config) -> list[Diagnostic]:
+        scripts = read_scripts(config)
+        self._machine, warnings = self._machine.reread(config)
+        self._core.configure(self._machine)
+        self._cron.configure(scripts)
         self._config = config
+        self._vacancy.limit_s = config.integer("STARTD_NOCLAIM_SHUTDOWN")
         self._work.set()
+        return warnings
 
     async def stop(self) -> None:
         within_s = self._config.integer("SHUTDOWN_GRACEFUL_TIMEOUT")
@@ -71,6 +85,7 @@ class Startd:
         await self._take_step()
         await self._shell.briefly(self._vacated.wait(), within_s + _KILL_S)
         await self._shell.briefly(self._settled.wait())
+        await self._cron.stop()
         await self._runner.stop()
 
     def _take_reading(self) -> None:
@@ -79,6 +94,21 @@ class Startd:
     def _on_tick(self) -> None:
         self._core.on_tick(clock.now())
         self._work.set()
+
+    def _leave_if_unwanted(self) -> None:
+        core, vacancy = self._core, self._vacancy
+        over = vacancy.is_over(core.slots.claims_made, core.settled, clock.monotonic())
+        if over and not self._shell.stopping.is_set():
+            log.info("leaving after %d s without a claim: STARTD_NOCLAIM_SHUTDOWN", vacancy.limit_s)
+            self._shell.stop_for_good()
+
+    def _publish(self, script: str, sets: list[ClassAd]) -> None:
+        self._core.slots.publish(script, sets)
+        self._core.advertiser.touch_all()
+        self._work.set()
+
+    def _holds(self, condition: Expr) -> bool:
+        return is_true(condition.evaluate(self._core.slots.ad(self._machine.plans[0].name)))
 
     def _on_message(self, delivery: Delivery) -> None:
         self._work.set()

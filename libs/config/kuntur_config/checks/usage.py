@@ -11,6 +11,7 @@ from kuntur_config.references import NAME, Reference, parse, walk
 
 SERVICES = (*SUBSYSTEMS, "JOB_ROUTER")
 ATTRIBUTE_LISTS = ("STARTD_ATTRS", "SUBMIT_ATTRS", "SCHEDD_ATTRS")
+_FOR_SOME_SLOTS = re.compile(r"slot(?:_type_)?[0-9]+_(.+)")
 
 
 def split_prefix(name: str) -> tuple[str, str]:
@@ -58,7 +59,16 @@ def names_read(config: Config) -> set[str]:
         # Any list of attributes counts, so that one which Kuntur lacks is reported only once.
         if line.name.upper().endswith(("_ATTRS", "_EXPRS")):
             names.update(name.lower() for name in listed(config, line.name))
-    return names
+    return names | set(per_slot_attributes(config))
+
+
+def per_slot_attributes(config: Config) -> dict[str, str]:
+    """Each SLOT<N>_NAME or SLOT_TYPE_<N>_NAME that sets an attribute, with NAME, in lower case."""
+    keys = [name.lower() for name in config.defined()]
+    lists = (key for key in keys if key.endswith("startd_attrs"))
+    published = {name.lower() for knob in lists for name in listed(config, knob)}
+    forms = filter(None, map(_FOR_SOME_SLOTS.fullmatch, keys))
+    return {form[0]: form[1] for form in forms if form[1] in published}
 
 
 def is_from_template(place: Place | None) -> bool:

@@ -5,7 +5,13 @@ from dataclasses import replace
 
 from kuntur_classad import ERROR, Diagnostic, InputError
 from kuntur_config.calls import unknown_functions
-from kuntur_config.checks.usage import ATTRIBUTE_LISTS, listed, mentioned, split_prefix
+from kuntur_config.checks.usage import (
+    ATTRIBUTE_LISTS,
+    listed,
+    mentioned,
+    per_slot_attributes,
+    split_prefix,
+)
 from kuntur_config.config import Config
 from kuntur_config.knob import Kind
 from kuntur_config.knobs import find_knob
@@ -26,6 +32,7 @@ def check_values(config: Config) -> Iterator[Diagnostic]:
         Kind.EXPRESSION: lambda name: _check_expression(config, name),
     }
     published = {name.lower() for knob in ATTRIBUTE_LISTS for name in listed(config, knob)}
+    published.update(per_slot_attributes(config))
     per_job = _expanded_per_job(config)
     for name in config.defined():
         knob = find_knob(name)
@@ -57,8 +64,10 @@ def check_values(config: Config) -> Iterator[Diagnostic]:
 
 def check_lists(config: Config) -> Iterator[Diagnostic]:
     """Names that are listed but not defined, and rules that are defined but not listed."""
+    per_slot = set(per_slot_attributes(config).values())
     for knob in ATTRIBUTE_LISTS:
-        if missing := [name for name in listed(config, knob) if not config.raw(name)]:
+        unset = [name for name in listed(config, knob) if not config.raw(name)]
+        if missing := [name for name in unset if name.lower() not in per_slot]:
             message = f"{knob} lists {', '.join(missing)}, which no line sets"
             hint = did_you_mean(missing[0], config.defined())
             yield Diagnostic(message, config.origin(knob), hint, "warning")

@@ -14,6 +14,11 @@ SLOT_TYPE_$(1:1)_PARTITIONABLE = false
 NUM_SLOTS_TYPE_$(1:1) = $(2:$(NUM_CPUS))
 """
 
+_GPUS = """
+# Finds the GPUs, and says `GPUs = 0` if there are none. Arguments are ignored.
+MACHINE_RESOURCE_DETECTOR_GPUs = nvidia-smi
+"""
+
 _USERMAP_FILE = """
 # (name, file): a map for userMap().
 if ! $(2?)
@@ -84,7 +89,6 @@ _SCRIPT_MODES = {
 }
 
 _ABSENT = {
-    "GPUs": "does not detect GPUs",
     "GPUsMonitor": "does not measure the use of GPUs",
     "ADSTASH": "has no exporter to Elasticsearch",
     "GANGLIA": "has no exporter to Ganglia",
@@ -131,6 +135,7 @@ def _script_templates(mode: str) -> dict[str, str]:
 TEMPLATES = {
     "PartitionableSlot": _PARTITIONABLE_SLOT,
     "StaticSlots": _STATIC_SLOTS,
+    "GPUs": _GPUS,
     "ScheddUserMapFile": _USERMAP_FILE,
     "SetJobAttrFromUserMap": _ATTRIBUTE_FROM_USERMAP,
     "AssignAccountingGroup": _ACCOUNTING_GROUP,

@@ -122,12 +122,6 @@ LACKING = (
     ),
     Lack(
         "warning",
-        "assigning GPUs to jobs",
-        "the job waits for a machine that advertises GPUs, and is not told which are its own",
-        "RequestGPUs",
-    ),
-    Lack(
-        "warning",
         "changing a job after an eviction",
         "retry_request_memory and retry_request_disk raise a request that was too small",
         "TransformOnEvict",
