@@ -45,16 +45,28 @@ def test_transfer_reads_nothing_that_the_owner_cannot(rig):
     assert (failed.code, failed.subcode) == (HoldCode.TRANSFER_INPUT_ERROR, errno.EACCES)
 
 
-def test_url_is_fetched_with_the_owners_rights(rig):
+def test_url_is_fetched_with_the_owners_rights(rig, serve):
     write(rig.work, {"open": "x", "secret": "x"})
     (rig.work / "secret").chmod(0)
 
-    def fetch(name):
-        url = f"file://{rig.work}/{name}"
+    def fetch(name, place=f"file://{rig.work}"):
+        url = f"{place}/{name}"
         return rig.run(rig.script(f"test -O {name}", TRANSFER, Owner=OWNER, TransferInput=url))
 
-    assert fetch("open").outcome == Exited(0)
+    assert fetch("open").outcome == fetch("moved", f"http://{serve()}").outcome == Exited(0)
     assert fetch("secret").outcome.subcode == errno.EACCES
+
+
+def test_large_input_is_cached_only_while_the_owner_may_read_it(rig):
+    write(rig.work, {"big": "x" * 100_000})
+    ad = rig.script("test -O big", TRANSFER, Owner=OWNER, TransferInput="big")
+    ends = [rig.run(ad) for _ in range(2)]
+    assert [(e.outcome, e.usage.input_bytes > 1000) for e in ends] == [
+        (Exited(0), True),
+        (Exited(0), False),
+    ]
+    (rig.work / "big").chmod(0)
+    assert rig.run(ad).outcome.subcode == errno.EACCES
 
 
 def test_read_only_inputs_may_share_a_name(rig):
