@@ -35,6 +35,8 @@ class Claim(Message, frozen=True):
     slot: str
     count: Count
     job: ClassAd
+    noting: tuple[str, ...] = ()
+    """The attributes of each slot whose values the schedd wants."""
 
 
 class Run(Message, frozen=True):
@@ -44,6 +46,8 @@ class Run(Message, frozen=True):
     ad: ClassAd
     as_matched: ClassAd | None = None
     """What the match read of the schedd's bookkeeping, before this run was entered in it."""
+    lease_s: Seconds | None = None
+    """No lease is longer while it runs. The default is the grant that comes with it."""
 
 
 class Stop(Message, frozen=True):
@@ -85,6 +89,8 @@ class Slot(Message, frozen=True):
     claim: str
     name: str
     resources: Resources
+    noted: ClassAd | None = None
+    """The values that `Claim.noting` asked for."""
 
 
 class Claimed(Message, frozen=True):

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 
-from kuntur_classad import UNDEFINED, ClassAd, Expr, unparse
+from kuntur_classad import UNDEFINED, ClassAd, Expr, to_stored, unparse
 from kuntur_proto.jobs import Resources
 
 RESOURCES = ("Cpus", "Memory", "Disk")
@@ -71,3 +71,7 @@ def shortage(have: Resources, wanted: Resources) -> str | None:
         if asked > free.get(name, 0):
             return f"the request for {name} rounds up to {asked}, and {free.get(name, 0)} is free"
     return None
+
+
+def values_of(slot: ClassAd, names: tuple[str, ...], now: float) -> ClassAd:
+    return ClassAd({name: to_stored(slot.evaluate(name, now=now)) for name in names})

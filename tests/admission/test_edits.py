@@ -3,7 +3,7 @@ import pytest
 from kuntur_classad import Expr
 from kuntur_proto.commands import Action, Edited
 from kuntur_proto.events import JobEdited
-from kuntur_schedd.attributes import KEPT
+from kuntur_schedd.attributes import is_kept
 from kuntur_schedd.outbox import HISTORY
 
 
@@ -139,7 +139,7 @@ def test_nothing_that_the_schedd_writes_can_be_edited(schedd):
     schedd.finish(1, 1)
     departures = schedd.core.queue.outbox.pending[HISTORY]
     written = {name.lower() for departure in departures for name in departure.own}
-    assert written - KEPT == {"procid", "globaljobid"}
+    assert {key for key in written if not is_kept(key)} == {"procid", "globaljobid"}
 
 
 def test_a_word_for_an_amount_is_refused(schedd):

@@ -49,6 +49,15 @@ def test_on_exit_hold_goes_before_retries_and_keeps_the_exit_code(bench):
     assert (verdict.rule, verdict.values) == ("on_exit_hold", (("ExitCode", "4"),))
 
 
+def test_an_exit_that_overtakes_a_hold_and_release_still_meets_the_rules(bench):
+    bench.queue("max_retries = 1")
+    bench.start()
+    bench.act(Action.HOLD, 1)
+    bench.act(Action.RELEASE, 1)
+    bench.end(Exited(1))
+    assert (bench.status(), bench.ad()["NumJobMatches"]) == (RUNNING, 2)
+
+
 def test_a_job_that_is_idle_again_meets_its_rules_before_a_claim_takes_it(bench):
     bench.queue("max_retries = 5\nperiodic_remove = JobStatus == 1 && NumJobStarts > 0")
     bench.start()

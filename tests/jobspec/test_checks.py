@@ -169,7 +169,6 @@ def test_output_into_a_directory_that_is_not_there(desk):
         ("universe = local", "error", "local universe"),
         ("container_image = docker://debian", "error", "containers"),
         ('transfer_output_remaps = "a = https://example.org/a"', "error", "outputs to URLs"),
-        ("deferral_time = 5", "error", "set time"),
         ("+InteractiveJob = true", "error", "interactive"),
         ("on_evict_checks = Mine", "warning", "after an eviction"),
         ("arguments = $$(Memory)", "warning", "$$()"),
@@ -191,14 +190,15 @@ def test_every_plain_command_is_supported_harmless_or_lacking():
     policy = """allowed_execute_duration allowed_job_duration leave_in_queue max_retries
         on_exit_hold on_exit_hold_reason on_exit_hold_subcode on_exit_remove periodic_hold
         periodic_hold_reason periodic_hold_subcode periodic_release periodic_remove periodic_vacate
-        success_exit_code"""
+        success_exit_code job_machine_attrs job_machine_attrs_history_length cron_minute cron_hour
+        cron_day_of_month cron_month cron_day_of_week"""
     labels = """batch_id dag_node_name dagman_job_id description project_name submit_event_notes
         submit_event_user_notes"""
     moot = """delegate_job_gsi_credentials_lifetime erase_output_and_error_on_restart load_profile
         job_lease_duration run_as_owner want_graceful_removal"""
     # These only qualify another command, which is named.
     details = """arc_ aws_ batch_ checkpoint_ container_ docker_ email_ jar_ java_ noop_job_ notify_
-        job_machine_attrs_ manifest_ transfer_checkpoint_ transfer_container"""
+        manifest_ transfer_checkpoint_ transfer_container"""
     lacking = {name for lack in LACKING for name in lack.attributes.split()}
     silent = {
         command

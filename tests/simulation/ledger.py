@@ -52,10 +52,15 @@ class Ledger:
         require(first.own == departure.own, f"the result of {job} has changed")
         require(job not in self.running, f"{job} has left the queue while it runs")
         if departure.ending == "removed":
-            require(job.cluster in self.removable, f"{job} was removed unasked")
+            asked = job.cluster in self.removable or "PeriodicRemove" in departure.own
+            require(asked, f"{job} was removed unasked")
         else:
             code = departure.own["ExitCode"]
             require(code in self.exits.get(job, ()), f"{job} never exited with {code}")
+            exits = 2 if "OnExitRemove" in departure.own or "OnExitHold" in departure.own else 1
+            counted = departure.own["NumJobCompletions"]
+            most = len(self.exits[job]) if "PeriodicHold" in departure.own else exits
+            require(exits <= counted <= most, f"{job} completed {counted} times")
 
     def check_recovered(self, queue, acknowledged_before):
         owed = {item.job for item in queue.outbox.pending.get("history", ())}

@@ -8,6 +8,17 @@ from kuntur_proto.subjects import Address, Principal, Role
 from tests.simulation.schedd import NAME
 from tests.simulation.world import Process
 
+POLICIES = (
+    {"OnExitRemove": Expr("NumJobCompletions >= 2")},
+    {"OnExitHold": Expr("NumJobCompletions == 1"), "PeriodicRelease": True},
+    {"PeriodicHold": Expr("JobStatus == 2 && (NumHolds ?: 0) < 3"), "PeriodicRelease": True},
+    {"PeriodicVacate": Expr("NumJobStarts < 3 && RemoteWallClockTime > 1")},
+    {"PeriodicRemove": Expr("time() - QDate > 15"), "PeriodicRelease": True},
+    {"LeaveJobInQueue": Expr("time() - CompletionDate < 10")},
+    {"JobLeaseDuration": 25},
+    {"JobLeaseDuration": 60},
+)
+
 
 @dataclass
 class Inbox:
@@ -30,7 +41,7 @@ class User(Process):
 
     async def _errand(self, delay_s, meddles):
         await self.sleep(delay_s)
-        cluster = await self._submit(self._jobs())
+        cluster = await self._submit(self._jobs(meddles))
         selection, random = Selection(clusters=(cluster,)), self.world.random
         for _ in range(random.randrange(3) if meddles else 0):
             await self.sleep(random.uniform(0, 8))
@@ -43,7 +54,7 @@ class User(Process):
             await self._act(Action.REMOVE, selection)
         self.errands -= 1
 
-    def _jobs(self):
+    def _jobs(self, meddles):
         random = self.world.random
         shared = ClassAd(
             {
@@ -61,7 +72,12 @@ class User(Process):
             (random.choice([1, 1, 2]), random.choice([0.01, 1, 5, 40]) * random.random())
             for _ in range(random.randint(1, 6))
         ]
-        return AdTable(shared, ("RequestCpus", "Duration"), rows)
+        policy = {}
+        for _ in range(random.randrange(3) if meddles else 0):
+            policy |= random.choice(POLICIES)
+        # As columns, so that the ledger finds them in history.
+        rows = [(*row, *policy.values()) for row in rows]
+        return AdTable(shared, ("RequestCpus", "Duration", *policy), rows)
 
     async def _submit(self, jobs):
         key, answer = self.world.new_id("submission"), None

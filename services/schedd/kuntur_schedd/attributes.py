@@ -22,13 +22,21 @@ KEPT = frozenset(
 )
 """All that the schedd writes into a queued job, in lower case. Nobody may edit them."""
 
+_MACHINE = "MachineAttr"
 _KEPT_VERDICTS = 10
 _MEMORY_USAGE = Expr("((ResidentSetSize + 1023) / 1024)")
 
 
+def is_kept(key: str) -> bool:
+    return key in KEPT or (key.startswith(_MACHINE.lower()) and key[-1].isdigit())
+
+
 def on_assigned(ad: ClassAd, assigned: RunAssigned) -> Changes:
     at, resources = int(assigned.at), assigned.slot.resources
-    return {
+    noted: Changes = {
+        f"{_MACHINE}{name}0": value for name, value in (assigned.slot.noted or {}).items()
+    }
+    return noted | {
         "RemoteHost": assigned.slot.name,
         "LastMatchTime": at,
         "JobCurrentStartDate": at,
@@ -78,6 +86,16 @@ def on_run_over(assigned: RunAssigned, usage: Usage, total: Usage) -> Changes:
         "CumulativeRemoteSysCpu": total.system_cpu_s,
         "BytesRecvd": float(total.input_bytes),
         "BytesSent": float(total.output_bytes),
+    }
+
+
+def on_staying(ad: ClassAd, assigned: RunAssigned) -> Changes:
+    """The job will be matched again. As in HTCondor, its last slot is now both 0 and 1."""
+    return {
+        f"{_MACHINE}{name}{age}": value
+        for name in assigned.slot.noted or ()
+        for age in range(1, assigned.machine_history)
+        if (value := ad.get(f"{_MACHINE}{name}{age - 1}")) is not None
     }
 
 

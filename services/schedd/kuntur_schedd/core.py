@@ -53,7 +53,7 @@ class Core:
         self._delivered: dict[str, int] = {}
 
     def configure(self, settings: Settings) -> None:
-        """Leases that are under way keep their length."""
+        """Runs that are under way keep their leases."""
         self.settings = settings
         self.dispatch.configure(settings)
         self._advertiser.set_pace(settings.pace)

@@ -15,8 +15,8 @@ from kuntur_proto.matching import Offer
 from kuntur_proto.reasons import clip
 from kuntur_proto.subjects import Address, Role
 from kuntur_schedd.demand import DemandFeed
-from kuntur_schedd.leases import HeldClaim, Lease
-from kuntur_schedd.policy import endings
+from kuntur_schedd.leases import HeldClaim, Lease, lease_for
+from kuntur_schedd.policy import endings, machines
 from kuntur_schedd.policy.agenda import Agenda
 from kuntur_schedd.queue import Job, Run
 from kuntur_schedd.records import OutputsStaged, Record, RunAssigned, RunStarted, RunTurned
@@ -76,12 +76,14 @@ class Dispatch:
             return
         self._claiming[offer.id] = _Claiming(offer.startd, shape, now.mono + RETRY_S)
         count = min(offer.count, len(shape.jobs))
-        claim = claims.Claim(offer.id, offer.slot, count, shape.first().ad())
+        ad = shape.first().ad()
+        noting = machines.wanted(ad, self.settings.policy, now.wall)
+        claim = claims.Claim(offer.id, offer.slot, count, ad, noting)
         startd = Address(Role.STARTD, offer.startd)
         self._journal.step.messages.append((startd, Orders(self._epoch, (claim,))))
 
     def on_reports(self, startd: str, message: Reports, now: Now) -> None:
-        lease = self._lease(startd, message.boot, self.settings.lease_s, now)
+        lease = self._lease(startd, message.boot, now)
         lease.hear(message.stamp, now.mono)
         self._active[lease] = None
         for report in message.reports:
@@ -113,15 +115,15 @@ class Dispatch:
                 self.demand.settle(offer, refused=True)
         for key, lease in list(self._leases.items()):
             lease.ad_bytes = 0
-            if lease.has_ended(now.mono) or not lease.claims:
-                del self._leases[key]
-                silent_s = now.mono - lease.heard_at
+            for run in lease.lapsed(now.mono):
                 reason = (
-                    f"{lease.startd} was silent for {silent_s:.0f} s, and the lease "
-                    f"(JOB_DEFAULT_LEASE_DURATION) is {lease.duration_s:.0f} s"
+                    f"{lease.startd} was silent for {now.mono - lease.heard_at:.0f} s, and the "
+                    f"job's lease (job_lease_duration, or JOB_DEFAULT_LEASE_DURATION) is "
+                    f"{run.assigned.lease_s:.0f} s"
                 )
-                for claim in lease.claims.values():
-                    self._abandon(claim, reason, now)
+                self._abandon(lease.claims.pop(run.claim), reason, now)
+            if not lease.claims:
+                del self._leases[key]
             elif lease.needs_probe(now.mono):
                 lease.probe(now.mono)
                 self._active[lease] = None
@@ -142,9 +144,11 @@ class Dispatch:
                 step.grants_lease |= orders.grant is not None
         self._active.clear()
 
-    def _lease(self, startd: str, boot: Boot, duration_s: float, now: Now) -> Lease:
+    def _lease(self, startd: str, boot: Boot, now: Now) -> Lease:
         if (startd, boot) not in self._leases:
-            self._leases[startd, boot] = Lease(startd, boot, duration_s, heard_at=now.mono)
+            self._leases[startd, boot] = Lease(
+                startd, boot, self.settings.lease_s, heard_at=now.mono
+            )
         return self._leases[startd, boot]
 
     def _adopt(self, run: Run, now: Now) -> None:
@@ -153,7 +157,7 @@ class Dispatch:
             self._journal.step.chores.append(Publish(run.job.ad(), run.staged))
             return
         assigned = run.assigned
-        lease = self._lease(assigned.startd, assigned.boot, assigned.lease_s, now)
+        lease = self._lease(assigned.startd, assigned.boot, now)
         lease.claims[run.claim] = HeldClaim(assigned.slot, run.job.cluster.owner, run=run)
 
     def _on_claimed(self, lease: Lease, report: Claimed, now: Now) -> None:
@@ -181,8 +185,11 @@ class Dispatch:
             lease.orders.append(claims.Release(claim.slot.claim))
             return
         job, number = shape.first(), self._journal.queue.last_run + 1
+        ad, settings = job.ad(), self.settings
+        lease_s = lease_for(ad, settings.lease_s, now.wall)
+        history = machines.history_length(ad, settings.policy, now.wall)
         assigned = RunAssigned(
-            now.wall, number, job.id, lease.startd, lease.boot, claim.slot, lease.duration_s
+            now.wall, number, job.id, lease.startd, lease.boot, claim.slot, lease_s, history
         )
         self.on_jobs_changed(self._journal.record(assigned), now)
         claim.run, claim.as_matched = job.run, shape.bookkeeping
@@ -199,7 +206,11 @@ class Dispatch:
             lease.probe_at = now.mono  # The next tick finds the order missing, as if it were lost.
         else:
             ad = run.job.ad()
-            lease.orders.append(claims.Run(run.claim, run.number, run.job.id, ad, claim.as_matched))
+            lease.orders.append(
+                claims.Run(
+                    run.claim, run.number, run.job.id, ad, claim.as_matched, run.assigned.lease_s
+                )
+            )
             lease.ad_bytes += ad_bytes(ad)
             lease.grant_due = True
         self._active[lease] = None

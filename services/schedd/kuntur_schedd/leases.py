@@ -7,11 +7,18 @@ from dataclasses import dataclass, field
 
 from kuntur_bus.feeds import RETRY_S
 from kuntur_classad import ClassAd
+from kuntur_jobspec.attributes.policy import MIN_LEASE_S
 from kuntur_proto.claims import Boot, Grant, Order, Orders, Probe, Slot, renewal_interval_s
 from kuntur_schedd.queue import Run
 
 _AD_BYTES_PER_TICK = 16 << 20
 """The server cuts off a receiver that falls 64 MiB behind."""
+
+
+def lease_for(job: ClassAd, default_s: float, at: float) -> float:
+    asked_s = job.integer("JobLeaseDuration", now=at)
+    least_s = min(MIN_LEASE_S, default_s)
+    return float(min(max(asked_s, least_s), 1e9)) if asked_s > 0 else default_s
 
 
 def margin_s(lease_s: float) -> float:
@@ -37,7 +44,7 @@ class HeldClaim:
 class Lease:
     startd: str
     boot: Boot
-    duration_s: float
+    default_s: float
     heard_at: float
     """Or the time of the takeover: no earlier schedd can have extended the lease after that."""
     stamp: float | None = None
@@ -52,13 +59,28 @@ class Lease:
     def congested(self) -> bool:
         return self.ad_bytes >= _AD_BYTES_PER_TICK
 
+    @property
+    def duration_s(self) -> float:
+        """The shortest that any of its runs asks for."""
+        runs = (claim.run for claim in self.claims.values())
+        return min((run.assigned.lease_s for run in runs if run), default=self.default_s)
+
     def hear(self, stamp: float, now: float) -> None:
         self.heard_at = now
         self.stamp = stamp if self.stamp is None else max(self.stamp, stamp)
 
-    def has_ended(self, now: float) -> bool:
-        """The startd counts from sending, which was before `heard_at`. Its jobs are dead."""
-        return now >= self.heard_at + self.duration_s + margin_s(self.duration_s)
+    def lapsed(self, now: float) -> list[Run]:
+        """The runs that are dead: the startd counts from sending, which was before `heard_at`.
+
+        Each waits out its own lease, since the startd may never have heard of a shorter one.
+        """
+        silent_s = now - self.heard_at
+        return [
+            run
+            for claim in self.claims.values()
+            if (run := claim.run)
+            and silent_s >= run.assigned.lease_s + margin_s(run.assigned.lease_s)
+        ]
 
     def needs_probe(self, now: float) -> bool:
         if now < self.probe_at:

@@ -51,6 +51,8 @@ class RunAssigned(Fact, frozen=True):
     boot: Boot
     slot: Slot
     lease_s: float
+    machine_history: int = 1
+    """How many values of each noted attribute the job keeps."""
 
 
 class RunStarted(Fact, frozen=True):

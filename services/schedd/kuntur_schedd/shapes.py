@@ -9,12 +9,12 @@ from dataclasses import dataclass, field
 from kuntur_classad import ClassAd, Expr
 from kuntur_proto.matching import EVERY_NAME
 from kuntur_proto.wire import encode
-from kuntur_schedd.attributes import KEPT
+from kuntur_schedd.attributes import is_kept
 from kuntur_schedd.queue import Cluster, Job
 
 _ALWAYS_READ = frozenset(
     {"owner", "user", "jobprio", "jobuniverse", "requirements", "rank"}
-    | {"requestcpus", "requestmemory", "requestdisk"}
+    | {"requestcpus", "requestmemory", "requestdisk", "jobmachineattrs"}
 )
 _PROC_BITS = 32
 _UNDEFINED = Expr("undefined")
@@ -111,7 +111,7 @@ class Shapes:
             priority = ad.integer("JobPrio")
             shape = Shape(next(self._ids), key, job.cluster.owner, priority, significant)
             self.by_key[key] = self.by_id[shape.id] = shape
-        kept = {name: ad.get(name, _UNDEFINED) for name in sorted(names & KEPT)}
+        kept = {name: ad.get(name, _UNDEFINED) for name in sorted(names) if is_kept(name)}
         self.by_key[key].bookkeeping = ClassAd(kept) if kept else None
         if (probe := _probe(memo, job)) is not None:
             memo.keys[probe] = key

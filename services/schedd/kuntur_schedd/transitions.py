@@ -234,6 +234,8 @@ def _end(queue: Queue, record: RunEnded) -> Job:
                 _set_status(queue, job, JobStatus.IDLE, at)
             elif job.status is JobStatus.REMOVED:
                 _leave_removed(queue, job, at)
+    if job.status in (JobStatus.IDLE, JobStatus.HELD):
+        job.change(attributes.on_staying(ad, run.assigned))
     return job
 
 

@@ -14,6 +14,7 @@ from kuntur_proto.claims import Boot, Booted, Claimed, Ended, Lost, Orders, Repo
 from kuntur_proto.jobs import Evicted, JobId
 from kuntur_proto.machines import Draining, Speed
 from kuntur_proto.reasons import clip
+from kuntur_proto.slots import values_of
 from kuntur_proto.subjects import ADS, Address, Role
 from kuntur_proto.verdicts import Verdict
 from kuntur_proto.why import Explanation
@@ -227,7 +228,8 @@ class Core:
                 slot = self.slots.claim(order.slot, order.job, peer.name, now.wall)
                 claim = OpenClaim(next(self._claim_ids), slot, Tenure(now.wall, now))
                 peer.claims[claim.id] = self._by_slot[slot.name] = claim
-                carved.append(claims.Slot(claim.id, slot.name, slot.resources))
+                noted = values_of(self.slots.claimed_ad(slot), order.noting, now.wall)
+                carved.append(claims.Slot(claim.id, slot.name, slot.resources, noted))
                 self._touch_with_parent(slot)
         except MisfitError as misfit:
             refusal = clip(str(misfit))
@@ -247,6 +249,7 @@ class Core:
             claim.closing = True
             self._finish(peer, claim, Ended(claim.id, order.run, Evicted(clip(str(misfit)))), now)
             return
+        claim.lease_s = order.lease_s or peer.lease_s
         self.slots.note_job(slot, job, slot_ad, now.wall)
         slot.job = order.job
         self._warden.on_launched(claim, job, slot_ad, now)

@@ -23,6 +23,7 @@ from kuntur_proto.jobs import Evicted, Exited, Failed, HoldCode, Outcome, Usage
 from kuntur_proto.reasons import clip
 from kuntur_proto.subjects import Address, Role
 from kuntur_proto.wire import Message
+from kuntur_startd.deferral import await_start
 from kuntur_startd.deputy.calls import (
     Clear,
     Execute,
@@ -147,6 +148,8 @@ class Execution:
             await self._fetch_inputs()
         if urls:
             await self._download(urls, program)
+        if "DeferralTime" in self.launch.ad:
+            await self._unless_halted(partial(await_start, self.launch.ad))
         live = manifest.streamed(self.launch.ad) if streams else []
         async with Streamer(
             self._shell, self._deputy, self.launch.key, self._scratch, live

@@ -242,6 +242,7 @@ def _facts(config: Config) -> dict[str, Stored]:
         "FileSystemDomain": config.text("FILESYSTEM_DOMAIN"),
         "DetectedCpus": config.integer("DETECTED_CPUS"),
         "DetectedMemory": config.integer("DETECTED_MEMORY"),
+        "HasJobDeferral": True,
         "HasFileTransfer": True,
         "HasFileTransferPluginMethods": ",".join(sorted(schemes)),
         "MaxFileTransferPluginLifetime": config.integer("MAX_FILE_TRANSFER_PLUGIN_LIFETIME"),

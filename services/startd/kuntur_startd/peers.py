@@ -15,6 +15,8 @@ class OpenClaim:
     slot: ClaimedSlot
     tenure: Tenure
     last_run: int = 0
+    lease_s: float = 0.0
+    """Of `last_run`."""
     closing: bool = False
     """It takes no more runs, and closes when the active one ends."""
 
@@ -52,11 +54,11 @@ class Peer:
     def take_grant(self, grant: Grant) -> bool:
         """Whether the deadline has moved.
 
-        A job must not outlive the lease that it was started under, so the lease grows longer
-        only while nothing runs. Small steps forward are not worth waking the watchdog for.
+        No run may outlive its own lease, whatever the schedd grants, so the shortest counts.
+        Small steps forward are not worth waking the watchdog for.
         """
-        busy = any(claim.active for claim in self.claims.values())
-        self.lease_s = min(self.lease_s, grant.duration_s) if busy else grant.duration_s
+        running = [claim.lease_s for claim in self.claims.values() if claim.active]
+        self.lease_s = min([grant.duration_s, *running])
         self.stamp = max(self.stamp, grant.stamp)
         deadline = self.stamp + self.lease_s
         if 0 <= deadline - self.deadline < min(1.0, self.lease_s / 20):

@@ -2,25 +2,22 @@
 
 import re
 import signal
+import time
 
-from kuntur_classad import Expr, Stored, unparse
+from kuntur_classad import Expr, InputError, Stored, unparse
 from kuntur_config.spelling import did_you_mean
 from kuntur_jobspec.attributes.universes import WITH_SANDBOX, Universe
+from kuntur_jobspec.cron import CRON_FIELDS, Schedule, read_field
 from kuntur_jobspec.draft import Attributes, Draft, Step
 from kuntur_jobspec.scalars import read_integer, words
 
-DEFERRALS = (
-    "DeferralTime",
-    "CronMinute",
-    "CronHour",
-    "CronDayOfMonth",
-    "CronMonth",
-    "CronDayOfWeek",
-)
+DEFERRALS = ("DeferralTime", *CRON_FIELDS)
+MIN_LEASE_S = 20
 
 _IDLE, _HELD = 1, 5
 _SUBMITTED_ON_HOLD = 15
-_MIN_LEASE_S = 20
+_MATCHING_S = 5
+"""How long before its prep time a deferred job may take a slot."""
 _NOTIFICATIONS = ("never", "always", "complete", "error", "start")
 _SIGNALS = {
     "kill_sig": "KillSig",
@@ -59,9 +56,9 @@ def _lease(job: Draft) -> Attributes:
     lease_s = job.get("JobLeaseDuration")
     if lease_s is None and job.get("JobUniverse") in WITH_SANDBOX:
         return {"JobLeaseDuration": job.stored("", knob="JOB_DEFAULT_LEASE_DURATION")}
-    if isinstance(lease_s, int | float) and 0 < lease_s < _MIN_LEASE_S:
-        job.warn("job_lease_duration", f"a lease lasts at least {_MIN_LEASE_S} seconds")
-        return {"JobLeaseDuration": _MIN_LEASE_S}
+    if isinstance(lease_s, int | float) and 0 < lease_s < MIN_LEASE_S:
+        job.warn("job_lease_duration", f"a lease lasts at least {MIN_LEASE_S} seconds")
+        return {"JobLeaseDuration": MIN_LEASE_S}
     return {}
 
 
@@ -96,8 +93,28 @@ def _deferral(job: Draft) -> Attributes:
         "DeferralTime": start,
         "DeferralWindow": _seconds(job, "deferral_window", 0),
         "DeferralPrepTime": _seconds(job, "deferral_prep_time", 300),
-        "ScheddInterval": 300,
+        "ScheddInterval": _MATCHING_S,
     }
+
+
+def _schedule(job: Draft) -> Attributes:
+    fields = {name: value for name in CRON_FIELDS if (value := job.get(name)) is not None}
+    try:
+        for name, value in fields.items():
+            command = CRON_FIELDS[name].command
+            read_field(name, value)
+        if fields:
+            Schedule.read(fields).next_after(time.time())
+    except InputError as error:
+        raise job.refusal(command, error.diagnostic.message, error.diagnostic.hint) from None
+    return {}
+
+
+def _durations(job: Draft) -> Attributes:
+    for command in ("allowed_job_duration", "allowed_execute_duration"):
+        if re.fullmatch(r"-[0-9.]+|\".*", job.text(command)):
+            raise job.refusal(command, f"{command} must be a number of seconds, or an expression")
+    return {}
 
 
 def _seconds(job: Draft, command: str, default: int | None) -> Stored | None:
@@ -168,6 +185,8 @@ STEPS: list[Step] = [
     _lease,
     _retries,
     _deferral,
+    _schedule,
+    _durations,
     _signals,
     _checkpoints,
     _accounting,

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from itertools import islice
 
 from kuntur_classad import Diagnostic, Expr, Place, Stored
-from kuntur_jobspec.attributes.policy import DEFERRALS
 from kuntur_jobspec.attributes.universes import Universe
 from kuntur_jobspec.checks.submission import Severity, Submission
 from kuntur_jobspec.commands import spellings
@@ -100,12 +99,6 @@ LACKING = (
         "let the program keep its state on a shared filesystem",
         "SuccessCheckpointExitCode WantFTOnCheckpoint",
         "checkpoint_exit_code",
-    ),
-    Lack(
-        "error",
-        "starting a job at a set time",
-        "submit it with 'hold = true', and release it from cron or at",
-        " ".join(DEFERRALS),
     ),
     Lack(
         "error",
@@ -217,7 +210,7 @@ LACKING = (
         "warning",
         "tuning claims, transfers or diagnostics for one job",
         "the job runs as if the line were not there",
-        "KeepClaimIdle NextJobStartDelay MaxTransferInputMB MaxTransferOutputMB JobMachineAttrs "
+        "KeepClaimIdle NextJobStartDelay MaxTransferInputMB MaxTransferOutputMB "
         "LastMatchListLength SkipIfDataflow ManifestDesired JobSetName JobStarterLog "
         "JobStarterDebug",
     ),

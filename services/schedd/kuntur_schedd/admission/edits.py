@@ -79,7 +79,7 @@ def _check_names(changes: ClassAd, user: str, is_admin: bool, rules: Rules) -> N
             raise refusal(f"{show(name)} cannot be the name of an attribute")
         if key in _FIXED:
             raise refusal(f"a job's {name} cannot be changed", "submit a new job instead")
-        if key in attributes.KEPT:
+        if attributes.is_kept(key):
             hint = "use 'kuntur hold', 'release' or 'rm'" if key == "jobstatus" else ""
             raise refusal(f"{name} is the schedd's record of the job, and cannot be edited", hint)
         if key in ("iwd", "userlog") and not _is_absolute(changes[name]):

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from kuntur_classad import AdTable, ClassAd, InputError, Stored
 from kuntur_jobspec import Transform
+from kuntur_jobspec.attributes.rules import RULES, place_attribute
 from kuntur_proto.commands import Submit
 from kuntur_proto.reasons import clip
 from kuntur_schedd.admission import soundness, tables
@@ -108,7 +109,21 @@ def _transform(
         warnings.append(f"{origin} cannot change {', '.join(touched)}: the schedd sets that")
         after = tables.with_shared(tables.without(after, _PER_JOB), identity)
         after = tables.with_column(after, "ProcId", range(len(after)))
+    for rule in _touched(jobs, after, tuple(RULES)):
+        after = _with_place(jobs, after, rule, str(origin.place or origin.knob))
     return after
+
+
+def _with_place(before: AdTable, after: AdTable, rule: str, place: str) -> AdTable:
+    """A verdict must not blame the submit file for a rule that a transform wrote."""
+    name = place_attribute(rule)
+    columns = [tables.column(before, rule), tables.column(after, rule), tables.column(after, name)]
+    if max(map(len, columns)) == 1:
+        return tables.with_shared(after, {name: place})
+    rows = zip(*(c if len(c) > 1 else c * len(after) for c in columns), strict=True)
+    return tables.with_column(
+        after, name, [kept if old == new else place for old, new, kept in rows]
+    )
 
 
 def _touched(before: AdTable, after: AdTable, names: tuple[str, ...]) -> Iterator[str]:

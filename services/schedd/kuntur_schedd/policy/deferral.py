@@ -17,7 +17,7 @@ def is_scheduled(trial: Trial) -> bool:
 
 def examine(trial: Trial) -> Ruling | None:
     """An idle job that can no longer start in time is held, unless its schedule has more dates."""
-    start, window_s = trial.number("DeferralTime"), trial.number("DeferralWindow") or 0
+    start, window_s = trial.number("DeferralTime"), max(trial.number("DeferralWindow") or 0, 0)
     if start is not None and int(trial.at) < start + window_s:
         return None
     if is_scheduled(trial):

@@ -19,9 +19,11 @@ _RAISED_BY = {"RequestMemory": "retry_request_memory", "RequestDisk": "retry_req
 
 def decide(run: Run, result: Ended, settings: Settings, at: float) -> RunEnded:
     job, outcome, site = run.job, result.outcome, settings.policy
-    if job.status is not JobStatus.RUNNING or not (site.rules or job.cluster.has_rules):
+    overruled = job.status in (JobStatus.HELD, JobStatus.REMOVED)
+    if overruled or not (site.rules or job.cluster.has_rules):
         return RunEnded(at, result)
-    ad = running_ad(run, result.usage)
+    # A job that was held and released may get to its end before the order to stop gets to it.
+    ad = overlay(running_ad(run, result.usage), {"JobStatus": int(JobStatus.RUNNING)})
     if isinstance(outcome, Exited):
         exited = attributes.on_exited(ad, outcome, result.usage)
         trial = Trial(job, overlay(ad, exited), site, at)

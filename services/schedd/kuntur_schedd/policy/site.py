@@ -28,6 +28,8 @@ class SitePolicy:
     rules: Mapping[str, tuple[SiteRule, ...]]
     """By the job attribute that does the same. Empty if the site has none."""
     interval_s: int
+    machine_attributes: tuple[str, ...]
+    machine_history: int
     config: Config = field(compare=False)
 
     @classmethod
@@ -36,6 +38,8 @@ class SitePolicy:
         return cls(
             rules={name: family for name, family in rules.items() if family},
             interval_s=config.integer("PERIODIC_EXPR_INTERVAL"),
+            machine_attributes=tuple(config.names("SYSTEM_JOB_MACHINE_ATTRS")),
+            machine_history=config.integer("SYSTEM_JOB_MACHINE_ATTRS_HISTORY_LENGTH"),
             config=config,
         )
 
