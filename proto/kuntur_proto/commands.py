@@ -12,6 +12,7 @@ from msgspec import Meta
 from kuntur_classad import AdTable, ClassAd
 from kuntur_proto.jobs import Count, JobId
 from kuntur_proto.reasons import Reason
+from kuntur_proto.spool import SpooledInput
 from kuntur_proto.wire import Message
 
 KEY_LIFETIME_S = 3600
@@ -38,6 +39,8 @@ class ReserveCluster(Message, frozen=True):
 
 class ClusterReserved(Message, frozen=True):
     cluster: int
+    view: str = ""
+    """Names the files that the schedd sees. A process with the same view sees the same files."""
 
 
 class CancelReservation(Message, frozen=True):
@@ -50,6 +53,8 @@ class Submit(Message, frozen=True):
     key: Key
     cluster: Count
     jobs: AdTable
+    spooled: tuple[SpooledInput, ...] | None = None
+    """What was uploaded under this key. None: the schedd reaches the jobs' files in place."""
 
 
 class Submitted(Message, frozen=True):

@@ -29,6 +29,13 @@ class JobStarted(Detail, frozen=True, tag="kuntur.job.started"):
     resources: Resources
 
 
+class JobCheckpointed(Detail, frozen=True, tag="kuntur.job.checkpointed"):
+    """The job's next start, on any machine, is from this checkpoint."""
+
+    number: int
+    size_bytes: int
+
+
 class JobFinished(Detail, frozen=True, tag="kuntur.job.finished"):
     """The job has completed, and its outputs are in place."""
 
@@ -83,6 +90,7 @@ JobDetail = (
     JobSubmitted
     | JobMatched
     | JobStarted
+    | JobCheckpointed
     | JobFinished
     | JobEvicted
     | JobSuspended

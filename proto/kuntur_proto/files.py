@@ -68,6 +68,8 @@ class StageOutputs(Message, frozen=True):
     claim: str
     run: Count
     pieces: tuple[Piece, ...] = ()
+    part: Count = 0
+    """How many such requests of this run have been answered with `Stored`."""
 
 
 class StreamOutput(Message, frozen=True):

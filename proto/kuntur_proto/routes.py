@@ -8,12 +8,13 @@ from kuntur_proto.events import ReadEvents
 from kuntur_proto.files import FetchInputs, StageOutputs, StreamOutput
 from kuntur_proto.machines import MachineCommand
 from kuntur_proto.matching import Demand, Offers, ShapeBy
+from kuntur_proto.spool import CheckpointRequest, SpoolCommand
 from kuntur_proto.subjects import Role
 from kuntur_proto.tail import Tail
 from kuntur_proto.wire import Chunk
 
 ROUTES: dict[tuple[Role, Role], object] = {
-    (Role.USER, Role.SCHEDD): Chunk | Admin | Command,
+    (Role.USER, Role.SCHEDD): Chunk | Admin | Command | SpoolCommand,
     (Role.USER, Role.COLLECTOR): Chunk | Admin | QueryAds | ReadEvents,
     (Role.USER, Role.NEGOTIATOR): Admin,
     (Role.USER, Role.STARTD): Tail | Admin | MachineCommand,
@@ -26,7 +27,8 @@ ROUTES: dict[tuple[Role, Role], object] = {
     | Booted
     | FetchInputs
     | StageOutputs
-    | StreamOutput,
+    | StreamOutput
+    | CheckpointRequest,
     (Role.NEGOTIATOR, Role.SCHEDD): Chunk | Offers | ShapeBy | Resend,
     (Role.NEGOTIATOR, Role.STARTD): Resend,
     (Role.COLLECTOR, Role.SCHEDD): Resend,

@@ -12,7 +12,15 @@ MANUAL = (ROOT / "docs/commands.md").read_text()
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/commands.md", "docs/events.md", "docs/pools.md"]
+    "page",
+    [
+        "README.md",
+        "docs/commands.md",
+        "docs/events.md",
+        "docs/pools.md",
+        "docs/spooling.md",
+        "docs/checkpoints.md",
+    ],
 )
 def test_examples_print_what_the_manual_shows(make_pool, page):
     pool = make_pool(up=False)

@@ -7,9 +7,9 @@ import time
 import htcondor2
 import pytest
 
+from kuntur_pool.appending import append_logs
 from kuntur_proto import events
 from kuntur_proto.jobs import JobId, Resources, Usage
-from kuntur_schedd.deputy.appending import append_logs
 from kuntur_schedd.userlog import render
 from tests.execution.rig import ME
 

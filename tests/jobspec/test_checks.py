@@ -186,6 +186,7 @@ def test_what_kuntur_lacks_is_named_once_with_an_alternative(desk, lines, severi
 def test_every_plain_command_is_supported_harmless_or_lacking():
     supported = "priority log max_idle max_materialize batch_name max_job_retirement_time"
     supported += " preserve_relative_paths"
+    supported += " checkpoint_exit_code transfer_checkpoint_files"
     supported += " job_max_vacate_time kill_sig_timeout"
     policy = """allowed_execute_duration allowed_job_duration leave_in_queue max_retries
         on_exit_hold on_exit_hold_reason on_exit_hold_subcode on_exit_remove periodic_hold
@@ -197,8 +198,8 @@ def test_every_plain_command_is_supported_harmless_or_lacking():
     moot = """delegate_job_gsi_credentials_lifetime erase_output_and_error_on_restart load_profile
         job_lease_duration run_as_owner want_graceful_removal"""
     # These only qualify another command, which is named.
-    details = """arc_ aws_ batch_ checkpoint_ container_ docker_ email_ jar_ java_ noop_job_ notify_
-        manifest_ transfer_checkpoint_ transfer_container"""
+    details = """arc_ aws_ batch_ container_ docker_ email_ jar_ java_ noop_job_ notify_
+        manifest_ transfer_container"""
     lacking = {name for lack in LACKING for name in lack.attributes.split()}
     silent = {
         command

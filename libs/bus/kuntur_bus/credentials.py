@@ -18,7 +18,7 @@ from kuntur_proto.subjects import (
 EVENT_STREAM = "KUNTUR_EVENTS"
 EVENTS_STORED = "kuntur.stored.events.>"
 """The server announces each stored batch of events here."""
-SCHEDD_STORES = ("queue", "snapshots", "history")
+SCHEDD_STORES = ("queue", "snapshots", "history", "spool")
 
 
 class Credentials(msgspec.Struct, frozen=True):
@@ -64,6 +64,7 @@ def permissions(principal: Principal) -> Permissions:
     publish += [f"kuntur.event.{EVENT_FAMILIES[role]}.>", store_subject("*", principal)]
     publish += _stream_api(EVENT_STREAM, "CREATE", "UPDATE", "INFO", "MSG.GET")
     if role is Role.SCHEDD:
+        publish.append(store_subject("spool", principal) + ".>")
         for kind in SCHEDD_STORES:
             stream = stream_name(kind, principal.name)
             publish += _stream_api(stream, "CREATE", "UPDATE", "INFO", "MSG.GET", "PURGE")

@@ -25,6 +25,10 @@ class RefusedError(BusError):
         self.refusal = refusal
 
 
+class StoreRefusedError(BusError):
+    """The server did not store a message, and said why."""
+
+
 class DeposedError(BusError):
     """Another writer has taken over the log. This one must not act again."""
 

@@ -12,7 +12,7 @@ from typing import Any, Self
 import orjson
 
 from kuntur_bus.connection import Bus
-from kuntur_bus.errors import BusError, DamagedStoreError
+from kuntur_bus.errors import BusError, DamagedStoreError, StoreRefusedError
 from kuntur_bus.shelf import Bounds
 
 log = logging.getLogger(__name__)
@@ -83,9 +83,17 @@ class NatsStream:
         return await self._call(subject, orjson.dumps(request), expected=expected)
 
     async def _call(
-        self, subject: str, data: bytes, headers: dict[str, str] | None = None, expected: int = 0
+        self,
+        subject: str,
+        data: bytes,
+        headers: dict[str, str] | None = None,
+        expected: int = 0,
+        patient: bool = True,
     ) -> Any:
-        """Retries until the server answers. None if its answer is the `expected` error."""
+        """Retries until the server answers. None if its answer is the `expected` error.
+
+        A patient caller also waits for any other error to pass.
+        """
         reported = ""
         while True:
             try:
@@ -100,6 +108,8 @@ class NatsStream:
                     return None
                 if code == _NO_SUCH_STREAM:
                     raise DamagedStoreError(f"the stream {self.name} has been deleted")
+                if not patient:
+                    raise StoreRefusedError(trouble)
             if trouble != reported:
                 log.warning("waiting for the stream %s: %s", self.name, trouble)
                 reported = trouble

@@ -37,6 +37,7 @@ from kuntur_proto.subjects import COLLECTOR, NEGOTIATOR, Address, Role
 from kuntur_proto.tail import Tail
 
 if TYPE_CHECKING:
+    from kuntur.fetching import Delivery
     from kuntur.submitting import DryRun, Submission
     from kuntur_jobspec import SubmitContext, SubmitFile
     from kuntur_proto.why import Explanation
@@ -110,17 +111,30 @@ class Client:
 
         return command_job(argv, context=self._context(), settings=settings)
 
-    def dry_run(self, file: "SubmitFile") -> "DryRun":
+    def dry_run(self, file: "SubmitFile", *, spool: bool = False) -> "DryRun":
         """The `ads` that `submit` would queue, and its `warnings`. Needs no running pool."""
         from kuntur.submitting import dry_run
 
-        return dry_run(file)
+        return dry_run(file, spool)
 
-    async def submit(self, file: "SubmitFile") -> "Submission":
-        """Queues all the jobs or none, and gives their `cluster`, `count` and `warnings`."""
+    async def submit(self, file: "SubmitFile", *, spool: bool = False) -> "Submission":
+        """Queues all the jobs or none, and gives their `cluster`, `count` and `warnings`.
+
+        With `spool`, or if the schedd cannot see their directory, their inputs are sent along.
+        The answer is then `spooled`, and the outputs have to be fetched.
+        """
         from kuntur.submitting import submit
 
-        return await submit(self._link, self._schedd, file)
+        return await submit(self._link, self._schedd, file, spool)
+
+    async def fetch(self, ids: Iterable[Target]) -> "Delivery":
+        """Puts the outputs and user logs that these jobs have in the spool where they belong.
+
+        The answer has the `jobs` whose outputs came, and `problems`.
+        """
+        from kuntur.fetching import Fetcher
+
+        return await Fetcher(self._link, self._schedd).fetch(select_ids(ids))
 
     async def queue(
         self,

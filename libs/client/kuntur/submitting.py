@@ -1,11 +1,13 @@
 """From a submit file to a queued cluster: whole, once, or not at all."""
 
+import asyncio
 import contextlib
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from kuntur import spooling
 from kuntur.errors import RefusedError, UnavailableError
 from kuntur.link import ANSWER_S, Link, new_key
 from kuntur.userlogs import check_logs, create_logs
@@ -37,6 +39,8 @@ class Submission:
     cluster: int
     count: int
     warnings: tuple[Diagnostic, ...]
+    spooled: bool = False
+    """Their outputs stay with the schedd until they are fetched."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,9 +61,12 @@ def submit_context(config: Config) -> SubmitContext:
     return SubmitContext(cwd=cwd, user=_account(), environ=os.environ, config=config)
 
 
-def dry_run(file: SubmitFile) -> DryRun:
+def dry_run(file: SubmitFile, spool: bool) -> DryRun:
     jobs = file.jobs(1)
     warnings = _check(file, jobs, None)
+    if spool:
+        jobs, doubts = spooling.prepare(file, jobs)
+        warnings += doubts
     owner = _account()
     ads = [
         ClassAd({"ClusterId": 1, "ProcId": proc, "Owner": owner}, ad)
@@ -68,21 +75,29 @@ def dry_run(file: SubmitFile) -> DryRun:
     return DryRun(ads, tuple(warnings))
 
 
-async def submit(link: Link, schedd: Address, file: SubmitFile) -> Submission:
+async def submit(link: Link, schedd: Address, file: SubmitFile, spool: bool) -> Submission:
     key = new_key()
     for _ in range(_MAX_RESERVATIONS):
-        cluster = (await link.ask(schedd, ReserveCluster(key), ClusterReserved)).cluster
+        reserved: ClusterReserved = await link.ask(schedd, ReserveCluster(key), ClusterReserved)
+        cluster, spooled = reserved.cluster, None
         try:
             jobs = file.jobs(cluster)
             logs = check_logs(file, jobs)
             warnings = _check(file, jobs, await _machines(link))
-        except InputError:
+            if spool or await spooling.is_needed(link, schedd, reserved, jobs):
+                jobs, doubts = spooling.prepare(file, jobs)
+                warnings += doubts
+                if (
+                    spooled := await spooling.upload(link, schedd, key, cluster, file, jobs)
+                ) is None:
+                    continue
+        except (InputError, RefusedError, asyncio.CancelledError):
             with contextlib.suppress(UnavailableError):
                 await link.ask(schedd, CancelReservation(key), ReservationLost, patience_s=0)
             raise
         answer = await link.ask(
             schedd,
-            Submit(key, cluster, jobs),
+            Submit(key, cluster, jobs, spooled),
             Submitted | ReservationLost,
             answer_s=ANSWER_S + len(jobs) / _JOBS_ADMITTED_PER_S,
             if_unsure=f"look for the jobs with 'kuntur q {cluster}' and 'kuntur history {cluster}'"
@@ -91,7 +106,7 @@ async def submit(link: Link, schedd: Address, file: SubmitFile) -> Submission:
         if isinstance(answer, Submitted):
             create_logs(logs)
             warnings += [Diagnostic(text, severity="warning") for text in answer.warnings]
-            return Submission(answer.cluster, answer.count, tuple(warnings))
+            return Submission(answer.cluster, answer.count, tuple(warnings), spooled is not None)
     raise UnavailableError(f"the {schedd} keeps restarting, and nothing was queued", "see its log")
 
 

@@ -12,6 +12,13 @@ STDOUT = b"_condor_stdout"
 STDERR = b"_condor_stderr"
 NOWHERE = b"/dev/null"
 
+FILE_ATTRIBUTES = frozenset(
+    {"cmd", "iwd", "in", "out", "err", "userlog", "shouldtransferfiles", "whentotransferoutput"}
+    | {"transferin", "transferout", "transfererr", "transferexecutable"}
+    | {"transferinput", "transferoutput", "transferoutputremaps", "preserverelativepaths"}
+)
+"""The schedd reads them again as a run goes on, and must find what the startd was told."""
+
 _AFTER_PATH = re.compile(r"[?#].*", re.DOTALL)
 _USER = re.compile(r"(?<=://)[^/]*@")
 

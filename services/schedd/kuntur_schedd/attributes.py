@@ -17,7 +17,7 @@ KEPT = frozenset(
     ExitBySignal ExitCode ExitSignal CompletionDate CommittedTime NumJobCompletions VacateReason
     TotalSuspensions LastSuspensionTime CumulativeSuspensionTime
     LastVacateTime HoldReason HoldReasonCode HoldReasonSubCode NumHolds ReleaseReason
-    NumSystemHolds PolicyVerdicts
+    NumSystemHolds PolicyVerdicts CheckpointNumber JobLastCheckpointTime
     LastHoldReason LastHoldReasonCode LastHoldReasonSubCode LastRejMatchReason""".lower().split()
 )
 """All that the schedd writes into a queued job, in lower case. Nobody may edit them."""

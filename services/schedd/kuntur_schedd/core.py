@@ -4,6 +4,8 @@ The core applies each record at once and goes on. Whatever follows from a record
 step, and the shell lets none of that out before the step's records are committed.
 """
 
+from msgspec.structs import replace
+
 from kuntur_bus.ads import Advertiser
 from kuntur_bus.clock import Now
 from kuntur_bus.errors import RefusedError
@@ -27,7 +29,7 @@ from kuntur_schedd import actions
 from kuntur_schedd.admission import edits, submissions
 from kuntur_schedd.dispatch import Dispatch
 from kuntur_schedd.queue import Queue
-from kuntur_schedd.records import Delivered, Record
+from kuntur_schedd.records import ClusterSubmitted, Delivered, Record, Spooled, SpoolRecord
 from kuntur_schedd.settings import Settings
 from kuntur_schedd.step import Journal, Step
 
@@ -76,6 +78,20 @@ class Core:
             case ReserveCluster() | CancelReservation() | Submit() | Act() | Edit():
                 self._journal.step.replies.append((reply_to, self._obey(sender, message, now)))
 
+    def on_spooled_submit(
+        self, sender: Principal, submit: Submit, spooled: Spooled | None, now: Now
+    ) -> Message:
+        """The answer, which must wait for the step. Without `spooled`, the upload was lost."""
+        if spooled is None:
+            self._cancel(_key(sender, submit.key))
+        return self._obey(sender, submit, now, spooled)
+
+    def on_spool_change(self, record: SpoolRecord) -> None:
+        self._journal.record(record)
+
+    def is_reserved(self, sender: Principal, key: str, cluster: int) -> bool:
+        return self._reservations.get(_key(sender, key)) == cluster
+
     def on_published(self, run: int, failure: Failed | None, now: Now) -> None:
         self.dispatch.on_published(run, failure, now)
 
@@ -103,10 +119,12 @@ class Core:
             step.messages.append((ADS, update))
         return step
 
-    def _obey(self, sender: Principal, command: _Change, now: Now) -> Message:
-        user, key = sender.name, f"{sender.token}/{command.key}"
+    def _obey(
+        self, sender: Principal, command: _Change, now: Now, spooled: Spooled | None = None
+    ) -> Message:
+        user, key = sender.name, _key(sender, command.key)
         if isinstance(command, ReserveCluster):
-            return ClusterReserved(self._reserve(key))
+            return ClusterReserved(self._reserve(key), self.settings.view)
         if isinstance(command, CancelReservation):
             self._cancel(key)
             return ReservationLost()
@@ -124,6 +142,8 @@ class Core:
                 del self._refusals[next(iter(self._refusals))]
             self._refusals[key] = refused.refusal
             return refused.refusal
+        if spooled and isinstance(record, ClusterSubmitted):
+            record = replace(record, spooled=spooled)
         self._reservations.pop(key, None)
         self.dispatch.on_jobs_changed(self._journal.record(record), now)
         if isinstance(command, Submit):
@@ -160,3 +180,7 @@ class Core:
             total = sum(counts[status] for counts in self.queue.statuses.values())
             ad[f"Total{status.name.title()}Jobs"] = total
         return ad
+
+
+def _key(sender: Principal, key: str) -> str:
+    return f"{sender.token}/{key}"

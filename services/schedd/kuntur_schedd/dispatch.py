@@ -268,7 +268,8 @@ class Dispatch:
             self._close(run, Ended(run.claim, run.number, outcome, run.started, run.usage), now)
 
     def _close(self, run: Run, result: Ended, now: Now) -> None:
-        if result.outputs or isinstance(result.outcome, Evicted | Failed):
+        in_place = run.job.cluster.id not in self._journal.queue.spool.sandboxes
+        if in_place and (result.outputs or isinstance(result.outcome, Evicted | Failed)):
             self._journal.step.chores.append(Discard(run.job.ad(), run.claim, run.number))
         self._end(run, result, now)
 

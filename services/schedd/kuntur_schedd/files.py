@@ -1,12 +1,9 @@
 """A job's files on the submit machine. The owner's deputy touches them, never the schedd."""
 
 import asyncio
-import errno
 import hashlib
-import os
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from itertools import accumulate
+from collections.abc import Sequence
 from typing import Any
 from urllib.parse import unquote_to_bytes
 from weakref import WeakValueDictionary
@@ -14,7 +11,6 @@ from weakref import WeakValueDictionary
 from kuntur_bus.errors import RefusedError
 from kuntur_bus.service import Shell
 from kuntur_classad import ClassAd
-from kuntur_jobspec.transfers import output_remaps
 from kuntur_pool import manifest
 from kuntur_pool.deputy import (
     IDLE_S,
@@ -24,16 +20,17 @@ from kuntur_pool.deputy import (
     DeputyLostError,
     find_account,
 )
+from kuntur_pool.destinations import Destinations, destinations
 from kuntur_pool.parcels import FileError
 from kuntur_proto.files import FetchInputs, StageOutputs, StreamOutput
 from kuntur_proto.jobs import Failed, HoldCode
 from kuntur_proto.reasons import clip
+from kuntur_proto.spool import LookAt, Seen
 from kuntur_proto.wire import Message, Refusal
 from kuntur_schedd.deputy.calls import (
     Answer,
     AppendLogs,
     Call,
-    Destinations,
     Publish,
     ReadInputs,
     Stage,
@@ -108,6 +105,11 @@ class JobFiles:
             return [clip(f"cannot write the user log '{path}': {answer.reason}") for path in events]
         return list(answer.problems)
 
+    async def look(self, user: str, request: LookAt) -> Seen:
+        """A user for whom the schedd cannot act has no files here."""
+        answer = await self._ask(user, 0, request)
+        return answer if isinstance(answer, Seen) else Seen(False)
+
     async def stop(self) -> None:
         for deputy in self._deputies.values():
             deputy.dismiss()
@@ -152,30 +154,7 @@ def _run_name(claim: str, run: int) -> bytes:
 
 
 def _destinations(ad: ClassAd, claim: str, run: int) -> Destinations | Failed:
-    code = HoldCode.TRANSFER_OUTPUT_ERROR
     try:
-        remaps = {manifest.raw(name): path for name, path in output_remaps(ad).items()}
-        listed = manifest.listed_outputs(ad)
-        iwd = manifest.in_iwd(ad, "")
-        named = {name: _remapped(ad, name, path) for name, path in remaps.items()}
-        for path, name in listed or ():
-            if name and remaps.keys().isdisjoint(_with_parents(name)):
-                named.setdefault(name, named.get(path) or os.path.join(iwd, name))
-        named |= manifest.returned_streams(ad)
-    except ValueError as error:
-        return Failed(clip(f"TransferOutputRemaps is malformed: {error}"), code, errno.EINVAL)
+        return destinations(ad, _run_name(claim, run))
     except FileError as error:
-        return error.failure("write the output", "submit", code)
-    other_files = listed is None or not all(source.name for source in listed)
-    return Destinations(_run_name(claim, run), iwd, named, other_files, directories=bool(listed))
-
-
-def _with_parents(name: bytes) -> Iterator[bytes]:
-    return accumulate(name.split(b"/"), lambda parent, part: parent + b"/" + part)
-
-
-def _remapped(ad: ClassAd, name: bytes, target: str) -> bytes:
-    path = manifest.in_iwd(ad, target)
-    if os.path.basename(path) in (b"", b".", b".."):
-        return os.path.join(path, os.path.basename(name))
-    return path
+        return error.failure("write the output", "submit", HoldCode.TRANSFER_OUTPUT_ERROR)

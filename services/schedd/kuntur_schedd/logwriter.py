@@ -2,15 +2,13 @@
 
 import asyncio
 import logging
-import os
 from collections.abc import Callable
 
 from kuntur_bus.courier import Courier
 from kuntur_bus.service import Shell
-from kuntur_proto.jobs import JobId
 from kuntur_schedd.files import JobFiles
 from kuntur_schedd.outbox import Notice, logs_of
-from kuntur_schedd.userlog import render
+from kuntur_schedd.userlog import entries
 
 log = logging.getLogger(__name__)
 
@@ -44,14 +42,8 @@ class LogWriter:
 
     async def _write(self, notices: list[Notice]) -> None:
         owner, schedd = notices[0].owner, self._shell.bus.principal.name
-        entries = [
-            (os.fsdecode(span.path), text)
-            for notice in notices
-            for span in notice.logs
-            for proc in range(span.proc, span.proc + span.jobs)
-            if (text := render(JobId(notice.job.cluster, proc), notice.at, notice.detail, schedd))
-        ]
+        events = entries(notices, schedd)
         reconcile = notices[0].number <= self._recovered_up_to
-        for problem in await self._files.append_logs(owner, entries, reconcile=reconcile):
+        for problem in await self._files.append_logs(owner, events, reconcile=reconcile):
             log.warning("%s", problem)
         self._on_written(logs_of(owner), notices[-1].number)

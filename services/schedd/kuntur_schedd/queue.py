@@ -12,6 +12,7 @@ from kuntur_proto.commands import Acted, Edited, Submitted
 from kuntur_proto.jobs import JobId, JobStatus, Usage
 from kuntur_schedd.outbox import Outbox
 from kuntur_schedd.records import RunAssigned
+from kuntur_schedd.spool.ledger import Ledger
 
 Row = tuple[Stored | None, ...]
 Changes = Mapping[str, Stored | None]
@@ -149,6 +150,7 @@ class Queue:
     outbox: Outbox = field(default_factory=Outbox)
     statuses: dict[str, Counter[JobStatus]] = field(default_factory=dict)
     """By owner."""
+    spool: Ledger = field(default_factory=Ledger)
     replay_work: int = 0
     """The `size` of the last snapshot, and the jobs that each record since has changed."""
 

@@ -11,12 +11,21 @@ from kuntur_classad import AdTable, ClassAd
 from kuntur_proto.claims import Boot, Ended, Slot
 from kuntur_proto.commands import Action
 from kuntur_proto.jobs import JobId
+from kuntur_proto.spool import SpooledInput
 from kuntur_proto.verdicts import Verdict
 from kuntur_proto.wire import Message
+from kuntur_schedd.spool.ledger import Bundle
 
 
 class Fact(Message, frozen=True):
     at: float
+
+
+class Spooled(Message, frozen=True):
+    """A cluster's files are kept in the spool, and these are its inputs."""
+
+    bundle: Bundle | None
+    index: tuple[SpooledInput, ...]
 
 
 class ClusterSubmitted(Fact, frozen=True):
@@ -25,6 +34,7 @@ class ClusterSubmitted(Fact, frozen=True):
     cluster: int
     jobs: AdTable
     warnings: tuple[str, ...] = ()
+    spooled: Spooled | None = None
 
 
 class JobsActedOn(Fact, frozen=True):
@@ -112,6 +122,34 @@ class Delivered(Fact, frozen=True):
     marks: dict[str, int]
 
 
+class OutputsSpooled(Fact, frozen=True):
+    """The staged outputs of a spooled job wait in this bundle."""
+
+    run: int
+    bundle: Bundle
+
+
+class Checkpointed(Fact, frozen=True):
+    run: int
+    number: int
+    bundle: Bundle
+
+
+class SpoolFetched(Fact, frozen=True):
+    cluster: int
+    runs: tuple[int, ...]
+    log_mark: int
+
+
+class SpoolSwept(Fact, frozen=True):
+    """Comes before any bundle is deleted. A schedd that has been replaced cannot write it, and so
+    never takes its successor's bundles for garbage."""
+
+    expired: tuple[int, ...]
+    """The clusters that were not fetched in time."""
+
+
+SpoolRecord = OutputsSpooled | Checkpointed | SpoolFetched | SpoolSwept
 Record = (
     ClusterSubmitted
     | JobsActedOn
@@ -123,4 +161,5 @@ Record = (
     | RunEnded
     | RuleFired
     | Delivered
+    | SpoolRecord
 )

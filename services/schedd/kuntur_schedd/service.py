@@ -5,6 +5,7 @@ import logging
 from functools import partial
 
 from kuntur_bus import clock
+from kuntur_bus.bundles import Bundles
 from kuntur_bus.connection import Delivery
 from kuntur_bus.credentials import stream_name
 from kuntur_bus.errors import DamagedStoreError, RefusedError
@@ -16,8 +17,26 @@ from kuntur_bus.shelf import Chunker
 from kuntur_bus.streams import NatsStream
 from kuntur_config import Config
 from kuntur_pool.serving import ServiceContext
-from kuntur_proto.commands import AdPage, CountJobs, QueryHistory, QueryQueue, Selection, Tally
+from kuntur_proto.commands import (
+    AdPage,
+    CountJobs,
+    QueryHistory,
+    QueryQueue,
+    Selection,
+    Submit,
+    Tally,
+)
 from kuntur_proto.files import FetchInputs, StageOutputs, StreamOutput
+from kuntur_proto.spool import (
+    CheckpointRequest,
+    Download,
+    FetchCheckpoint,
+    Fetched,
+    ListSpool,
+    LookAt,
+    StoreCheckpoint,
+    Upload,
+)
 from kuntur_proto.subjects import Address, Role, store_subject
 from kuntur_proto.wire import Message, Refusal
 from kuntur_schedd.committer import Committer
@@ -29,6 +48,7 @@ from kuntur_schedd.outbox import EVENTS, HISTORY, Departure, job_event
 from kuntur_schedd.queries import count_jobs, list_jobs
 from kuntur_schedd.settings import Settings
 from kuntur_schedd.snapshot import recover
+from kuntur_schedd.spool.keeper import Spool
 from kuntur_schedd.step import Publish, Step
 
 log = logging.getLogger(__name__)
@@ -69,6 +89,10 @@ class Schedd:
         )
         self._events_stored = await self._events.last_mark()
         self._logs = LogWriter(shell, self._files, queue.outbox.last_number, core.on_delivered)
+        prefix = store_subject("spool", self._bus.principal)
+        bundles = await Bundles.open_under(self._bus, stream_name("spool", name), prefix)
+        self._spool = Spool(core, bundles, recovery.epoch, self._committed)
+        shell.spawn(self._spool.keep_tidy())
         await shell.listen(Address(Role.SCHEDD, name), self._on_message)
         await shell.listen(Address(Role.SCHEDD), self._on_message)
         self._bus.on_reconnect.append(lambda: core.on_reconnect(clock.now()))
@@ -110,7 +134,19 @@ class Schedd:
                 self._shell.answer(delivery, self._query_history(message))
             case CountJobs():
                 self._shell.answer(delivery, self._count(sender.name, message))
-            case FetchInputs() | StageOutputs() | StreamOutput():
+            case Upload() | ListSpool() | Download() | Fetched():
+                self._shell.answer(delivery, self._spool.answer(sender, message))
+            case Submit() if message.spooled is not None:
+                self._shell.answer(delivery, self._spool.submit(sender, message))
+            case LookAt():
+                self._shell.answer(delivery, self._files.look(sender.name, message))
+            case (
+                FetchInputs()
+                | StageOutputs()
+                | StreamOutput()
+                | FetchCheckpoint()
+                | StoreCheckpoint()
+            ):
                 self._shell.answer(delivery, self._transfer(sender.name, message))
             case _:
                 self._work.set()
@@ -156,16 +192,22 @@ class Schedd:
 
     async def _publish(self, chore: Publish) -> None:
         result = chore.result
-        failure = await self._files.publish(chore.ad, result.claim, result.run, result.outputs)
+        run, failure = self._core.queue.runs[result.run], None
+        if self._spool.runs.holds(run):
+            await self._spool.runs.keep_outputs(run)
+        else:
+            failure = await self._files.publish(chore.ad, result.claim, result.run, result.outputs)
         self._core.on_published(result.run, failure, clock.now())
         self._work.set()
 
     async def _transfer(
-        self, startd: str, request: FetchInputs | StageOutputs | StreamOutput
+        self, startd: str, request: FetchInputs | StageOutputs | StreamOutput | CheckpointRequest
     ) -> Message:
         run = self._core.queue.runs.get(request.run)
         if not run or (run.assigned.startd, run.claim) != (startd, request.claim) or run.staged:
             raise RefusedError(Refusal(f"run {request.run} is not open under this claim"))
+        if isinstance(request, FetchCheckpoint | StoreCheckpoint) or self._spool.runs.holds(run):
+            return await self._spool.runs.answer(run, request)
         if isinstance(request, FetchInputs):
             return await self._files.fetch_inputs(run.job.ad(), request)
         if isinstance(request, StreamOutput):

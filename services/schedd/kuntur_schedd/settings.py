@@ -5,6 +5,7 @@ from typing import Self
 
 from kuntur_bus.ads import Pace
 from kuntur_config import Config
+from kuntur_pool.views import own_view
 from kuntur_schedd.admission.rules import Rules
 from kuntur_schedd.policy.site import SitePolicy
 
@@ -12,6 +13,7 @@ from kuntur_schedd.policy.site import SitePolicy
 @dataclass(frozen=True, slots=True)
 class Settings:
     host: str
+    view: str
     uid_domain: str
     super_users: frozenset[str]
     lease_s: float
@@ -20,6 +22,8 @@ class Settings:
     policy: SitePolicy
     history_bytes: int
     event_retention_s: int
+    spool_bytes: int
+    spool_retention_s: int
     pace: Pace
 
     @classmethod
@@ -27,6 +31,7 @@ class Settings:
         worklife_s = config.integer("CLAIM_WORKLIFE")
         return cls(
             host=config.text("FULL_HOSTNAME"),
+            view=own_view(),
             uid_domain=config.text("UID_DOMAIN"),
             super_users=frozenset(config.names("QUEUE_SUPER_USERS")),
             lease_s=float(config.integer("JOB_DEFAULT_LEASE_DURATION")),
@@ -35,5 +40,7 @@ class Settings:
             policy=SitePolicy.read(config),
             history_bytes=max(config.integer("MAX_HISTORY_LOG"), 1 << 20),
             event_retention_s=config.integer("EVENT_RETENTION"),
+            spool_bytes=config.integer("MAX_SPOOL_PER_OWNER") << 20,
+            spool_retention_s=config.integer("SPOOL_RETENTION"),
             pace=Pace.read(config),
         )

@@ -11,6 +11,7 @@ from kuntur_proto.wire import Message, WireError, decode, encode
 from kuntur_schedd.outbox import Item, Outbox
 from kuntur_schedd.queue import Cluster, Job, Queue, Remembered, Run, split_changes
 from kuntur_schedd.records import Record, RunAssigned
+from kuntur_schedd.spool.ledger import Ledger, LedgerImage
 from kuntur_schedd.transitions import apply
 
 
@@ -45,6 +46,7 @@ class QueueImage(Message, frozen=True):
     runs: list[RunImage]
     answers: dict[str, Remembered]
     outbox: dict[str, list[Item]]
+    spool: LedgerImage | None = None
 
 
 def encode_records(records: list[Record]) -> bytes:
@@ -63,6 +65,7 @@ def encode_queue(queue: Queue) -> bytes:
         ],
         dict(queue.answers),
         {reader: list(items) for reader, items in queue.outbox.pending.items()},
+        spool=queue.spool.image(),
     )
     return encode(image)
 
@@ -108,6 +111,7 @@ def _queue(name: str, image: QueueImage) -> Queue:
         last_run=image.last_run,
         answers=OrderedDict(image.answers),
         outbox=Outbox(image.last_number, pending),
+        spool=Ledger.restore(image.spool or LedgerImage()),
     )
     for cluster in image.clusters:
         queue.add_cluster(_cluster(cluster))

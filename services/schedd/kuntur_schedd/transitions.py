@@ -15,11 +15,13 @@ from kuntur_schedd.admission.wording import show
 from kuntur_schedd.outbox import EVENTS, HISTORY, Departure, LogSpan, Notice, logs_of
 from kuntur_schedd.queue import Cluster, Job, Queue, Remembered, Run, split_changes
 from kuntur_schedd.records import (
+    Checkpointed,
     ClusterSubmitted,
     Delivered,
     Effect,
     JobsActedOn,
     JobsEdited,
+    OutputsSpooled,
     OutputsStaged,
     Record,
     RuleFired,
@@ -28,7 +30,10 @@ from kuntur_schedd.records import (
     RunEnded,
     RunStarted,
     RunTurned,
+    SpoolFetched,
+    SpoolSwept,
 )
+from kuntur_schedd.spool import changes as spool
 
 
 def apply(queue: Queue, record: Record) -> Iterable[Job]:
@@ -61,6 +66,11 @@ def _apply(queue: Queue, record: Record) -> list[Job]:
         case RuleFired() if job := queue.job(record.job):
             _enforce(queue, job, record.ruling, record.at)
             return [job]
+        case Checkpointed():
+            job = queue.runs[record.run].job
+            _notify(queue, job, record.at, spool.keep_checkpoint(queue, job, record), [])
+        case OutputsSpooled() | SpoolFetched() | SpoolSwept():
+            spool.apply(queue, record)
         case Delivered():
             _forget_delivered(queue, record)
     return []
@@ -78,6 +88,8 @@ def _submit(queue: Queue, record: ClusterSubmitted) -> list[Job]:
     cluster.unarchived = len(jobs)
     cluster.frontier = 0 if throttle.is_throttled(cluster) else len(jobs)
     queue.add_cluster(cluster)
+    if record.spooled:
+        spool.open_sandbox(queue, cluster, record.spooled)
     _remember(queue, record.key, at, Submitted(cluster.id, len(jobs), record.warnings))
 
     logs, proc = [], 0
@@ -129,7 +141,7 @@ def _impose(queue: Queue, job: Job, effect: Effect, cause: Failed, at: float) ->
             _set_status(queue, job, JobStatus.IDLE, at)
             _notify(queue, job, at, events.JobReleased(reason), _log(job, ad))
         case Effect.REMOVE if job.status is JobStatus.COMPLETED:
-            _leave_completed(queue, job)
+            _leave_completed(queue, job, at)
         case Effect.REMOVE:
             job.change({"RemoveReason": reason})
             _set_status(queue, job, JobStatus.REMOVED, at)
@@ -222,7 +234,7 @@ def _end(queue: Queue, record: RunEnded) -> Job:
             if not attributes.has_succeeded(ad, outcome):
                 job.cluster.failed.add(job.proc)
             if not record.stays:
-                _leave_completed(queue, job)
+                _leave_completed(queue, job, at)
         case Failed():
             _hold(queue, job, outcome, at)
         case Evicted(reason):
@@ -256,17 +268,18 @@ def _set_status(queue: Queue, job: Job, status: JobStatus, at: float) -> None:
 def _leave_removed(queue: Queue, job: Job, at: float) -> None:
     ad = job.ad()
     _notify(queue, job, at, events.JobRemoved(clip(ad.string("RemoveReason"))), _log(job, ad))
-    _leave(queue, job, "removed")
+    _leave(queue, job, "removed", at)
 
 
-def _leave_completed(queue: Queue, job: Job) -> None:
-    _leave(queue, job, "failed" if job.proc in job.cluster.failed else "succeeded")
+def _leave_completed(queue: Queue, job: Job, at: float) -> None:
+    _leave(queue, job, "failed" if job.proc in job.cluster.failed else "succeeded", at)
     job.cluster.failed.discard(job.proc)
 
 
-def _leave(queue: Queue, job: Job, ending: str) -> None:
+def _leave(queue: Queue, job: Job, ending: str, at: float) -> None:
     queue.count(job, -1)
     job.cluster.jobs[job.proc] = None
+    spool.on_job_left(queue, job, at)
     own, dropped = split_changes(job.own())
     dropped = tuple(name for name in dropped if name in job.cluster.shared)
     number = queue.outbox.next_number()
@@ -294,7 +307,9 @@ def _notify(
     owner, outbox = job.cluster.owner, queue.outbox
     notice = Notice(outbox.next_number(), at, owner, job.id, detail, count, tuple(logs))
     outbox.add(EVENTS, notice)
-    if logs:
+    if logs and (sandbox := queue.spool.sandboxes.get(job.cluster.id)):
+        sandbox.notices.append(notice)
+    elif logs:
         outbox.add(logs_of(owner), notice)
 
 

@@ -1,7 +1,9 @@
 """A job's events as the text of HTCondor's user log, which HTCondor's own readers parse."""
 
+import os
 import re
 import time
+from collections.abc import Iterable
 
 from kuntur_proto.events import (
     JobDetail,
@@ -17,8 +19,20 @@ from kuntur_proto.events import (
 )
 from kuntur_proto.jobs import JobId, Usage
 from kuntur_proto.reasons import clip
+from kuntur_schedd.outbox import Notice
 
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+")
+
+
+def entries(notices: Iterable[Notice], schedd: str) -> list[tuple[str, str]]:
+    """Each event with the path of its log."""
+    return [
+        (os.fsdecode(span.path), text)
+        for notice in notices
+        for span in notice.logs
+        for proc in range(span.proc, span.proc + span.jobs)
+        if (text := render(JobId(notice.job.cluster, proc), notice.at, notice.detail, schedd))
+    ]
 
 
 def render(job: JobId, at: float, detail: JobDetail, schedd: str) -> str:

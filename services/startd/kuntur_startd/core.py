@@ -323,7 +323,7 @@ class Core:
 
 def _transfers(job: ClassAd, slot: ClassAd) -> bool:
     mode = job.string("ShouldTransferFiles", "IF_NEEDED").upper()
-    if mode == "IF_NEEDED":
+    if mode == "IF_NEEDED" and not job.boolean("WantFTOnCheckpoint"):
         apart = job.string("FileSystemDomain").lower() != slot.string("FileSystemDomain").lower()
         return apart or bool(url_inputs(job))
     return mode != "NO"

@@ -23,6 +23,7 @@ from kuntur_proto.jobs import Evicted, Exited, Failed, HoldCode, Outcome, Usage
 from kuntur_proto.reasons import clip
 from kuntur_proto.subjects import Address, Role
 from kuntur_proto.wire import Message
+from kuntur_startd.checkpoints import Checkpoints, failure
 from kuntur_startd.deferral import await_start
 from kuntur_startd.deputy.calls import (
     Clear,
@@ -80,6 +81,9 @@ class Execution:
         self._usage = Usage()
         self._input_bytes = 0
         self._output_bytes = 0
+        self._parts = 0
+        self._killed = False
+        self._saving = False
         self._outputs: dict[bytes, None] = {}
         self._eviction: Evicted | None = None
         self._kill_timer: asyncio.TimerHandle | None = None
@@ -109,12 +113,12 @@ class Execution:
         if self._eviction is None:
             self._eviction = Evicted(clip(reason))
             self._signal(signal.SIGTERM)
-            if self._waiting:
-                self._waiting.reschedule(loop.time())
+            if not self._saving:
+                self._stop_waiting()
         if self._kill_timer is None or loop.time() + grace_s < self._kill_timer.when():
             if self._kill_timer:
                 self._kill_timer.cancel()
-            self._kill_timer = loop.call_later(max(grace_s, 0.001), self._signal, signal.SIGKILL)
+            self._kill_timer = loop.call_later(max(grace_s, 0.001), self._kill)
 
     def suspend(self, suspended: bool) -> None:
         if self._eviction is None and not self._cleared:
@@ -138,6 +142,7 @@ class Execution:
             has_inputs = transfer and bool(manifest.inputs(self.launch.ad))
             urls = manifest.url_inputs(self.launch.ad) if transfer else []
             streams = list(manifest.returned_streams(self.launch.ad)) if transfer else []
+            checkpoints = Checkpoints(self.launch, self._number, streams)
         except ValueError as error:
             reason = f"the job's arguments or environment are malformed: {error}"
             return Failed(clip(reason), HoldCode.CANNOT_CREATE_PROCESS, errno.EINVAL)
@@ -151,18 +156,52 @@ class Execution:
         if "DeferralTime" in self.launch.ad:
             await self._unless_halted(partial(await_start, self.launch.ad))
         live = manifest.streamed(self.launch.ad) if streams else []
-        async with Streamer(
-            self._shell, self._deputy, self.launch.key, self._scratch, live
-        ).at_work():
-            finished = await self._ask_deputy(
-                Execute(self._number, program, self._deadline(), transfer)
-            )
-        self._usage = finished.usage
-        self._cleared = not transfer
-        outcome: Outcome = finished.outcome
+        streamer = Streamer(self._shell, self._deputy, self.launch.key, self._scratch, live)
+        if checkpoints.exists and transfer:
+            self._input_bytes += await checkpoints.restore(self._ask_deputy, self._ask_schedd)
+        outcome = await self._execute(program, streamer, checkpoints)
         if transfer and isinstance(outcome, Exited):
             await self._return_outputs(streams, outcome)
         return outcome
+
+    async def _execute(
+        self, program: Program, streamer: Streamer, checkpoints: Checkpoints
+    ) -> Outcome:
+        """Starts the program, and again after each checkpoint."""
+        keep_scratch = self.launch.transfer or checkpoints.exit is not None
+        if checkpoints.exists:
+            program = replace(program, resumed=True)
+        while True:
+            async with streamer.at_work():
+                finished = await self._ask_deputy(
+                    Execute(self._number, program, self._deadline(), keep_scratch)
+                )
+            self._usage = finished.usage
+            self._cleared = not keep_scratch
+            outcome: Outcome = finished.outcome
+            if not checkpoints.is_due(outcome, evicted=self._eviction is not None):
+                return outcome
+            if unsaved := await self._save(checkpoints, outcome):
+                found = await self._ask_deputy(ListOutputs(self._number, checkpoints.streams, []))
+                await self._rescue(found.sources)
+                return failure(unsaved)
+            program = replace(program, resumed=True)
+
+    async def _save(self, checkpoints: Checkpoints, ending: Outcome) -> Failed | None:
+        """Unlike other transfers, this goes on after a halt, until its grace is over."""
+        self._saving = True
+        try:
+            saved = await checkpoints.save(self._ask_deputy, self._ask_schedd, ending)
+        except _EndedError as ended:
+            if isinstance(ended.outcome, Evicted):
+                raise
+            saved = ended.outcome
+        finally:
+            self._saving = False
+        if isinstance(saved, Failed):
+            return saved
+        self._output_bytes += saved
+        return None
 
     async def _fetch_inputs(self) -> None:
         _, claim, run = self.launch.key
@@ -243,7 +282,8 @@ class Execution:
         call = Pack(self._number, sources)
         while True:
             parcel = await self._ask_deputy(call)
-            await self._ask_schedd(StageOutputs(claim, run, parcel.pieces), Stored)
+            await self._ask_schedd(StageOutputs(claim, run, parcel.pieces, self._parts), Stored)
+            self._parts += 1
             for piece in parcel.pieces:
                 names[piece.name.partition(b"/")[0]] = None
                 size += len(piece.data)
@@ -289,8 +329,17 @@ class Execution:
             await asyncio.sleep(_RETRY_S)
 
     def _check_halted(self) -> None:
-        if self._eviction:
+        if self._eviction and (self._killed or not self._saving):
             raise _EndedError(self._eviction)
+
+    def _kill(self) -> None:
+        self._killed = True
+        self._signal(signal.SIGKILL)
+        self._stop_waiting()
+
+    def _stop_waiting(self) -> None:
+        if self._waiting and not self._waiting.expired():
+            self._waiting.reschedule(asyncio.get_running_loop().time())
 
     def _signal(self, number: int) -> None:
         self._tell_deputy(Signal(self._number, number))

@@ -244,6 +244,7 @@ def _facts(config: Config) -> dict[str, Stored]:
         "DetectedMemory": config.integer("DETECTED_MEMORY"),
         "HasJobDeferral": True,
         "HasFileTransfer": True,
+        "HasSelfCheckpointTransfers": True,
         "HasFileTransferPluginMethods": ",".join(sorted(schemes)),
         "MaxFileTransferPluginLifetime": config.integer("MAX_FILE_TRANSFER_PLUGIN_LIFETIME"),
         "InputCacheMB": config.integer("INPUT_CACHE_SIZE"),

@@ -23,6 +23,7 @@ COMMANDS = {
     "wait": ("wait", "wait for jobs to finish"),
     "why": ("why", "say why a job is idle, running, held or gone"),
     "tail": ("tail", "print or follow the output of a running job"),
+    "fetch": ("fetch", "bring back the outputs of spooled jobs"),
     "rm": ("act", "remove jobs"),
     "hold": ("act", "stop jobs and keep them from running"),
     "release": ("act", "let held jobs run again"),

@@ -14,6 +14,7 @@ from kuntur_classad import ClassAd, Diagnostic
 from kuntur_cli import wording
 from kuntur_cli.arguments import Parser, add_schedd, setting
 from kuntur_cli.commands import Action
+from kuntur_cli.commands.fetch import report_problems
 from kuntur_cli.output import report
 from kuntur_config.references import escape
 from kuntur_jobspec import SubmitFile
@@ -123,6 +124,11 @@ async def _see_through(client: Client, file: SubmitFile, relays: tuple[_Relay, .
         submission = await asyncio.shield(submitting)
         report(*submission.warnings)
         job = await _relay_until_end(client, submission.cluster, relays)
+        undelivered = submission.spooled and report_problems(
+            await client.fetch([submission.cluster])
+        )
+        for relay in relays:
+            relay.catch_up()
     except (asyncio.CancelledError, OSError):
         await _remove(client, (await submitting).cluster, "kuntur run was interrupted")
         raise
@@ -131,7 +137,7 @@ async def _see_through(client: Client, file: SubmitFile, relays: tuple[_Relay, .
             error.add_note(f"  job {submitting.result().cluster}.0 may still be in the queue")
         raise
     if job is None:
-        return 0
+        return 1 if undelivered else 0
     if job.integer("JobStatus") != JobStatus.COMPLETED:
         report(Diagnostic(wording.trouble(job)))
         if job.integer("JobStatus") == JobStatus.HELD:

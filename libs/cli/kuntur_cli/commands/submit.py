@@ -40,6 +40,11 @@ def submit_command(parser: Parser) -> Action:
     parser.add_argument(
         "--queue", metavar="TEXT", help="what follows the word queue, for a file that has none"
     )
+    parser.add_argument(
+        "--spool",
+        action="store_true",
+        help="send the inputs now, and keep the outputs with the schedd until they are fetched",
+    )
     parser.add_argument("--dry-run", action="store_true", help="only check; needs no pool")
     parser.add_argument(
         "--json",
@@ -62,8 +67,8 @@ def _submit(arguments: Namespace) -> int | Coroutine[None, None, int]:
         queue=arguments.queue,
     )
     if not arguments.dry_run:
-        return _queue(client, file, as_json=arguments.json)
-    preview = client.dry_run(file)
+        return _queue(client, file, spool=arguments.spool, as_json=arguments.json)
+    preview = client.dry_run(file, spool=arguments.spool)
     report(*preview.warnings)
     if arguments.json:
         print_ads(preview.ads, as_json=True)
@@ -72,10 +77,14 @@ def _submit(arguments: Namespace) -> int | Coroutine[None, None, int]:
     return 0
 
 
-async def _queue(client: Client, file: SubmitFile, *, as_json: bool) -> int:
+async def _queue(client: Client, file: SubmitFile, *, spool: bool, as_json: bool) -> int:
     async with client:
-        submission = await client.submit(file)
+        submission = await client.submit(file, spool=spool)
     report(*submission.warnings)
+    if submission.spooled:
+        why = "" if spool else ", since the schedd cannot see their directory"
+        cure = f"'kuntur wait {submission.cluster}' or 'kuntur fetch {submission.cluster}'"
+        report(f"The jobs are spooled{why}: {cure} brings their outputs back.")
     if as_json:
         print_json({"cluster": submission.cluster, "count": submission.count})
     else:

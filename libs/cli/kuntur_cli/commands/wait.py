@@ -10,6 +10,7 @@ from kuntur_classad import Diagnostic
 from kuntur_cli import wording
 from kuntur_cli.arguments import Parser, add_schedd, checked_by, duration_s
 from kuntur_cli.commands import Action
+from kuntur_cli.commands.fetch import report_problems
 from kuntur_cli.output import report
 from kuntur_cli.progress import show_progress
 from kuntur_proto.commands import Tally
@@ -20,7 +21,7 @@ _FIRST_ANSWER_S = 2.0
 
 def wait_command(parser: Parser) -> Action:
     """Wait for jobs. The exit status is 0 when all have succeeded, and 1 as soon as one has
-    failed, is held or was removed, or when the time is up.
+    failed, is held or was removed, or when the time is up. Spooled outputs are fetched.
 
     Example:
       kuntur wait 12
@@ -49,8 +50,9 @@ async def _wait(arguments: Namespace) -> int:
             named = " ".join(map(str, arguments.ids))
             report(Diagnostic(message, hint=f"they are left as they are; see 'kuntur q {named}'"))
             return 1
+        undelivered = report_problems(await client.fetch(arguments.ids))
     if tally.trouble is None:
-        return 0
+        return 1 if undelivered else 0
     report(Diagnostic(wording.trouble(tally.trouble)))
     return 1
 

@@ -74,6 +74,12 @@ LACKING = (
     ),
     Lack(
         "warning",
+        "checkpoint destinations",
+        "checkpoints are kept by the schedd",
+        "CheckpointDestination",
+    ),
+    Lack(
+        "warning",
         "this kind of URL without a plugin",
         "only a machine that lists it in HasFileTransferPluginMethods can run the job",
         "WantTransferPluginMethods",
@@ -92,13 +98,6 @@ LACKING = (
         "common or public input files",
         "list them in transfer_input_files",
         "CommonInputFiles PublicInputFiles",
-    ),
-    Lack(
-        "error",
-        "checkpoints",
-        "let the program keep its state on a shared filesystem",
-        "SuccessCheckpointExitCode WantFTOnCheckpoint",
-        "checkpoint_exit_code",
     ),
     Lack(
         "error",
@@ -159,13 +158,6 @@ LACKING = (
         "grid credentials or tokens",
         "pass the credential's file in transfer_input_files",
         "x509userproxy UseX509UserProxy ScitokensFile UseScitokens OAuthServicesNeeded",
-    ),
-    Lack(
-        "warning",
-        "ON_EXIT_OR_EVICT",
-        "an evicted job starts afresh; save progress on a shared filesystem",
-        "WhenToTransferOutput",
-        asks=_is("ON_EXIT_OR_EVICT"),
     ),
     Lack(
         "warning",

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from kuntur_classad import AdTable, ClassAd, Expr, Stored
 from kuntur_config.spelling import near_miss
 from kuntur_jobspec.commands import PLAIN
+from kuntur_pool.manifest import FILE_ATTRIBUTES
 from kuntur_proto.commands import Edit, Selection
 from kuntur_proto.jobs import JobStatus
 from kuntur_proto.reasons import clip
@@ -27,12 +28,6 @@ _FIXED = frozenset(
     {"mytype", "targettype", "clusterid", "procid", "globaljobid", "owner", "user", "qdate"}
     | {"jobuniverse", "totalsubmitprocs"}
 )
-_FILES = frozenset(
-    {"cmd", "iwd", "in", "out", "err", "userlog", "shouldtransferfiles", "whentotransferoutput"}
-    | {"transferin", "transferout", "transfererr", "transferexecutable"}
-    | {"transferinput", "transferoutput", "transferoutputremaps"}
-)
-"""The schedd reads them again as a run goes on, and must find what the startd was told."""
 _AMOUNTS = frozenset({"requestcpus", "requestmemory", "requestdisk", "requestgpus"})
 _COMMANDS = {command: plain.attribute for command, plain in PLAIN.items()}
 _KNOWN = (
@@ -177,7 +172,7 @@ def _overshadowed(jobs: AdTable, edited: set[str]) -> Iterator[str]:
 def _check_runs(jobs: list[Job], changes: ClassAd) -> None:
     for job in jobs:
         if job.run:
-            in_use = job.ad().references(_FILES).my
+            in_use = job.ad().references(FILE_ATTRIBUTES).my
             for name in changes:
                 if name.lower() in in_use:
                     running = job.status is JobStatus.RUNNING

@@ -2,14 +2,16 @@
 
 import asyncio
 
+from kuntur_pool.appending import append_logs
 from kuntur_pool.deputy import serve
 from kuntur_pool.parcels import FileError
+from kuntur_pool.staging import publish, stage, stream
+from kuntur_pool.views import is_here
 from kuntur_proto.files import Parcel, Stored
 from kuntur_proto.jobs import Failed, HoldCode
-from kuntur_schedd.deputy.appending import append_logs
+from kuntur_proto.spool import LookAt, Seen
 from kuntur_schedd.deputy.calls import Answer, Appended, AppendLogs, Call, ReadInputs, Stage, Stream
 from kuntur_schedd.deputy.reading import InputReader
-from kuntur_schedd.deputy.staging import publish, stage, stream
 
 _MAX_READERS = 256
 
@@ -22,6 +24,8 @@ class FileDuty:
     async def answer(self, call: Call) -> Answer:
         if isinstance(call, ReadInputs):
             return await self._read_inputs(call)
+        if isinstance(call, LookAt):
+            return Seen(await asyncio.to_thread(is_here, call.path, call.inode))
         if isinstance(call, AppendLogs):
             return Appended(await asyncio.to_thread(append_logs, call.texts, call.reconcile))
         try:

@@ -1,24 +1,11 @@
 """What the schedd asks of its deputy. Every call may be repeated."""
 
-from msgspec import Struct
-
+from kuntur_pool.destinations import Destinations
 from kuntur_pool.parcels import Source
 from kuntur_proto.files import Bookmark, Parcel, Piece, Stored
 from kuntur_proto.jobs import Failed
+from kuntur_proto.spool import LookAt, Seen
 from kuntur_proto.wire import Message
-
-
-class Destinations(Struct, frozen=True):
-    """Where the job's ad says that its outputs go."""
-
-    run: bytes
-    """Tells this run's staging directories from all others."""
-    iwd: bytes
-    named: dict[bytes, bytes]
-    """The path for each name that the ad mentions."""
-    other_files: bool
-    """Files of any other name may be put in Iwd."""
-    directories: bool
 
 
 class ReadInputs(Message, frozen=True):
@@ -55,5 +42,5 @@ class Appended(Message, frozen=True):
     problems: list[str]
 
 
-Call = ReadInputs | Stage | Stream | Publish | AppendLogs
-Answer = Parcel | Stored | Appended | Failed
+Call = ReadInputs | Stage | Stream | Publish | AppendLogs | LookAt
+Answer = Parcel | Stored | Appended | Seen | Failed

@@ -29,11 +29,15 @@ class Program(Struct, frozen=True):
     transferred: bool
     """The program is our copy, and is made executable."""
     ads: dict[bytes, bytes]
+    resumed: bool = False
+    """It goes on from a checkpoint, and so do its stdout and stderr."""
 
 
 class Unpack(Message, frozen=True):
     run: int
     pieces: tuple[Piece, ...]
+    restored: bool = False
+    """From a checkpoint: the job has made these files, so they count as its outputs."""
 
 
 class Recall(Message, frozen=True):

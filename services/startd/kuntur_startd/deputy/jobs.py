@@ -97,7 +97,9 @@ class JobDuty:
             case Execute():
                 return await self._execute(call, self._run(call.run))
             case Unpack():
-                return await asyncio.to_thread(self._run(call.run).scratch.unpack, call.pieces)
+                return await asyncio.to_thread(
+                    self._run(call.run).scratch.unpack, call.pieces, call.restored
+                )
             case Recall():
                 return await asyncio.to_thread(self._run(call.run).scratch.recall, call.version)
             case Keep():

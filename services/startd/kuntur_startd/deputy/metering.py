@@ -37,7 +37,8 @@ class Meter:
 
     def start(self, at: float) -> None:
         """`at` is from before the process was made, so the wall time is never too short."""
-        self._started_at = at
+        self._started_at = self._started_at or at
+        self._ended_at = 0.0
 
     def stop(self) -> None:
         self._ended_at = monotonic()

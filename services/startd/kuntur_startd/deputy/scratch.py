@@ -22,12 +22,15 @@ class Scratch:
     def __init__(self, path: bytes, cache: InputCache) -> None:
         self.path = path
         self._cache = cache
-        self._made = False
+        self._made = self._prepared = False
+        self._restored: set[bytes] = set()
         self._inputs: dict[bytes, _Version] = {}
         self._never_returned = {JOB_AD, MACHINE_AD, STDOUT, STDERR}
         self._packer = Packer([])
 
-    def unpack(self, pieces: Sequence[Piece]) -> Done | Failed:
+    def unpack(self, pieces: Sequence[Piece], restored: bool = False) -> Done | Failed:
+        if restored:
+            self._restored.update(piece.name for piece in pieces if b"/" not in piece.name)
         try:
             self._make()
             for piece in pieces:
@@ -48,9 +51,10 @@ class Scratch:
     def prepare(self, program: Program) -> Failed | None:
         """Notes the inputs as they are before the job runs, and adds the two ads."""
         try:
-            if self._made:
+            if self._made and not self._prepared:
                 with blaming(self.path):
                     self._note_inputs()
+            self._prepared = True
             self._make()
             for name, text in program.ads.items():
                 with blaming(path := os.path.join(self.path, name)), open(path, "wb") as file:
@@ -110,7 +114,7 @@ class Scratch:
         for name, (_, _, modified_ns) in self._files().items():
             earlier_ns = modified_ns - 1_000_000_000
             os.utime(os.path.join(self.path, name), ns=(earlier_ns, earlier_ns))
-        self._inputs = self._files()
+        self._inputs = {n: v for n, v in self._files().items() if n not in self._restored}
 
     def _files(self) -> dict[bytes, _Version]:
         """The regular files at the top, and the links to such."""

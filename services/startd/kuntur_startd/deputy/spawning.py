@@ -27,7 +27,7 @@ def spawn(program: Program, deadline: float) -> subprocess.Popen[bytes] | Failed
             action, code = "open the input", HoldCode.CANNOT_OPEN_INPUT
             stdin = _open(program, program.stdin, os.O_RDONLY, opened)
             action, code = "open the output", HoldCode.CANNOT_OPEN_OUTPUT
-            writing = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
+            writing = os.O_WRONLY | os.O_CREAT | (os.O_APPEND if program.resumed else os.O_TRUNC)
             stdout = stderr = _open(program, program.stdout, writing, opened)
             if program.stderr != program.stdout:
                 stderr = _open(program, program.stderr, writing, opened)

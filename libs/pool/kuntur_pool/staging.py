@@ -7,11 +7,11 @@ import stat
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from kuntur_pool.destinations import Destinations
 from kuntur_pool.manifest import NOWHERE
 from kuntur_pool.parcels import STAGING_PREFIX, FileError, blaming, name_parts, unpack
 from kuntur_pool.trees import remove_tree
 from kuntur_proto.files import Piece
-from kuntur_schedd.deputy.calls import Destinations
 
 
 class _Place(NamedTuple):

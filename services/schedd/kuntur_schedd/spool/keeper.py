@@ -1,0 +1,85 @@
+"""The spool's shell: answers users, and sweeps up what no job needs."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+
+from kuntur_bus import clock
+from kuntur_bus.bundles import Bundles
+from kuntur_bus.service import TICK_S
+from kuntur_proto.commands import Submit
+from kuntur_proto.spool import Download, Fetched, ListSpool, Upload
+from kuntur_proto.subjects import Principal
+from kuntur_proto.wire import Message
+from kuntur_schedd.core import Core
+from kuntur_schedd.queue import Queue
+from kuntur_schedd.records import SpoolSwept
+from kuntur_schedd.spool import fetching
+from kuntur_schedd.spool.books import Books
+from kuntur_schedd.spool.ledger import parse_name
+from kuntur_schedd.spool.runs import RunSpool
+from kuntur_schedd.spool.store import Store
+from kuntur_schedd.spool.uploads import Uploads
+
+log = logging.getLogger(__name__)
+
+_STOCKTAKING_S = 3600
+"""A schedd that was replaced may have stored a part after this one first looked."""
+
+
+class Spool:
+    def __init__(
+        self, core: Core, bundles: Bundles, epoch: int, committed: Callable[[], Awaitable[None]]
+    ) -> None:
+        self._core = core
+        self._books = Books(core.queue, core.on_spool_change, committed)
+        self._store = Store(bundles, core.queue.spool, lambda: core.settings.spool_bytes)
+        self._uploads = Uploads(self._store, epoch, core.is_reserved)
+        self.runs = RunSpool(self._books, self._store)
+
+    async def answer(
+        self, sender: Principal, request: Upload | ListSpool | Download | Fetched
+    ) -> Message:
+        match request:
+            case Upload():
+                return await self._uploads.take(sender, request, clock.monotonic())
+            case ListSpool():
+                page = fetching.list_spool(self._core.queue, sender.name, request)
+                await self._books.committed()
+                return page
+            case Download():
+                return await fetching.download(self._core.queue, self._store, sender.name, request)
+            case Fetched():
+                return await fetching.forget(self._books, sender.name, request)
+
+    async def submit(self, sender: Principal, submit: Submit) -> Message:
+        spooled = await self._uploads.close(sender, submit)
+        answer = self._core.on_spooled_submit(sender, submit, spooled, clock.now())
+        await self._books.committed()
+        return answer
+
+    async def keep_tidy(self) -> None:
+        while True:
+            await self._store.take_stock()
+            until = clock.monotonic() + _STOCKTAKING_S
+            while clock.monotonic() < until:
+                await self._sweep(clock.now())
+                await asyncio.sleep(TICK_S)
+
+    async def _sweep(self, now: clock.Now) -> None:
+        queue = self._core.queue
+        expired = queue.spool.finished_before(now.wall - self._core.settings.spool_retention_s)
+        for cluster in expired:
+            log.info("cluster %d was not fetched within SPOOL_RETENTION", cluster)
+        unclaimed = self._store.unnamed() - self._uploads.under_way(now.mono)
+        garbage = [name for name in unclaimed if not _is_being_written(queue, name)]
+        if garbage or expired:
+            self._books.record(SpoolSwept(now.wall, expired))
+            await self._store.delete(garbage, first=self._books.committed)
+
+
+def _is_being_written(queue: Queue, name: str) -> bool:
+    number, checkpoint = parse_name(name)
+    if (run := queue.runs.get(number)) is None:
+        return False
+    return checkpoint is None or queue.spool.is_newer(run.job.id, number, checkpoint)
