@@ -22,7 +22,7 @@ def crash(url, path):
     os.kill(os.getpid(), signal.SIGKILL)
 
 def fail(url, path):
-    raise KeyError("no such bucket")
+    raise KeyError(url)
 
 def idle(url, path):
     pass
@@ -103,11 +103,11 @@ def test_url_that_cannot_be_fetched_holds_the_job_and_shows_no_secret(rig, serve
 def test_plugin_that_fails_holds_only_its_job(rig, plugins):
     cases = {
         "crash": "the crash plugin has crashed with signal 9",
-        "fail": "the fail plugin has failed: KeyError: 'no such bucket'",
+        "fail": "the fail plugin has failed: KeyError: 'fail://h/f'",
         "idle": "the idle plugin made no file",
         "absent": "the absent plugin cannot be loaded: AttributeError",
     }
-    keys = [rig.launch(job(rig, f"{scheme}://h/f")) for scheme in cases]
+    keys = [rig.launch(job(rig, f"{scheme}://h/f?secret")) for scheme in cases]
     rig.run(job(rig, "tree://h/d", "cat d/said", "environment = GREETING=hello"))
     assert (rig.work / "out").read_text() == "tree://h/d hello"
     for key, (scheme, words) in zip(keys, cases.items(), strict=True):

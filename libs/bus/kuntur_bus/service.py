@@ -12,6 +12,7 @@ import uvloop
 from kuntur_bus.connection import Bus, Delivery, Handler
 from kuntur_bus.credentials import Credentials
 from kuntur_bus.errors import BusError, RefusedError
+from kuntur_bus.heap import keep_heap_warm
 from kuntur_proto.admin import NO_RESTART
 from kuntur_proto.subjects import Address
 from kuntur_proto.wire import Message, Refusal
@@ -110,6 +111,7 @@ def run_service(
 ) -> int:
     """Runs the service in the foreground, calls `ready` once it is at work, returns its status."""
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
+    keep_heap_warm()
     status = 0
     try:
         status = uvloop.run(_run(servers, credentials, make, ready))

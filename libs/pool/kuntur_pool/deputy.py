@@ -20,6 +20,7 @@ import msgpack
 import uvloop
 
 from kuntur_bus.clock import monotonic
+from kuntur_bus.heap import keep_heap_warm
 from kuntur_proto.wire import Message, Refusal, decode_any, encode
 
 IDLE_S = 60
@@ -237,6 +238,7 @@ def serve(calls: object, make_duty: Callable[[Notify], Duty]) -> NoReturn:
     """The deputy's end. Import everything first: the account may be unable to read the modules."""
     end = socket.socket(fileno=os.dup(0))
     _vacate_standard_streams()
+    keep_heap_warm()
     uvloop.run(_serve(end, calls, make_duty))
     raise AssertionError("a deputy leaves by os._exit")
 

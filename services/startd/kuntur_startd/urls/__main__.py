@@ -44,8 +44,8 @@ def _download(plugin: _Plugin, call: Download) -> Downloaded | NotDownloaded:
             return NotDownloaded(f"the {call.scheme} plugin made no file", errno.ENOENT)
         return Downloaded(tree_bytes(call.path) if path.is_dir() else path.stat().st_size)
     except OSError as error:
-        number = error.errno if isinstance(error.errno, int) else 0
-        return NotDownloaded(clip(str(error.strerror or error)), max(number, 0))
+        number = error.errno if isinstance(error.errno, int) and 0 < error.errno < 2**31 else 0
+        return NotDownloaded(clip(str(error.strerror or error)), number)
     except BaseException as error:
         return _crashed(f"the {call.scheme} plugin has failed", error)
 

@@ -10,7 +10,7 @@ from kuntur_classad import ClassAd
 from kuntur_jobspec.transfers import split_files, url_scheme
 from kuntur_pool.deputy import Account, Deputy, DeputyLostError
 from kuntur_pool.manifest import raw, shown_url, url_name
-from kuntur_pool.parcels import FileError
+from kuntur_pool.parcels import FileError, blaming
 from kuntur_proto.jobs import Failed, HoldCode
 from kuntur_startd.deputy.calls import Program
 from kuntur_startd.processes import MARK
@@ -27,7 +27,8 @@ async def download(
         calls = {url: _call(url, program, slot) for url in urls}
         variables = {MARK: mark, WANTED: " ".join({call.scheme for call in calls.values()})}
         answers = Downloaded | NotDownloaded
-        downloader = Deputy(__package__, account, answers, variables=variables)
+        with blaming(shown_url(urls[0])):
+            downloader = Deputy(__package__, account, answers, variables=variables)
         return await _see_through(downloader, calls, slot.integer("MaxFileTransferPluginLifetime"))
     except FileError as error:
         return error.failure("fetch the input", "execute", HoldCode.TRANSFER_INPUT_ERROR)
@@ -63,7 +64,8 @@ async def _see_through(downloader: Deputy, calls: dict[str, Download], lifetime_
                 await asyncio.shield(attending)
                 answer = NotDownloaded(f"the {call.scheme} plugin {_fate(downloader.status or 0)}")
             if isinstance(answer, NotDownloaded):
-                raise FileError(shown_url(url), answer.number, answer.cause)
+                shown = shown_url(url)
+                raise FileError(shown, answer.number, answer.cause.replace(url, os.fsdecode(shown)))
             size += answer.size
     finally:
         downloader.dismiss()
