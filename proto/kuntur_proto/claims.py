@@ -99,6 +99,8 @@ class Claimed(Message, frozen=True):
     offer: str
     slots: tuple[Slot, ...] = ()
     refusal: Reason = ""
+    ads: dict[str, ClassAd] = {}  # noqa: RUF012
+    """By claim: the slots' ads, for `$$()`."""
 
 
 class Started(Message, frozen=True):

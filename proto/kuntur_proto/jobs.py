@@ -36,6 +36,7 @@ class JobStatus(IntEnum):
 class HoldCode(IntEnum):
     """HTCondor's values of HoldReasonCode."""
 
+    UNSPECIFIED = 0
     USER_REQUEST = 1
     JOB_POLICY = 3
     CANNOT_CREATE_PROCESS = 6

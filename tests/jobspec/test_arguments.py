@@ -78,7 +78,7 @@ def test_a_command_stays_text(desk):
     submit_file = command_job(["tool", *words], context=desk.context, settings=["priority=3"])
     jobs = submit_file.jobs(1)
     (job,) = jobs
-    assert job_argv(job) == words
+    assert job_argv(job) == [word.replace("$$(", "$$(DOLLARDOLLAR)(") for word in words]
     assert (job["Cmd"], job["TransferExecutable"]) == (f"{desk.path}/bin/tool", False)
     assert job["JobPrio"] == 3
     assert submit_file.warnings + check_submission(submit_file, jobs, None) == []

@@ -171,7 +171,6 @@ def test_output_into_a_directory_that_is_not_there(desk):
         ('transfer_output_remaps = "a = https://example.org/a"', "error", "outputs to URLs"),
         ("+InteractiveJob = true", "error", "interactive"),
         ("on_evict_checks = Mine", "warning", "after an eviction"),
-        ("arguments = $$(Memory)", "warning", "$$()"),
         ("notification = error\nnotify_user = ann@example.org", "warning", "mail"),
         ("use_oauth_services = s\ns_oauth_permissions = read", "warning", "credentials"),
     ],

@@ -77,8 +77,6 @@ class Description:
     """Of all queue statements."""
     size: int = 0
     warnings: list[Diagnostic] = field(default_factory=list)
-    verbatim: bool = False
-    """Whether the program and its arguments are a command line, in which `$$(` is only text."""
 
     def definitions(self) -> Mapping[str, Definition]:
         return self.macros.definitions | self.variables

@@ -125,9 +125,13 @@ def command_job(
         program = str(context.cwd / found)
         settings = ["transfer_executable = false", *settings]
     description = start_description("<command>", context, settings)
-    description.verbatim = True
-    description.macros.define("executable", escape(program))
+    description.macros.define("executable", _verbatim(program))
     arguments = quote_arguments(argv[1:]).replace('"', '""')
-    description.macros.define("arguments", escape(f'"{arguments}"'))
+    description.macros.define("arguments", _verbatim(f'"{arguments}"'))
     description.add(Queue(None))
     return SubmitFile(description)
+
+
+def _verbatim(text: str) -> str:
+    """On a command line neither `$(` nor `$$(` is special."""
+    return escape(text.replace("$$(", "$$(DOLLARDOLLAR)("))

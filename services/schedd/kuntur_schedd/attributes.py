@@ -37,6 +37,7 @@ def on_assigned(ad: ClassAd, assigned: RunAssigned) -> Changes:
         f"{_MACHINE}{name}0": value for name, value in (assigned.slot.noted or {}).items()
     }
     return noted | {
+        **(assigned.substitutions or {}),
         "RemoteHost": assigned.slot.name,
         "LastMatchTime": at,
         "JobCurrentStartDate": at,

@@ -8,6 +8,7 @@ import msgspec
 from kuntur_bus.clock import Now
 from kuntur_bus.feeds import RETRY_S
 from kuntur_bus.pages import ad_bytes
+from kuntur_classad import ClassAd
 from kuntur_proto import claims
 from kuntur_proto.claims import Boot, Claimed, Ended, Holding, Lost, Orders, Reports, Started
 from kuntur_proto.jobs import Evicted, Failed, JobStatus
@@ -23,6 +24,7 @@ from kuntur_schedd.records import OutputsStaged, Record, RunAssigned, RunStarted
 from kuntur_schedd.settings import Settings
 from kuntur_schedd.shapes import Shape, Shapes
 from kuntur_schedd.step import Discard, Journal, Publish
+from kuntur_schedd.substitution import substitutions
 
 
 @dataclass(frozen=True, slots=True)
@@ -154,7 +156,7 @@ class Dispatch:
     def _adopt(self, run: Run, now: Now) -> None:
         """Takes on a run that an earlier schedd began."""
         if run.staged:
-            self._journal.step.chores.append(Publish(run.job.ad(), run.staged))
+            self._journal.step.chores.append(Publish(run.ad(), run.staged))
             return
         assigned = run.assigned
         lease = self._lease(assigned.startd, assigned.boot, now)
@@ -174,6 +176,7 @@ class Dispatch:
         for slot in report.slots:
             if slot.claim not in lease.claims:
                 claim = HeldClaim(slot, shape.owner, shape.key, shape.priority, retire_at)
+                claim.slot_ad = report.ads.get(slot.claim, claim.slot_ad)
                 lease.claims[slot.claim] = claim
                 self._use(lease, claim, now)
 
@@ -191,7 +194,16 @@ class Dispatch:
         assigned = RunAssigned(
             now.wall, number, job.id, lease.startd, lease.boot, claim.slot, lease_s, history
         )
+        expanded = substitutions(job, claim.slot_ad, now.wall)
+        if isinstance(expanded, ClassAd):
+            assigned = msgspec.structs.replace(assigned, substitutions=expanded)
         self.on_jobs_changed(self._journal.record(assigned), now)
+        if isinstance(expanded, Failed):
+            assert job.run is not None
+            self._close(job.run, Ended(claim.slot.claim, number, expanded), now)
+            claim.shape = None
+            self._use(lease, claim, now)
+            return
         claim.run, claim.as_matched = job.run, shape.bookkeeping
         self._order_run(lease, claim, now)
 
@@ -205,7 +217,7 @@ class Dispatch:
         elif lease.congested:
             lease.probe_at = now.mono  # The next tick finds the order missing, as if it were lost.
         else:
-            ad = run.job.ad()
+            ad = run.ad()
             lease.orders.append(
                 claims.Run(
                     run.claim, run.number, run.job.id, ad, claim.as_matched, run.assigned.lease_s
@@ -243,7 +255,7 @@ class Dispatch:
         claim.run = None
         if result.outputs and run.job.status not in (JobStatus.HELD, JobStatus.REMOVED):
             self._journal.record(OutputsStaged(now.wall, result))
-            self._journal.step.chores.append(Publish(run.job.ad(), result))
+            self._journal.step.chores.append(Publish(run.ad(), result))
         else:
             self._close(run, result, now)
         if result.claim_closed or now.mono >= claim.retire_at:
@@ -270,7 +282,7 @@ class Dispatch:
     def _close(self, run: Run, result: Ended, now: Now) -> None:
         in_place = run.job.cluster.id not in self._journal.queue.spool.sandboxes
         if in_place and (result.outputs or isinstance(result.outcome, Evicted | Failed)):
-            self._journal.step.chores.append(Discard(run.job.ad(), run.claim, run.number))
+            self._journal.step.chores.append(Discard(run.ad(), run.claim, run.number))
         self._end(run, result, now)
 
     def _end(self, run: Run, result: Ended, now: Now) -> None:

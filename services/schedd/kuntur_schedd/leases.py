@@ -36,6 +36,8 @@ class HeldClaim:
     retire_at: float = 0.0
     run: Run | None = None
     as_matched: ClassAd | None = None
+    slot_ad: ClassAd = field(default_factory=ClassAd)
+    """As it was when it was claimed."""
     confirmed: bool = False
     """The startd is known to have the run's latest order."""
 

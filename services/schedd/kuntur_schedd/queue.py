@@ -18,6 +18,9 @@ Row = tuple[Stored | None, ...]
 Changes = Mapping[str, Stored | None]
 """None removes the attribute."""
 
+EXPANDED = "MATCH_EXP_"
+"""Before an attribute's name: its value for the latest run, with `$$()` filled in."""
+
 
 @dataclass(slots=True, eq=False)
 class Cluster:
@@ -37,6 +40,8 @@ class Cluster:
     """The first proc that `throttle` has not brought into play."""
     waiting: Counter[JobStatus] = field(default_factory=Counter)
     """The statuses of the jobs from the frontier on."""
+    substitutes: bool | None = None
+    """Whether the shared ad has a `$$(`, once that has been looked up."""
     has_rules: bool = False
     """Some job may have a policy of its own."""
     failed: set[int] = field(default_factory=set)
@@ -131,6 +136,14 @@ class Run:
     @property
     def claim(self) -> str:
         return self.assigned.slot.claim
+
+    def ad(self) -> ClassAd:
+        """The job's ad as it is run, with `$$()` filled in."""
+        ad = self.job.ad()
+        for name, value in (self.assigned.substitutions or {}).items():
+            if name.startswith(EXPANDED):
+                ad[name.removeprefix(EXPANDED)] = value
+        return ad
 
 
 class Remembered(NamedTuple):

@@ -63,6 +63,8 @@ class RunAssigned(Fact, frozen=True):
     lease_s: float
     machine_history: int = 1
     """How many values of each noted attribute the job keeps."""
+    substitutions: ClassAd | None = None
+    """The MATCH_* attributes of a job that uses `$$()`."""
 
 
 class RunStarted(Fact, frozen=True):

@@ -209,10 +209,10 @@ class Schedd:
         if isinstance(request, FetchCheckpoint | StoreCheckpoint) or self._spool.runs.holds(run):
             return await self._spool.runs.answer(run, request)
         if isinstance(request, FetchInputs):
-            return await self._files.fetch_inputs(run.job.ad(), request)
+            return await self._files.fetch_inputs(run.ad(), request)
         if isinstance(request, StreamOutput):
-            return await self._files.stream_output(run.job.ad(), request)
-        return await self._files.stage_outputs(run.job.ad(), request)
+            return await self._files.stream_output(run.ad(), request)
+        return await self._files.stage_outputs(run.ad(), request)
 
     async def _query_queue(self, query: QueryQueue) -> AdPage:
         page = list_jobs(self._core.queue, self._core.dispatch.shapes, query)

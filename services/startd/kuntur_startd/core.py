@@ -219,6 +219,7 @@ class Core:
 
     def _claim(self, peer: Peer, order: claims.Claim, now: Now) -> None:
         carved: list[claims.Slot] = []
+        ads: dict[str, ClassAd] = {}
         refusal = ""
         try:
             if self._leaving:
@@ -228,12 +229,13 @@ class Core:
                 slot = self.slots.claim(order.slot, order.job, peer.name, now.wall)
                 claim = OpenClaim(next(self._claim_ids), slot, Tenure(now.wall, now))
                 peer.claims[claim.id] = self._by_slot[slot.name] = claim
-                noted = values_of(self.slots.claimed_ad(slot), order.noting, now.wall)
+                ads[claim.id] = self.slots.claimed_ad(slot)
+                noted = values_of(ads[claim.id], order.noting, now.wall)
                 carved.append(claims.Slot(claim.id, slot.name, slot.resources, noted))
                 self._touch_with_parent(slot)
         except MisfitError as misfit:
             refusal = clip(str(misfit))
-        peer.reports.append(Claimed(order.offer, tuple(carved), "" if carved else refusal))
+        peer.reports.append(Claimed(order.offer, tuple(carved), "" if carved else refusal, ads))
         peer.await_answer(now.mono)
 
     def _run(self, peer: Peer, order: claims.Run, now: Now) -> None:

@@ -30,30 +30,34 @@ def status_command(parser: Parser) -> Action:
 async def _status(arguments: Namespace) -> int:
     constraint = checked_constraint(arguments.constraint)
     if arguments.names:
-        named = _named(arguments.names)
-        constraint = f"({named}) && ({constraint}\n)" if constraint else named
+        chosen = named(arguments.names)
+        constraint = f"({chosen}) && ({constraint}\n)" if constraint else chosen
     async with Client() as client:
 
         async def fetch(attributes: Sequence[str] | None) -> list[ClassAd]:
             slots = await client.ads(
                 "Machine", constraint=constraint, attributes=attributes, limit=arguments.limit
             )
-            return sorted(slots, key=_by_machine) if attributes is _SLOTS.attributes else slots
+            return sorted(slots, key=by_machine) if attributes is _SLOTS.attributes else slots
 
         await show_listing(arguments, fetch, _SLOTS)
-        for name in arguments.names:
-            if not await client.ads("Machine", constraint=_named([name]), attributes=(), limit=1):
-                message = f"the pool has no slot or machine named '{name}'"
-                raise RefusedError(message, "'kuntur status' lists them")
+        await require_known(client, arguments.names)
     return 0
 
 
-def _named(names: list[str]) -> str:
+async def require_known(client: Client, names: list[str]) -> None:
+    for name in names:
+        if not await client.ads("Machine", constraint=named([name]), attributes=(), limit=1):
+            message = f"the pool has no slot or machine named '{name}'"
+            raise RefusedError(message, "'kuntur status' lists them")
+
+
+def named(names: list[str]) -> str:
     listed = ", ".join(map(unparse, names))
     return f"member(Name, {{{listed}}}) || member(Machine, {{{listed}}})"
 
 
-def _by_machine(slot: ClassAd) -> str:
+def by_machine(slot: ClassAd) -> str:
     """node2 before node10, and each machine's slots together."""
     name, _, machine = slot.string("Name").partition("@")
     return re.sub("[0-9]+", lambda digits: digits[0].zfill(12), f"{machine} {name}")
@@ -61,19 +65,21 @@ def _by_machine(slot: ClassAd) -> str:
 
 def _amount(name: str, show: Callable[[int], str]) -> Column[ClassAd]:
     def cell(slot: ClassAd) -> str:
+        if name not in slot:
+            return ""
         if slot.boolean("PartitionableSlot"):
             return f"{show(slot.integer(name))}/{show(slot.integer(f'TotalSlot{name}'))}"
         return show(slot.integer(name))
 
-    return Column(name.upper(), cell, right=True)
+    return Column(name.upper(), cell, right=True, optional=name == "GPUs")
 
 
 def _summary(slots: list[ClassAd]) -> str:
     if not slots:
         return "No slots."
     parts = [wording.plural(len(slots), "slot")]
-    if whole := [slot for slot in slots if slot.boolean("PartitionableSlot")]:
-        free = sum(slot.integer("Cpus") for slot in whole)
+    if whole := [slot for slot in slots if not slot.boolean("DynamicSlot")]:
+        free = sum(slot.integer("Cpus") for slot in whole if "RemoteOwner" not in slot)
         total = sum(slot.integer("TotalSlotCpus") for slot in whole)
         machines = wording.plural(len({slot.string("Machine") for slot in slots}), "machine")
         parts.append(f"on {machines}: {free} of {wording.plural(total, 'CPU')} free")
@@ -83,6 +89,7 @@ def _summary(slots: list[ClassAd]) -> str:
 _SLOTS = View(
     (
         *("Name", "Machine", "State", "Activity", "PartitionableSlot", "RemoteOwner", "JobId"),
+        *("DynamicSlot", "GPUs", "TotalSlotGPUs"),
         *("Cpus", "Memory", "Disk", "TotalSlotCpus", "TotalSlotMemory", "TotalSlotDisk"),
     ),
     (
@@ -92,6 +99,7 @@ _SLOTS = View(
         _amount("Cpus", str),
         _amount("Memory", lambda mib: wording.size(mib * 1024)),
         _amount("Disk", wording.size),
+        _amount("GPUs", str),
         Column("JOB", lambda slot: slot.string("JobId"), optional=True),
         Column("OWNER", lambda slot: slot.string("RemoteOwner").partition("@")[0], optional=True),
     ),

@@ -6,13 +6,11 @@ without something that it asked for, gets a warning.
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import islice
 
 from kuntur_classad import Diagnostic, Expr, Place, Stored
 from kuntur_jobspec.attributes.universes import Universe
 from kuntur_jobspec.checks.submission import Severity, Submission
 from kuntur_jobspec.commands import spellings
-from kuntur_jobspec.description import Description
 from kuntur_jobspec.transfers import split_files, url_plugins
 
 
@@ -36,7 +34,7 @@ class Lack:
     """That set them, where the attribute's name is not a spelling of the command."""
     asks: Callable[[Stored], bool] = _is_on
     sign: str = ""
-    """What stands in the line that is to blame. Without `attributes`, in any line."""
+    """What stands in the line that is to blame."""
 
 
 def _universe(universe: Universe, instead: str) -> Lack:
@@ -128,13 +126,6 @@ LACKING = (
     ),
     Lack(
         "warning",
-        "$$() substitution",
-        "the text stays as it is; let the job find the value on its machine",
-        "",
-        sign="$$(",
-    ),
-    Lack(
-        "warning",
         "accounting groups or nice users",
         "the job counts as its owner's",
         "AccountingGroup",
@@ -220,8 +211,6 @@ def check(submission: Submission) -> Iterator[Diagnostic]:
 
 def _places(submission: Submission, lack: Lack) -> Iterator[Place | None]:
     description = submission.description
-    if not lack.attributes and not description.verbatim:
-        yield from islice(_lines_with(lack.sign, description), 1)
     for attribute in lack.attributes.split():
         values = submission.values(attribute)
         if (job := next((job for v, job in values.items() if lack.asks(v)), None)) is None:
@@ -230,10 +219,3 @@ def _places(submission: Submission, lack: Lack) -> Iterator[Place | None]:
         lines = {command: description.find(spellings(command), job) for command in commands}
         signed = [command for command, line in lines.items() if line and lack.sign in line.text]
         yield submission.place(attribute, job, *signed, *commands)
-
-
-def _lines_with(sign: str, description: Description) -> Iterator[Place | None]:
-    for batch in description.batches:
-        yield from (d.place for d in batch.macros.definitions.values() if sign in d.text)
-        if any(sign in value for item in batch.queue.items for value in item):
-            yield batch.queue.place

@@ -32,7 +32,7 @@ def apply(queue: Queue, record: OutputsSpooled | SpoolFetched | SpoolSwept) -> N
         case OutputsSpooled(run=number, bundle=bundle):
             run = queue.runs[number]
             assert run.staged is not None
-            ad, names = run.job.ad(), run.staged.outputs
+            ad, names = run.ad(), run.staged.outputs
             # The job's own ad is soon only in history, which may forget it.
             places = ad.project(sorted(ad.references(FILE_ATTRIBUTES).my))
             queue.spool.keep_outputs(

@@ -68,7 +68,7 @@ class RunSpool:
     async def _inputs(self, run: Run, request: FetchInputs) -> Message:
         sandbox = self._ledger.sandboxes[run.job.cluster.id]
         try:
-            sources = manifest.inputs(run.job.ad())
+            sources = manifest.inputs(run.ad())
         except FileError as error:
             return error.failure("read the input", "submit", HoldCode.TRANSFER_INPUT_ERROR)
         at = request.start or Bookmark(0, b"")

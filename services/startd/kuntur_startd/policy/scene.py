@@ -85,8 +85,4 @@ def measured_job(tenure: Tenure) -> ClassAd:
     if usage := stint.usage:
         own["JobState"] = "Suspended" if stint.turns % 2 else "Running"
         own["RemoteUserCpu"], own["RemoteSysCpu"] = usage.user_cpu_s, usage.system_cpu_s
-        own["DiskUsage"] = usage.disk_kib
-        if usage.memory_kib:
-            own["ResidentSetSize"] = own["ImageSize"] = usage.memory_kib
-            own["MemoryUsage"] = -(-usage.memory_kib // 1024)
-    return ClassAd(own, parent=stint.job)
+    return ClassAd(own | stint.peaks(), parent=stint.job)

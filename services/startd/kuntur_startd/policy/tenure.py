@@ -57,6 +57,16 @@ class Stint:
     """Set when the job is told to stop."""
     kill_at: float = float("inf")
 
+    def peaks(self) -> dict[str, Stored]:
+        """What has been measured so far."""
+        peaks: dict[str, Stored] = {}
+        if usage := self.usage:
+            peaks["DiskUsage"] = usage.disk_kib
+            if usage.memory_kib:
+                peaks["ResidentSetSize"] = peaks["ImageSize"] = usage.memory_kib
+                peaks["MemoryUsage"] = -(-usage.memory_kib // 1024)
+        return peaks
+
     def measure(self, usage: Usage) -> None:
         self.usage, before = usage, self.cpus_measured
         if (window_s := usage.wall_s - before.wall_s) >= _SHORTEST_CPU_WINDOW_S:
@@ -107,6 +117,7 @@ class Tenure:
             attributes["JobStart"] = int(stint.began.wall)
             attributes["TotalJobRunTime"] = int(run_s)
             attributes["TotalJobSuspendTime"] = int(suspended_s)
+            attributes |= stint.peaks()
         attributes["CpusUsage"] = attributes["CondorLoadAvg"] = stint.cpus_usage if stint else 0.0
         return attributes
 

@@ -75,7 +75,10 @@ class Warden:
     def on_usage(self, claim: OpenClaim, usage: Usage, now: Now) -> None:
         stint, limit_mib = claim.tenure.stint, claim.slot.resources.memory_mib
         assert stint is not None
+        before = stint.usage
         stint.measure(usage)
+        if not before or (before.memory_kib, before.disk_kib) != (usage.memory_kib, usage.disk_kib):
+            self._advertiser.touch(claim.slot.name)
         if usage.memory_kib > 1024 * limit_mib and claim.slot.parent.plan.policy.limits_memory:
             self._review(claim, now)  # an admin's own rule for this has the first word
             self.evict(claim, _over_memory(claim, stint, usage, now), now, within_s=0)
