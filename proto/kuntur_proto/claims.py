@@ -91,6 +91,8 @@ class Slot(Message, frozen=True):
     resources: Resources
     noted: ClassAd | None = None
     """The values that `Claim.noting` asked for."""
+    devices: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    """For each resource that has named devices: the slot's."""
 
 
 class Claimed(Message, frozen=True):

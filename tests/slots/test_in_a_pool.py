@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.pool_fixture import ROOT
-from tests.services.jobs import HELD, gated, kill, open_gate, script
+from tests.services.jobs import HELD, gated, kill, logged, open_gate, script
 from tests.slots.test_cron import is_gone
 from tests.waiting import eventually
 
@@ -36,13 +36,20 @@ def test_manuals_machine_hands_out_its_slots_and_devices(make_pool):
     pool.submit(
         "executable = job\nshould_transfer_files = YES\nrequest_disk = 1000KB\nrequest_gpus = 1\n"
         'require_gpus = Id != "CUDA0"\narguments = $$(Rack) $$([TARGET.GPUs + ProcId])\n'
-        'output = out.$$(Site:here).$(Process)\n+Team = "red"\nqueue 3\n'
+        'output = out.$$(Site:here).$(Process)\n+Team = "red"\nlog = log\nqueue 3\n'
     )
     eventually(lambda: [s.get("DiskUsage", 0) > 290 for s in pool.json("who")] == [True] * 2)
     shown = pool.json("who", "--attributes", "AssignedGPUs,Team,RequestDisk,Disk")
     assert [slot.pop("AssignedGPUs") for slot in shown] == ["CUDA1", "CUDA2"]
     assert shown == [{"Team": "red", "RequestDisk": 1000, "Disk": 1024}] * 2
     assert re.search(r"1\.0 .* 1000K +[0-9]{3}K +1M +CUDA1", pool.kuntur("who").stdout)
+
+    # The one GPU that would do is busy, which is no reason to warn; that none would do, is.
+    (pool.work / "more.sub").write_text("executable = job\nrequest_gpus = 1\nhold = true\nqueue")
+    assert pool.kuntur("submit", "more.sub", 'require_gpus=Id == "CUDA1"').stderr == ""
+    warning = pool.kuntur("submit", "more.sub", 'require_gpus=Id == "CUDA9"').stderr
+    assert "no machine in this pool meets" in warning
+    assert "no machine has" not in warning
 
     kill(pool, "schedd")
     open_gate(pool)
@@ -52,6 +59,9 @@ def test_manuals_machine_hands_out_its_slots_and_devices(make_pool):
     assert said[2] in (["1", "r7", "3"], ["2", "r7", "3"])
     (first,) = pool.json("history", "1.0")
     assert (first["MATCH_Rack"], first["MATCH_EXP_Args"]) == ("r7", "r7 1")
+    assert (first["AssignedGPUs"], first["GPUsProvisioned"]) == ("CUDA1", 1)
+    ending = logged(pool.work / "log")[-1]
+    assert (ending["RequestGPUs"], ending["GPUs"]) == (1, 1)
 
     asked = "echo \"$CUDA_VISIBLE_DEVICES $_CONDOR_SLOT\" '$$(Rack)'"
     done = pool.kuntur("run", "--requirements", "SlotID == 2", "--", "sh", "-c", asked)

@@ -2,7 +2,7 @@
 
 from kuntur_classad import ClassAd, Expr, Stored, to_stored
 from kuntur_proto.jobs import Exited, Failed, HoldCode, Resources, Usage
-from kuntur_proto.slots import RESOURCES, from_attributes
+from kuntur_proto.slots import as_attributes, from_attributes
 from kuntur_proto.verdicts import VERDICTS, Verdict, verdicts_on
 from kuntur_schedd.records import RunAssigned
 
@@ -48,6 +48,8 @@ def on_assigned(ad: ClassAd, assigned: RunAssigned) -> Changes:
         "CpusProvisioned": resources.cpus,
         "MemoryProvisioned": resources.memory_mib,
         "DiskProvisioned": resources.disk_kib,
+        **{f"{name}Provisioned": amount for name, amount in resources.custom},
+        **{f"Assigned{name}": ",".join(ids) for name, ids in assigned.slot.devices},
     }
 
 
@@ -142,8 +144,8 @@ def on_verdict(ad: ClassAd, verdict: Verdict | None, at: float) -> Changes:
     return {VERDICTS: to_stored([*verdicts_on(ad)[1 - _KEPT_VERDICTS :], verdict.as_ad(at)])}
 
 
-def requested(ad: ClassAd) -> Resources:
-    return from_attributes({name: _amount(ad, f"Request{name}") for name in RESOURCES})
+def requested(ad: ClassAd, given: Resources) -> Resources:
+    return from_attributes({name: _amount(ad, f"Request{name}") for name in as_attributes(given)})
 
 
 def total_usage(ad: ClassAd, usage: Usage) -> Usage:

@@ -205,7 +205,7 @@ def _end(queue: Queue, record: RunEnded) -> Job:
     run = queue.runs.pop(result.run)
     job, outcome, usage = run.job, result.outcome, result.usage
     ad, resources = job.ad(), run.assigned.slot.resources
-    requested, total = attributes.requested(ad), attributes.total_usage(ad, usage)
+    requested, total = attributes.requested(ad, resources), attributes.total_usage(ad, usage)
     job.run = None
     if run.turns % 2:
         job.change(attributes.on_continued(ad, at))

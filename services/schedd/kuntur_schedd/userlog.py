@@ -146,6 +146,7 @@ def _resources(event: JobFinished | JobEvicted) -> list[str]:
         ("   Cpus", f"{cpus:.2f}", asked.cpus, given.cpus),
         ("   Disk (KB)", usage.disk_kib, asked.disk_kib, given.disk_kib),
         ("   Memory (MB)", -(-usage.memory_kib // 1024), asked.memory_mib, given.memory_mib),
+        *((f"   {name}", "", dict(asked.custom).get(name, 0), n) for name, n in given.custom),
         ("   TimeExecute (s)", int(usage.wall_s), "", ""),
     ]
     a, b, c = (max(8, *(len(str(row[column])) for row in rows)) for column in (1, 2, 3))

@@ -231,7 +231,8 @@ class Core:
                 peer.claims[claim.id] = self._by_slot[slot.name] = claim
                 ads[claim.id] = self.slots.claimed_ad(slot)
                 noted = values_of(ads[claim.id], order.noting, now.wall)
-                carved.append(claims.Slot(claim.id, slot.name, slot.resources, noted))
+                devices = tuple((name, tuple(ids)) for name, ids in slot.devices.items() if ids)
+                carved.append(claims.Slot(claim.id, slot.name, slot.resources, noted, devices))
                 self._touch_with_parent(slot)
         except MisfitError as misfit:
             refusal = clip(str(misfit))

@@ -1,6 +1,6 @@
 """Requests and requirements that no machine of the pool could meet, even when it is idle."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 from operator import itemgetter
@@ -41,7 +41,8 @@ class Pool:
             resources = {*_ALWAYS_NUMBERS, *words(machine.string("MachineResources").lower())}
             self.resources |= resources
             idle = ClassAd(parent=machine)
-            for name in resources if machine.get("PartitionableSlot") is True else ():
+            carved = [*resources, *(f"Available{name}" for name in resources)]
+            for name in carved if machine.get("PartitionableSlot") is True else ():
                 total = machine.get(f"TotalSlot{name}", machine.get(f"Total{name}"))
                 if total is not None:
                     idle[name] = total
@@ -169,9 +170,12 @@ class _Search:
             together = " together with the job's other requirements"
             machines = [m for m in machines if all(is_true(c.evaluate(ad, m)) for c in before)]
         self._trials += 2 * len(self._machines)
+        seen = {name: [m.evaluate(name) for m in machines] for name in _looked_up(clause, ad)[1]}
+        of_devices = _nested_names(seen.values())
         offers = [
-            _on_offer(_as_written(name, clause), [m.evaluate(name) for m in machines])
-            for name in sorted(_looked_up(clause, ad)[1])
+            _on_offer(_as_written(name, clause), seen[name])
+            for name in sorted(seen)
+            if name not in of_devices
         ]
         whose = f" (job {job})" if job else ""
         requests = sorted(name for name in clause.references().unscoped if name[:7] == "request")
@@ -187,6 +191,12 @@ def _looked_up(clause: Expr, ad: ClassAd) -> tuple[frozenset[str], frozenset[str
     """In the job, and in the machine."""
     references = ClassAd({"Requirements": clause}, ad).references(["Requirements"])
     return references.my, references.target
+
+
+def _nested_names(columns: Iterable[list[Value]]) -> set[str]:
+    """The attributes of the ads in lists such as AvailableGPUs."""
+    items = (item for values in columns for v in values if isinstance(v, list) for item in v)
+    return {name.lower() for item in items if isinstance(item, ClassAd) for name in item}
 
 
 def _is_decided_now(clause: Expr, ad: ClassAd) -> bool:
