@@ -16,7 +16,7 @@ from tests.waiting import eventually
 
 ROOT = Path(__file__).parent.parent
 KUNTUR = Path(sys.executable).with_name("kuntur")
-MACHINE = "NUM_CPUS = 4\nMEMORY = 4096\n"
+MACHINE = "NUM_CPUS = 4\nMEMORY = 4096\nDOCKER =\nSINGULARITY =\n"
 COMMAND_S = 120
 
 

@@ -6,7 +6,7 @@ in rising order; and nothing starts or goes on without a lease.
 """
 
 from kuntur_classad import ClassAd
-from kuntur_proto.jobs import Count, JobId, Outcome, Resources, Seconds, Usage
+from kuntur_proto.jobs import Count, JobId, JobStatus, Outcome, Resources, Seconds, Usage
 from kuntur_proto.reasons import Reason
 from kuntur_proto.verdicts import Verdict
 from kuntur_proto.wire import Message
@@ -56,6 +56,8 @@ class Stop(Message, frozen=True):
     claim: str
     run: Count
     reason: Reason
+    status: JobStatus = JobStatus.IDLE
+    """The job's. A held or removed one may want a signal of its own."""
 
 
 class Release(Message, frozen=True):

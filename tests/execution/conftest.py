@@ -1,16 +1,41 @@
+import contextlib
 import http.server
 import threading
 
 import pytest
 
+from kuntur_startd.cgroups import own_cgroup
 from tests.execution.rig import Rig
 
 
 @pytest.fixture
-def rig(nats_only, tmp_path):
-    rig = Rig(nats_only, tmp_path)
-    yield rig
-    rig.close()
+def make_rig(nats_only, tmp_path):
+    with contextlib.ExitStack() as stack:
+
+        def make(folder=tmp_path, **knobs):
+            return stack.enter_context(contextlib.closing(Rig(nats_only, folder, **knobs)))
+
+        yield make
+
+
+@pytest.fixture
+def rig(make_rig):
+    return make_rig()
+
+
+@pytest.fixture
+def cgroup_rig(make_rig):
+    if not own_cgroup():
+        pytest.skip("this process has no writable cgroup of version 2")
+    return make_rig()
+
+
+@pytest.fixture(params=["cgroup", "tracing"])
+def either_rig(request, make_rig):
+    is_cgroup = request.param == "cgroup"
+    rig = request.getfixturevalue("cgroup_rig") if is_cgroup else make_rig(BASE_CGROUP="")
+    assert rig.runner.facilities.attributes["ProcessTracking"] == request.param
+    return rig
 
 
 class Handler(http.server.BaseHTTPRequestHandler):

@@ -7,7 +7,9 @@ import itertools
 import os
 import pwd
 import threading
+import time
 from collections import defaultdict
+from pathlib import Path
 
 import psutil
 import uvloop
@@ -23,7 +25,8 @@ from kuntur_proto.files import FetchInputs, StageOutputs, StreamOutput
 from kuntur_proto.jobs import JobId
 from kuntur_proto.subjects import Address, Principal, Role
 from kuntur_schedd.files import JobFiles
-from kuntur_startd.instructions import Extend, Halt, Launch, RunKey
+from kuntur_startd.cgroups import own_cgroup
+from kuntur_startd.instructions import Extend, Halt, Launch, RunKey, Suspend
 from kuntur_startd.runner import Runner
 from tests.waiting import eventually
 
@@ -53,6 +56,13 @@ def pids_in(path, count=1):
     return eventually(written)
 
 
+def stands_still(path):
+    """Whether a file that a running job adds to every 10 ms stays as it is."""
+    before = path.exists() and path.stat().st_size
+    time.sleep(0.3)
+    return before == (path.exists() and path.stat().st_size)
+
+
 def tree(folder):
     """The text of every file below it, and None for every directory."""
     return {
@@ -68,7 +78,11 @@ def write(folder, files):
 
 
 class Rig:
-    def __init__(self, nats, folder):
+    def __init__(self, nats, folder, **knobs):
+        """Without containers, unless the knobs name their programs."""
+        knobs = {"DOCKER": "", "SINGULARITY": ""} | knobs
+        self.config = load_config(None, environ={f"_CONDOR_{k}": v for k, v in knobs.items()})
+        self.home = str(folder)
         self.work, self.execute = folder / "work", folder / "execute"
         self.work.mkdir()
         self.reports = defaultdict(list)
@@ -76,6 +90,7 @@ class Rig:
         self.intercept = lambda delivery: False
         """Returns whether it has dealt with a request of the startd."""
         self._ads = {}
+        self._marks = set()
         self._numbers = itertools.count(1)
         self._ready = threading.Event()
         roles = (Role.SCHEDD, Role.STARTD)
@@ -119,8 +134,15 @@ class Rig:
     def extend(self, seconds, schedd=SCHEDD):
         self.do(self.runner.extend, Extend(schedd, monotonic() + seconds))
 
-    def halt(self, key, reason="it was removed", grace_s=0):
-        self.do(self.runner.halt, Halt(key, reason, grace_s))
+    def halt(self, key, reason="it was removed", grace_s=0, **options):
+        self.do(self.runner.halt, Halt(key, reason, grace_s, **options))
+
+    def suspend(self, key, suspended):
+        self.do(self.runner.suspend, Suspend(key, suspended))
+
+    def usage(self, key):
+        """The latest."""
+        return eventually(lambda: self.reports[key])[-1].usage
 
     def started(self, key):
         return [report for report in self.reports[key] if isinstance(report, Started)]
@@ -142,13 +164,21 @@ class Rig:
     def scratches(self):
         return list(self.execute.glob("*/*"))
 
+    def cgroups(self):
+        """Of the deputies that have a directory here, or had one at an earlier call."""
+        self._marks |= {path.name.partition(".")[0] for path in self.execute.iterdir()}
+        own = own_cgroup()
+        return [Path(g.path) for mark in self._marks for g in own.marked(mark)] if own else []
+
     def restart_schedd(self):
         """Call it in the event loop."""
         self.schedd.spawn(self.files.stop())
         self.files = JobFiles(self.schedd)
 
     def new_runner(self, boot):
-        return Runner(self.startd, boot=boot, execute=self.execute, report=self._report)
+        return Runner(
+            self.startd, boot=boot, execute=self.execute, config=self.config, report=self._report
+        )
 
     def close(self):
         self.do(self._closing.set)
@@ -177,7 +207,7 @@ class Rig:
                 stack.push_async_callback(shell.bus.close)
             self.files = JobFiles(self.schedd)
             await self.schedd.listen(Address(Role.SCHEDD, SCHEDD), self._on_request)
-            self.runner = self.new_runner(Boot("home", "first"))
+            self.runner = self.new_runner(Boot(self.home, "first"))
             await self.runner.start()
             self.runner.extend(Extend(SCHEDD, monotonic() + 600))
             self._ready.set()

@@ -22,6 +22,11 @@ UNTIL_NOTED = "until [ -s pids ]; do sleep 0.01; done"
 FAMILY = "\n".join([*DAEMONS.values(), f"exec {NOTE_AND_SLEEP}"])
 
 
+@pytest.fixture
+def rig(either_rig):
+    return either_rig
+
+
 def helpers(module):
     children = psutil.Process().children()
     return [child for child in children if is_alive(child.pid) and module in child.cmdline()]
@@ -117,11 +122,11 @@ def test_runs_of_a_dead_deputy_are_killed_and_evicted(rig):
     assert rig.run(rig.script("true")).outcome == Exited(0)
 
 
-@pytest.mark.parametrize(("home", "survives"), [("home", False), ("another home", True)])
+@pytest.mark.parametrize(("home", "survives"), [("", False), ("another", True)])
 def test_new_boot_kills_what_is_left_of_its_own_home_only(rig, home, survives):
     rig.launch(rig.script(FAMILY))
     pids = pids_in(rig.work / "pids", 5)
-    successor = rig.do(rig.new_runner, Boot(home, "second"))
+    successor = rig.do(rig.new_runner, Boot(rig.home + home, "second"))
     rig.do(successor.start)
     assert [is_alive(pid) for pid in pids] == [survives] * 5
     assert len(rig.scratches()) == survives
@@ -137,10 +142,10 @@ def test_stopping_the_runner_ends_every_run(rig):
     eventually(lambda: not helpers("kuntur_startd.watchdog"))
 
 
-def test_idle_deputies_leave_and_new_ones_come(request, monkeypatch):
+def test_idle_deputies_leave_and_new_ones_come(make_rig, monkeypatch):
     for module in ("kuntur_pool.deputy", "kuntur_startd.runner", "kuntur_schedd.files"):
         monkeypatch.setattr(f"{module}.IDLE_S", 0.1)
-    rig = request.getfixturevalue("rig")
+    rig = make_rig()
     for word in ("first", "second"):
         ad = rig.script(f"sleep 0.3; echo {word}", f"{TRANSFER}output = out")
         assert rig.run(ad).outcome == Exited(0)
@@ -149,7 +154,8 @@ def test_idle_deputies_leave_and_new_ones_come(request, monkeypatch):
         assert not helpers("kuntur_startd.deputy")
 
 
-def test_call_is_repeated_when_the_schedds_deputy_dies(rig):
+def test_call_is_repeated_when_the_schedds_deputy_dies(make_rig):
+    rig = make_rig()
     rig.run(rig.script("true", TRANSFER))
     [deputy] = helpers("kuntur_schedd.deputy")
     deputy.suspend()

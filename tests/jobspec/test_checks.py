@@ -167,7 +167,7 @@ def test_output_into_a_directory_that_is_not_there(desk):
     [
         ("universe = parallel\nmachine_count = 2", "error", "parallel universe"),
         ("universe = local", "error", "local universe"),
-        ("container_image = docker://debian", "error", "containers"),
+        ("container_image = oras://example.org/a.sif", "error", "oras://"),
         ('transfer_output_remaps = "a = https://example.org/a"', "error", "outputs to URLs"),
         ("+InteractiveJob = true", "error", "interactive"),
         ("on_evict_checks = Mine", "warning", "after an eviction"),

@@ -202,6 +202,14 @@ TOPICS: dict[str, list[Knob]] = {
     Knob(ACTIVE, "STARTD_CRON_<name>_RECONFIG_RERUN", BOOLEAN, "", "Whether a reload reruns it."),
     Knob(INERT, "STARTD_CRON_<name>_METRICS", LIST, "", "What it measures of a job's devices."),
   ],
+  "Confining jobs": [
+    Knob(ACTIVE, "BASE_CGROUP", TEXT, "kuntur",
+         "How the names of jobs' cgroups begin; empty, jobs get none."),
+    Knob(ACTIVE, "DOCKER", TEXT, "docker", "Docker's client program; empty, Docker is not used."),
+    Knob(ACTIVE, "DOCKER_NETWORKS", LIST, "", "More networks that docker_network_type may name."),
+    Knob(ACTIVE, "SINGULARITY", TEXT, "apptainer",
+         "Apptainer's program; empty, Apptainer is not used."),
+  ],
   "Machine policy": [
     Knob(ACTIVE, "START", EXPRESSION, "True", "Whether a job may start here."),
     Knob(ACTIVE, "RANK", EXPRESSION, "", "How much the machine prefers a job."),

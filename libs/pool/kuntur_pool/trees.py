@@ -8,18 +8,29 @@ _DIRECTORY = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
 def tree_bytes(path: bytes) -> int:
-    """The size of the files that can be seen while the tree changes."""
+    """The size of the files that can be seen while the tree changes. Hard links count once."""
     total = 0
+    linked: dict[int, int] = {}
     pending = [path]
     while pending:
-        with contextlib.suppress(OSError), os.scandir(pending.pop()) as entries:
-            for entry in entries:
-                with contextlib.suppress(OSError):
-                    if entry.is_dir(follow_symlinks=False):
-                        pending.append(entry.path)
-                    else:
-                        total += _size(entry.stat(follow_symlinks=False))
-    return total
+        with contextlib.suppress(OSError):
+            directory = os.open(here := pending.pop(), _DIRECTORY)
+            try:
+                with os.scandir(directory) as entries:
+                    for entry in entries:
+                        try:
+                            status = entry.stat(follow_symlinks=False)
+                        except OSError:
+                            continue
+                        if stat.S_ISDIR(status.st_mode):
+                            pending.append(os.path.join(here, os.fsencode(entry.name)))
+                        elif status.st_nlink > 1:
+                            linked[status.st_ino] = _size(status)
+                        else:
+                            total += _size(status)
+            finally:
+                os.close(directory)
+    return total + sum(linked.values())
 
 
 def remove_tree(path: bytes) -> int:

@@ -265,7 +265,7 @@ class Core:
             self._finish(peer, claim, Ended(claim.id, order.run, Evicted(order.reason)), now)
         claim = peer.claims.get(order.claim)
         if claim and claim.last_run == order.run and claim.active:
-            self._warden.evict(claim, Evicted(order.reason), now)
+            self._warden.evict(claim, Evicted(order.reason), now, status=order.status)
 
     def _take_run(self, peer: Peer, claim_id: str, run: int) -> OpenClaim | None:
         """The claim, if this is the first that it hears of the run."""

@@ -12,6 +12,7 @@ from weakref import WeakValueDictionary
 
 from msgspec.structs import replace
 
+from kuntur_bus import clock
 from kuntur_bus.errors import BusError, NoAnswerError, RefusedError
 from kuntur_bus.service import Shell
 from kuntur_pool import manifest
@@ -19,7 +20,7 @@ from kuntur_pool.deputy import Deputy, DeputyFaultError, DeputyLostError
 from kuntur_pool.parcels import FileError, Source
 from kuntur_proto.claims import Ended, Started
 from kuntur_proto.files import Bookmark, Bulk, FetchInputs, Parcel, StageOutputs, Stored
-from kuntur_proto.jobs import Evicted, Exited, Failed, HoldCode, Outcome, Usage
+from kuntur_proto.jobs import Evicted, Exited, Failed, HoldCode, JobStatus, Outcome, Usage
 from kuntur_proto.reasons import clip
 from kuntur_proto.subjects import Address, Role
 from kuntur_proto.wire import Message
@@ -28,6 +29,7 @@ from kuntur_startd.deferral import await_start
 from kuntur_startd.deputy.calls import (
     Clear,
     Execute,
+    Finished,
     Keep,
     ListOutputs,
     Pack,
@@ -37,9 +39,11 @@ from kuntur_startd.deputy.calls import (
     Signal,
     Unpack,
 )
+from kuntur_startd.executors.interface import Executor, Site
 from kuntur_startd.instructions import Launch
+from kuntur_startd.memory import over_memory
 from kuntur_startd.processes import MARK
-from kuntur_startd.program import program_for
+from kuntur_startd.program import kill_signal, program_for
 from kuntur_startd.streaming import Streamer
 from kuntur_startd.tailing import Window
 from kuntur_startd.urls.downloading import download
@@ -76,6 +80,9 @@ class Execution:
         self._number = number
         self._scratch = scratch
         self._deadline = deadline
+        self._mark = f"{deputy.variables[MARK]}{number}."
+        self._executor: tuple[Executor, Callable[[], None]] | None = None
+        self._suspended = False
         self._started = False
         self._cleared = False
         self._usage = Usage()
@@ -88,6 +95,9 @@ class Execution:
         self._eviction: Evicted | None = None
         self._kill_timer: asyncio.TimerHandle | None = None
         self._waiting: asyncio.Timeout | None = None
+
+    def contain(self, executor: Executor, on_machine_fault: Callable[[], None]) -> None:
+        self._executor = executor, on_machine_fault
 
     async def carry_out(self) -> Outcome:
         """Raises DeputyLostError, and then the run may have left processes and files."""
@@ -107,12 +117,12 @@ class Execution:
             await self._deputy.call(Clear(self._number))
         return outcome
 
-    def halt(self, reason: str, grace_s: float) -> None:
+    def halt(self, reason: str, grace_s: float, status: JobStatus = JobStatus.IDLE) -> None:
         """The first reason stands, and so does the shortest grace."""
         loop = asyncio.get_running_loop()
         if self._eviction is None:
             self._eviction = Evicted(clip(reason))
-            self._signal(signal.SIGTERM)
+            self._signal(kill_signal(self.launch.ad, status))
             if not self._saving:
                 self._stop_waiting()
         if self._kill_timer is None or loop.time() + grace_s < self._kill_timer.when():
@@ -121,11 +131,15 @@ class Execution:
             self._kill_timer = loop.call_later(max(grace_s, 0.001), self._kill)
 
     def suspend(self, suspended: bool) -> None:
-        if self._eviction is None and not self._cleared:
+        self._suspended = suspended
+        if self._started and self._eviction is None and not self._cleared:
             self._tell_deputy(Pause(self._number, suspended))
 
     def progress(self, usage: Usage) -> Started:
+        is_first = not self._started
         self._started = self.window.opened = True
+        if is_first and self._suspended:
+            self.suspend(True)
         self._usage = usage
         return Started(self.launch.key.claim, self.launch.key.run, self._total_usage())
 
@@ -173,7 +187,7 @@ class Execution:
             program = replace(program, resumed=True)
         while True:
             async with streamer.at_work():
-                finished = await self._ask_deputy(
+                finished = await self._execute_once(
                     Execute(self._number, program, self._deadline(), keep_scratch)
                 )
             self._usage = finished.usage
@@ -202,6 +216,28 @@ class Execution:
             return saved
         self._output_bytes += saved
         return None
+
+    async def _execute_once(self, call: Execute) -> Finished:
+        job, slot = self.launch.ad, self.launch.slot
+        if self._executor is None:
+            finished: Finished = await self._ask_deputy(call)
+        else:
+            self._check_halted()
+            executor, on_machine_fault = self._executor
+            site = Site(
+                job, slot, self._scratch, self._mark, self._deputy, self._deadline, self._is_halted
+            )
+            answer = await executor.execute(site, call)
+            outcome = answer.outcome if isinstance(answer, Finished) else answer
+            if isinstance(outcome, Evicted) and not self._eviction:
+                on_machine_fault()
+            if not isinstance(answer, Finished):
+                raise _EndedError(answer)
+            finished = answer
+        if finished.out_of_memory:
+            usage = replace(finished.usage, memory_kib=slot.integer("Memory") * 1024)
+            return Finished(over_memory(job, slot, usage.memory_kib, clock.now().wall), usage)
+        return finished
 
     async def _fetch_inputs(self) -> None:
         _, claim, run = self.launch.key
@@ -244,8 +280,7 @@ class Execution:
 
     async def _download(self, urls: list[str], program: Program) -> None:
         await self._ask_deputy(Unpack(self._number, ()))  # makes scratch
-        mark = f"{self._deputy.variables[MARK]}{self._number}."
-        work = partial(download, urls, program, self.launch.slot, self._deputy.account, mark)
+        work = partial(download, urls, program, self.launch.slot, self._deputy.account, self._mark)
         self._input_bytes += await self._unless_halted(work)
 
     async def _return_outputs(self, streams: list[bytes], ending: Exited) -> None:
@@ -327,6 +362,9 @@ class Execution:
             except BusError:
                 pass
             await asyncio.sleep(_RETRY_S)
+
+    def _is_halted(self) -> bool:
+        return self._eviction is not None
 
     def _check_halted(self) -> None:
         if self._eviction and (self._killed or not self._saving):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from kuntur_classad import ClassAd
-from kuntur_proto.jobs import JobId
+from kuntur_proto.jobs import JobId, JobStatus
 
 
 class RunKey(NamedTuple):
@@ -33,6 +33,8 @@ class Halt:
     key: RunKey
     reason: str
     grace_s: float
+    status: JobStatus = JobStatus.IDLE
+    """What the job is about to be, which chooses among its kill signals."""
 
 
 @dataclass(frozen=True, slots=True)

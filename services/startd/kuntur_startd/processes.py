@@ -7,10 +7,10 @@ applies. Each prefix of it names a family.
 import contextlib
 import ctypes
 import os
+import re
 import signal
-import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 MARK = "_KUNTUR_RUN"
@@ -36,7 +36,7 @@ class Process(NamedTuple):
 
 
 def read_process(pid: int) -> Process | None:
-    fields = _read(f"/proc/{pid}/stat").rpartition(b") ")[2].split()
+    fields = read_file(f"/proc/{pid}/stat").rpartition(b") ")[2].split()
     if not fields:
         return None
     user, system, children_user, children_system = map(int, fields[11:15])
@@ -52,7 +52,33 @@ def read_process(pid: int) -> Process | None:
     )
 
 
-def _read(path: str) -> bytes:
+def proportional_kib(process: Process) -> int:
+    """Its resident size, with each page divided among those who share it."""
+    found = re.search(rb"\nPss:\s*(\d+)", read_file(f"/proc/{process.pid}/smaps_rollup"))
+    if found:
+        return int(found[1])
+    again = read_process(process.pid)  # it has ended, or forbids the look
+    return again.memory_kib if again else 0
+
+
+def all_pids() -> set[int]:
+    return {int(name) for name in os.listdir("/proc") if name.isdigit()}
+
+
+def descendants(pid: int) -> set[int]:
+    """May miss one whose sibling is just ending, or list all if the kernel does not keep track."""
+    if not os.path.exists("/proc/thread-self/children"):
+        return all_pids()
+    found = [pid]
+    for parent in found:
+        with contextlib.suppress(OSError):
+            for thread in os.listdir(f"/proc/{parent}/task"):
+                found += map(int, read_file(f"/proc/{parent}/task/{thread}/children").split())
+    return set(found)
+
+
+def read_file(path: str) -> bytes:
+    """One of the kernel's. Empty if it is gone."""
     try:
         with open(path, "rb", buffering=0) as file:
             return file.read() or b""
@@ -63,7 +89,7 @@ def _read(path: str) -> bytes:
 def _environment(pid: int) -> bytes:
     """Root in a container lacks CAP_SYS_PTRACE, and can read this only in the owner's guise."""
     path = f"/proc/{pid}/environ"
-    if (environment := _read(path)) or os.geteuid():
+    if (environment := read_file(path)) or os.geteuid():
         return environment
     try:
         owner = os.stat(path)
@@ -72,7 +98,7 @@ def _environment(pid: int) -> bytes:
     # Unlike seteuid, these affect the calling thread alone.
     own_gid, own_uid = _LIBC.setfsgid(owner.st_gid), _LIBC.setfsuid(owner.st_uid)
     try:
-        return _read(path)
+        return read_file(path)
     finally:
         _LIBC.setfsuid(own_uid)
         _LIBC.setfsgid(own_gid)
@@ -81,7 +107,7 @@ def _environment(pid: int) -> bytes:
 class Census:
     """The machine's living processes at one moment, but for this one."""
 
-    def __init__(self) -> None:
+    def __init__(self, listing: Callable[[], set[int]] = all_pids) -> None:
         self.by_pid: dict[int, Process] = {}
         self.by_parent: dict[int, list[Process]] = defaultdict(list)
         self.by_session: dict[int, list[Process]] = defaultdict(list)
@@ -89,7 +115,7 @@ class Census:
         seen = {os.getpid()}
         # A daemon may fork and exit between the listing and its turn, so we list again.
         for _ in range(_MAX_LISTINGS):
-            if not (new := {int(name) for name in os.listdir("/proc") if name.isdigit()} - seen):
+            if not (new := listing() - seen):
                 break
             seen |= new
             for process in map(read_process, new):
@@ -150,12 +176,6 @@ class Family:
         """One round. Returns whether there was anything to kill."""
         return kill(self.find(Census()))
 
-    def kill_and_wait(self) -> None:
-        for pause_s in pauses():
-            if not self.kill():
-                return
-            time.sleep(pause_s)
-
 
 def _founded_by_family(member: Process, census: Census) -> bool:
     """A session that a living stranger leads is not ours, even if one of ours is in it."""
@@ -166,11 +186,15 @@ def _founded_by_family(member: Process, census: Census) -> bool:
 
 def kill(processes: list[Process]) -> bool:
     """Stops them all first, so that none sees another die and reports it as the job's own end."""
-    for number in (signal.SIGSTOP, signal.SIGKILL):
-        for process in processes:
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.kill(process.pid, number)
+    signal_all(processes, signal.SIGSTOP)
+    signal_all(processes, signal.SIGKILL)
     return bool(processes)
+
+
+def signal_all(processes: list[Process], number: int) -> None:
+    for process in processes:
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.kill(process.pid, number)
 
 
 def pauses() -> Iterator[float]:

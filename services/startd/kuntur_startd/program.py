@@ -1,17 +1,21 @@
 """From a job's ad and its slot's to the command, environment and streams of its process."""
 
 import os
+import signal
 from functools import lru_cache
 
 from kuntur_classad import ClassAd, Expr, Stored, format_ads
 from kuntur_jobspec.arguments import job_argv, job_environment
 from kuntur_pool import manifest
 from kuntur_pool.manifest import NOWHERE, STDERR, STDOUT, raw
-from kuntur_startd.deputy.calls import JOB_AD, MACHINE_AD, Program
+from kuntur_proto.jobs import JobStatus
+from kuntur_startd.deputy.calls import JOB_AD, MACHINE_AD, Limits, Program
 from kuntur_startd.instructions import Launch
 
 _SHORT_CHARS = 1024
 _PATH = b"/usr/local/bin:/usr/bin:/bin"
+
+_KILL_SIGNALS = {JobStatus.REMOVED: "RemoveKillSig", JobStatus.HELD: "HoldKillSig"}
 
 _SCRATCH_VARIABLES = (
     b"_CONDOR_SCRATCH_DIR",
@@ -63,7 +67,25 @@ def program_for(launch: Launch, scratch: bytes, home: str) -> Program:
         stderr=stderr,
         transferred=sent is not None,
         ads={JOB_AD: _long_form(ad), MACHINE_AD: _long_form(launch.slot)},
+        limits=_limits(launch),
     )
+
+
+def kill_signal(ad: ClassAd, status: JobStatus) -> int:
+    """What asks the job to leave. An attribute that names no signal counts as absent."""
+    for attribute in filter(None, (_KILL_SIGNALS.get(status), "KillSig")):
+        named = ad.evaluate(attribute)
+        number = signal.Signals.__members__.get(named.upper()) if isinstance(named, str) else named
+        if isinstance(number, int) and number in signal.valid_signals():
+            return int(number)
+    return int(signal.SIGTERM)
+
+
+def _limits(launch: Launch) -> Limits:
+    slot = launch.slot
+    disk_kib = slot.integer("Disk"), launch.ad.integer("RequestDisk", target=slot)
+    memory_mib = slot.integer("Memory") if slot.boolean("LimitsMemory", True) else 0
+    return Limits(slot.integer("Cpus", 1), memory_mib, disk_kib)
 
 
 def _environment(launch: Launch, scratch: bytes, directory: bytes, home: str) -> dict[bytes, bytes]:

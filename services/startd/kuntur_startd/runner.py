@@ -3,16 +3,18 @@
 import asyncio
 import hashlib
 import itertools
+import json
 import logging
 import os
 import socket
 import subprocess
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from kuntur_bus.clock import monotonic
 from kuntur_bus.service import Shell
+from kuntur_config import Config
 from kuntur_pool.deputy import (
     IDLE_S,
     AccountError,
@@ -25,12 +27,14 @@ from kuntur_pool.deputy import (
 from kuntur_proto.claims import Boot, Ended, Started
 from kuntur_proto.jobs import Evicted, Failed, HoldCode, JobId, Outcome
 from kuntur_proto.reasons import clip
-from kuntur_startd.deputy.calls import SCRATCH_ROOT, Answer, Progress
+from kuntur_startd.cgroups import house_deputy
+from kuntur_startd.deputy.calls import CGROUP, SCRATCH_ROOT, Answer, Progress
 from kuntur_startd.execution import Execution
+from kuntur_startd.executors.images import image_of
+from kuntur_startd.facilities import Facilities
 from kuntur_startd.instructions import Extend, Halt, Launch, RunKey, Suspend
 from kuntur_startd.processes import MARK
 from kuntur_startd.tailing import Window
-from kuntur_startd.watchdog import clean_up
 
 log = logging.getLogger(__name__)
 
@@ -56,15 +60,20 @@ class Runner:
         *,
         boot: Boot,
         execute: Path,
+        config: Config,
         report: Callable[[str, Started | Ended], None],
+        on_probed: Callable[[], None] = lambda: None,
     ) -> None:
+        """`on_probed` says that the attributes of `facilities` may have changed."""
         self._shell = shell
         self._execute = execute.absolute()
         self._report = report
         self._home_mark = _mark("", boot.home, 12)
         self._boot_mark = _mark(self._home_mark, boot.id, 8)
+        self.facilities = Facilities(self._execute, config, self._home_mark)
+        self._on_probed = on_probed
         self._deadlines: dict[str, float] = {}
-        self._posts: dict[tuple[str, str], _Post] = {}
+        self._posts: dict[tuple[str, ...], _Post] = {}
         self._runs: dict[RunKey, Execution] = {}
         self._run_ended = asyncio.Event()
         self._numbers = itertools.count(1)
@@ -74,7 +83,9 @@ class Runner:
     async def start(self) -> None:
         """Returns when nothing is left of this home's earlier boots."""
         self._execute.mkdir(parents=True, exist_ok=True)
-        await self._clean_up(self._home_mark)
+        await self.facilities.clean_up(self._home_mark)
+        await self.facilities.probe()
+        self._shell.spawn(self.facilities.keep_probing(self._after_probe))
         self._shell.spawn(self._keep_watchdog(await self._start_watchdog()))
         self._shell.every(IDLE_S, self._dismiss_idle)
 
@@ -99,25 +110,33 @@ class Runner:
 
     def extend(self, extend: Extend) -> None:
         self._deadlines[extend.schedd] = extend.deadline
-        self._tell_watchdog(extend.schedd)
+        self._tell_deadline(extend.schedd)
 
     def launch(self, launch: Launch) -> None:
         schedd = launch.key.schedd
+        executor = self.facilities.executors.choose(launch.ad)
+        if isinstance(executor, Failed):
+            self._refuse(launch.key, executor)
+            return
+        if executor and image_of(launch.ad):  # a container shares no filesystem unasked
+            in_place = launch.ad.string("ShouldTransferFiles").upper() == "NO"
+            launch = replace(launch, transfer=not in_place)
         post = self._post(schedd, launch.account or launch.ad.string("Owner"))
         if not isinstance(post, _Post):
-            ended = Ended(launch.key.claim, launch.key.run, post)
-            asyncio.get_running_loop().call_soon(self._report, schedd, ended)
+            self._refuse(launch.key, post)
             return
         number = next(self._numbers)
         scratch = b"%b/%d" % (post.directory, number)
         post.runs[number] = self._runs[launch.key] = Execution(
             self._shell, launch, post.deputy, number, scratch, lambda: self._deadline(schedd)
         )
+        if executor:
+            post.runs[number].contain(executor, self.facilities.probe_wanted.set)
         self._shell.spawn(self._see_through(post, number))
 
     def halt(self, halt: Halt) -> None:
         if run := self._runs.get(halt.key):
-            run.halt(halt.reason, halt.grace_s)
+            run.halt(halt.reason, halt.grace_s, halt.status)
 
     def suspend(self, suspend: Suspend) -> None:
         if run := self._runs.get(suspend.key):
@@ -126,6 +145,10 @@ class Runner:
     def window(self, schedd: str, job: JobId) -> Window | None:
         runs = (run for key, run in self._runs.items() if key.schedd == schedd)
         return next((run.window for run in runs if run.launch.job == job), None)
+
+    def _refuse(self, key: RunKey, outcome: Failed | Evicted) -> None:
+        ended = Ended(key.claim, key.run, outcome)
+        asyncio.get_running_loop().call_soon(self._report, key.schedd, ended)
 
     async def _see_through(self, post: _Post, number: int) -> None:
         run = post.runs[number]
@@ -151,17 +174,18 @@ class Runner:
     def _post(self, schedd: str, owner: str) -> _Post | Failed | Evicted:
         if self._stopping:
             return Evicted(self._why_lost(schedd))
-        post = self._posts.get((schedd, owner))
+        key = schedd, owner, self.facilities.cgroup_prefix
+        post = self._posts.get(key)
         if post is None or post.deputy.lost:
             try:
-                post = self._posts[schedd, owner] = self._open_post(schedd, owner)
+                post = self._posts[key] = self._open_post(schedd, owner)
             except AccountError as error:
                 reason = f"the execute machine cannot run the job: {error}"
                 return Failed(clip(reason), HoldCode.CANNOT_ACCESS_ACCOUNT)
             except OSError as error:
                 reason = f"the execute machine cannot prepare for the jobs of '{owner}': {error}"
                 return Failed(clip(reason), HoldCode.CANNOT_CREATE_PROCESS, error.errno or 0)
-            self._shell.spawn(self._attend(schedd, owner, post))
+            self._shell.spawn(self._attend(key, post))
         return post
 
     def _open_post(self, schedd: str, owner: str) -> _Post:
@@ -178,20 +202,27 @@ class Runner:
                 self._report(schedd, run.progress(notice.usage))
 
         variables = {MARK: mark, SCRATCH_ROOT: str(directory)}
+        if cgroup := self.facilities.cgroup_for(mark):
+            variables[CGROUP] = cgroup.path
         deputy = Deputy(
             "kuntur_startd.deputy", account, Answer, variables=variables, on_notice=on_progress
         )
+        if cgroup:
+            try:
+                house_deputy(cgroup, deputy.pid, account.uid, account.gid)
+            except OSError as error:
+                log.warning("the jobs of '%s' are traced, for want of a cgroup: %s", owner, error)
         return _Post(deputy, mark, bytes(directory), runs)
 
-    async def _attend(self, schedd: str, owner: str, post: _Post) -> None:
+    async def _attend(self, key: tuple[str, ...], post: _Post) -> None:
         async def wind_up() -> None:
             for run in post.runs.values():
-                run.halt(self._why_lost(schedd), 0)
-            await self._clean_up(post.mark)
+                run.halt(self._why_lost(key[0]), 0)
+            await self.facilities.clean_up(post.mark)
 
         await post.deputy.attend(wind_up)
-        if self._posts.get((schedd, owner)) is post:
-            del self._posts[schedd, owner]
+        if self._posts.get(key) is post:
+            del self._posts[key]
         post.vacated.set()
 
     def _why_lost(self, schedd: str) -> str:
@@ -206,18 +237,20 @@ class Runner:
             if not post.runs and post.deputy.idle:
                 post.deputy.dismiss()
 
-    async def _clean_up(self, mark: str) -> None:
-        for error in await asyncio.to_thread(clean_up, self._execute, mark):
-            log.warning("cannot remove a scratch directory in %s: %s", self._execute, error)
+    def _after_probe(self) -> None:
+        self._tell_sweepers()
+        self._on_probed()
 
     async def _start_watchdog(self) -> subprocess.Popen[bytes]:
         end, far_end = socket.socketpair()
         with far_end:
-            arguments = str(self._execute), self._boot_mark
+            cgroup = self.facilities.grounds.cgroup
+            arguments = str(self._execute), cgroup.path if cgroup else "", self._boot_mark
             process = start_module("kuntur_startd.watchdog", *arguments, stdin=far_end.fileno())
         _, self._watchdog = await asyncio.open_unix_connection(sock=end)
+        self._tell_sweepers()
         for schedd in self._deadlines:
-            self._tell_watchdog(schedd)
+            self._tell_deadline(schedd)
         return process
 
     async def _keep_watchdog(self, process: subprocess.Popen[bytes]) -> None:
@@ -232,9 +265,15 @@ class Runner:
             log.warning("the watchdog ended with status %d, and is started again", status)
             process = await self._start_watchdog()
 
-    def _tell_watchdog(self, schedd: str) -> None:
+    def _tell_deadline(self, schedd: str) -> None:
+        self._tell_watchdog(f"{self._schedd_mark(schedd)} {self._deadline(schedd)}")
+
+    def _tell_sweepers(self) -> None:
+        self._tell_watchdog(json.dumps(self.facilities.grounds.sweepers))
+
+    def _tell_watchdog(self, line: str) -> None:
         if self._watchdog and not self._watchdog.is_closing():
-            self._watchdog.write(f"{self._schedd_mark(schedd)} {self._deadline(schedd)}\n".encode())
+            self._watchdog.write(f"{line}\n".encode())
 
     def _deadline(self, schedd: str) -> float:
         return self._deadlines.get(schedd, 0.0)

@@ -40,7 +40,14 @@ class Startd:
         self._machine = Machine.detect(context.principal.name, context.config)
         self._boot = Boot(_home(context.state), shell.bus.instance)
         execute = execute_directory(context.config)
-        self._runner = Runner(shell, boot=self._boot, execute=execute, report=self._on_report)
+        self._runner = Runner(
+            shell,
+            boot=self._boot,
+            execute=execute,
+            config=context.config,
+            report=self._on_report,
+            on_probed=self._show_facilities,
+        )
         self._scripts = read_scripts(context.config)
         self._cron = Cron(self._publish, self._holds, self._runner.script_variables)
         self._vacancy = Vacancy(context.config.integer("STARTD_NOCLAIM_SHUTDOWN"))
@@ -56,6 +63,7 @@ class Startd:
         await self._runner.start()
         shell.answerers[Tail] = Tails(self._runner.window).answer
         self._core = Core(self._machine, self._boot, clock.now())
+        self._show_facilities()
         desk = Desk(self._core, lambda: self._config, self._work.set)
         shell.answerers |= dict.fromkeys(get_args(MachineCommand), desk.answer)
         self._take_reading()
@@ -74,6 +82,8 @@ class Startd:
         self._machine, warnings = self._machine.reread(config)
         self._core.configure(self._machine)
         self._cron.configure(scripts)
+        self._runner.facilities.configure(config)
+        self._show_facilities()
         self._config = config
         self._vacancy.limit_s = config.integer("STARTD_NOCLAIM_SHUTDOWN")
         self._work.set()
@@ -90,6 +100,9 @@ class Startd:
 
     def _take_reading(self) -> None:
         self._core.on_reading(Reading.take(), clock.now())
+
+    def _show_facilities(self) -> None:
+        self._publish("the startd's probes", [ClassAd(self._runner.facilities.attributes)])
 
     def _on_tick(self) -> None:
         self._core.on_tick(clock.now())

@@ -45,7 +45,7 @@ FAMILIES = (
         "it has no grid universe",
         "GRIDMANAGER_* *_GAHP *_GAHP_* GAHP_* GLITE_* BLAHPD_* CONDORC_* ANNEX_* HPC_ANNEX_*",
     ),
-    _absent("it runs no containers", "DOCKER DOCKER_* SINGULARITY SINGULARITY_* CONTAINER_*"),
+    _absent("it does not set up containers in this way", "DOCKER_* SINGULARITY_* CONTAINER_*"),
     _absent(
         "it has no such universe",
         "JAVA JAVA_* VM_* XEN_* LIBVIRT_* MPI_* OPENMPI_* DEDICATED_SCHEDULER* LOCAL_UNIV*"
@@ -62,7 +62,7 @@ FAMILIES = (
     ),
     _absent(
         "its startd does not set up or confine jobs in this way",
-        "CGROUP_* BASE_CGROUP LVM_* MOUNT_* USER_JOB_WRAPPER JOB_RENICE_INCREMENT STARTER_RLIMIT_*"
+        "CGROUP_* LVM_* MOUNT_* USER_JOB_WRAPPER JOB_RENICE_INCREMENT STARTER_RLIMIT_*"
         " ASSIGN_CPU_AFFINITY ENFORCE_CPU_AFFINITY USE_PID_NAMESPACES PER_JOB_NAMESPACES"
         " STARTER_JOB_ENVIRONMENT JOB_INHERITS_STARTER_ENVIRONMENT STARTER_ALLOW_RUNAS_OWNER"
         " DEDICATED_EXECUTE_ACCOUNT_REGEXP *_UID_DOMAIN STARTD_ENFORCE_DISK_LIMITS NAMED_CHROOT"

@@ -52,10 +52,17 @@ LACKING = (
     _universe(Universe.GRID, "submit to the other system directly"),
     Lack(
         "error",
-        "containers",
-        "run a script that starts the container itself",
-        "WantContainer WantDocker",
-        "container_image docker_image",
+        "images from oras:// registries",
+        "fetch it with 'apptainer pull', and name the .sif file",
+        "ContainerImageSource",
+        "container_image",
+        asks=_is("oras"),
+    ),
+    Lack(
+        "warning",
+        "forwarding ports or registry credentials to a container",
+        "use 'docker_network_type = host', and an image that the machine can pull",
+        "ContainerServiceNames DockerSendCredentials",
     ),
     Lack(
         "error",
@@ -168,13 +175,6 @@ LACKING = (
         "user logs in XML, or further details in them",
         "'kuntur events --json' gives the events to programs",
         "UserLogUseXML DAGManNodesLog JobAdInformationAttrs UserLogExecuteEventAttrs",
-    ),
-    Lack(
-        "warning",
-        "choosing how a job is stopped",
-        "it gets SIGTERM, then SIGKILL",
-        "KillSig RemoveKillSig HoldKillSig",
-        asks=lambda value: value != "SIGTERM",
     ),
     Lack(
         "warning",

@@ -4,18 +4,43 @@ from msgspec import Struct
 
 from kuntur_pool.parcels import Source
 from kuntur_proto.files import Parcel, Piece
-from kuntur_proto.jobs import Failed, Outcome, Usage
+from kuntur_proto.jobs import Evicted, Failed, Outcome, Usage
 from kuntur_proto.tail import Excerpt
 from kuntur_proto.wire import Message
 
 SCRATCH_ROOT = "_KUNTUR_SCRATCH_ROOT"
 """In a deputy's environment: its own directory, in which each run has one named by its number."""
 
+CGROUP = "_KUNTUR_CGROUP"
+"""Likewise the path of its cgroup, if it is to have one."""
+
 HOLD_S = 30.0
 """How long a follower has to read on after a run has ended."""
 
 JOB_AD = b".job.ad"
 MACHINE_AD = b".machine.ad"
+
+
+class Limits(Struct, frozen=True):
+    cpus: int = 1
+    memory_mib: int = 0
+    """0 for none."""
+    disk_kib: tuple[int, ...] = ()
+    """The sizes of scratch at which a policy is likely to act."""
+
+
+class Launcher(Struct, frozen=True):
+    """A program that starts the job's own, and exits with `code` also when it fails to."""
+
+    argv: list[bytes]
+    """Takes the place of the program's."""
+    workspace: bytes
+    """A directory that is made for it."""
+    code: int
+    check: list[bytes]
+    """A command that then fails too, and says why."""
+    failure: Failed
+    """Its words are added to the reason."""
 
 
 class Program(Struct, frozen=True):
@@ -31,6 +56,8 @@ class Program(Struct, frozen=True):
     ads: dict[bytes, bytes]
     resumed: bool = False
     """It goes on from a checkpoint, and so do its stdout and stderr."""
+    limits: Limits = Limits()
+    launcher: Launcher | None = None
 
 
 class Unpack(Message, frozen=True):
@@ -63,6 +90,29 @@ class Execute(Message, frozen=True):
     program: Program
     deadline: float
     keep_scratch: bool
+
+
+class Lend(Message, frozen=True):
+    """The first half of an `Execute` whose process another will start.
+
+    The deputy prepares scratch, opens the three streams, and sends them to the socket at `address`.
+    """
+
+    execute: Execute
+    address: bytes
+    shown: list[bytes]
+    """What that process will be shown, and the account must therefore be able to reach."""
+    uid: int
+    gid: int
+    """Of that process. Root's deputy gives it the scratch directory."""
+
+
+class Adopt(Message, frozen=True):
+    """The second half. The outcome in `Finished` says nothing: only a parent learns it."""
+
+    execute: Execute
+    pid: int | None
+    """None if it has ended already."""
 
 
 class Signal(Message, frozen=True):
@@ -116,6 +166,8 @@ class Progress(Message, frozen=True):
 class Finished(Message, frozen=True):
     outcome: Outcome
     usage: Usage
+    out_of_memory: bool = False
+    """The kernel has killed it, or a part of it, at its limit."""
 
 
 class Outputs(Message, frozen=True):
@@ -132,5 +184,18 @@ class Done(Message, frozen=True):
     pass
 
 
-Call = Unpack | Recall | Keep | Execute | Signal | Pause | ListOutputs | Pack | Peek | Clear
-Answer = Progress | Finished | Outputs | Parcel | Recalled | Excerpt | Done | Failed
+Call = (
+    Unpack
+    | Recall
+    | Keep
+    | Execute
+    | Lend
+    | Adopt
+    | Signal
+    | Pause
+    | ListOutputs
+    | Pack
+    | Peek
+    | Clear
+)
+Answer = Progress | Finished | Outputs | Parcel | Recalled | Excerpt | Done | Failed | Evicted

@@ -9,10 +9,12 @@ import asyncio
 import contextlib
 import os
 import signal
-import subprocess
 import time
 from dataclasses import dataclass, field
 from math import inf
+from resource import struct_rusage
+
+from msgspec.structs import replace
 
 from kuntur_bus.clock import monotonic
 from kuntur_pool.deputy import Notify, until_exit
@@ -21,6 +23,7 @@ from kuntur_proto.jobs import Evicted, Exited, Failed, Outcome
 from kuntur_startd.deputy.cache import InputCache
 from kuntur_startd.deputy.calls import (
     SCRATCH_ROOT,
+    Adopt,
     Answer,
     Call,
     Clear,
@@ -28,19 +31,21 @@ from kuntur_startd.deputy.calls import (
     Execute,
     Finished,
     Keep,
+    Lend,
     ListOutputs,
     Pack,
     Pause,
     Peek,
-    Progress,
     Recall,
     Signal,
     Unpack,
 )
-from kuntur_startd.deputy.metering import Meter, OwnPeak
+from kuntur_startd.deputy.metering import CpuTime, DiskGauge, Meter, OwnPeak
 from kuntur_startd.deputy.peeking import Peeker
+from kuntur_startd.deputy.sampling import Sampler, Subject
 from kuntur_startd.deputy.scratch import Scratch
-from kuntur_startd.deputy.spawning import spawn, unstarted_script
+from kuntur_startd.deputy.spawning import lend, spawn, unstarted
+from kuntur_startd.deputy.tracking import Confined, Traced, Trackers
 from kuntur_startd.processes import (
     MARK,
     TICK_S,
@@ -52,10 +57,7 @@ from kuntur_startd.processes import (
     read_process,
 )
 
-_SAMPLE_S = 2.0
 _FIRST_LOOK_S = 0.05
-_DISK_SHARE = 0.02
-"""Of the time, at most this much goes to measuring one scratch directory."""
 
 _THIS_THREAD_ONLY = 0x20000000
 """__WNOTHREAD, which Python has no name for."""
@@ -64,8 +66,10 @@ _THIS_THREAD_ONLY = 0x20000000
 @dataclass(slots=True)
 class _Run:
     scratch: Scratch
-    family: Family
+    mark: str
     meter: Meter
+    tracker: Traced | Confined | None = None
+    """Set while it may have processes."""
     began_at: float | None = None
     """Set from just before its process starts until that has ended."""
     pid: int | None = None
@@ -73,12 +77,10 @@ class _Run:
     signals: list[int] = field(default_factory=list)
     """Those that came before there was a process."""
     paused: bool = False
-    disk_due_at: float = 0.0
 
 
 class JobDuty:
     def __init__(self, notify: Notify) -> None:
-        self._notify = notify
         self._mark = os.environ[MARK]
         self._root = os.fsencode(os.environ[SCRATCH_ROOT])
         self._runs: dict[int, _Run] = {}
@@ -86,7 +88,8 @@ class JobDuty:
         self._peeker = Peeker()
         self._own_peak = OwnPeak()
         self._loop = asyncio.get_running_loop()
-        self._sampler: asyncio.Task[None] | None = None
+        self._trackers = Trackers()
+        self._sampler = Sampler(self._root, notify)
         # uvloop's add_signal_handler refuses this signal.
         signal.signal(
             signal.SIGCHLD, lambda *_: self._loop.call_soon_threadsafe(self._reap_orphans)
@@ -96,6 +99,10 @@ class JobDuty:
         match call:
             case Execute():
                 return await self._execute(call, self._run(call.run))
+            case Lend():
+                return await self._lend(call, self._run(call.execute.run))
+            case Adopt():
+                return await self._adopt(call, self._runs[call.execute.run])
             case Unpack():
                 return await asyncio.to_thread(
                     self._run(call.run).scratch.unpack, call.pieces, call.restored
@@ -117,8 +124,8 @@ class JobDuty:
             case Pause() if run := self._runs.get(call.run):
                 _pause(run, call.paused)
             case Clear() if run := self._runs.get(call.run):
-                if run.began_at is not None:
-                    await self._sweep(run)
+                if run.tracker:
+                    await self._wind_up(run)
                 await self._clear(call.run)
         return Done()
 
@@ -134,56 +141,96 @@ class JobDuty:
     def _run(self, number: int) -> _Run:
         if number not in self._runs:
             scratch = Scratch(b"%b/%d" % (self._root, number), self._cache)
-            family = Family(f"{self._mark}{number}.")
-            self._runs[number] = _Run(scratch, family, Meter(self._own_peak))
+            self._runs[number] = _Run(scratch, f"{self._mark}{number}.", Meter(self._own_peak))
         return self._runs[number]
 
     async def _execute(self, call: Execute, run: _Run) -> Finished:
         run.began_at = monotonic()
-        call.program.environment[MARK.encode()] = run.family.mark.encode()
-        process = await asyncio.to_thread(_prepare_and_spawn, run.scratch, call)
+        call.program.environment[MARK.encode()] = run.mark.encode()
+        run.tracker = tracker = self._trackers.new(call.run, run.mark, call.program.limits)
+        process = await asyncio.to_thread(
+            lambda: run.scratch.prepare(call.program) or spawn(call.program, call.deadline, tracker)
+        )
         if isinstance(process, Failed | Evicted):
-            run.began_at = None
-            outcome: Outcome = process
-        else:
-            outcome = await self._follow(call, run, process)
+            await self._wind_up(run)
+            return await self._finish(call, run, process)
+        if isinstance(tracker, Traced):
+            tracker.add_session(process.pid)
+        await self._follow(call, run, process.pid)
+        _, status, used = os.wait4(process.pid, 0)  # noqa: ASYNC222  it has exited
+        process.returncode = code = os.waitstatus_to_exitcode(status)
+        _add_reaped(run, used)
+        ran_out = isinstance(tracker, Confined) and tracker.ran_out_of_memory()
+        await self._wind_up(run)
+        outcome: Outcome = Exited(code) if code >= 0 else Exited(signal=-code)
+        if code > 126:
+            outcome = await asyncio.to_thread(unstarted, call.program, code) or outcome
+        return replace(await self._finish(call, run, outcome), out_of_memory=ran_out)
+
+    async def _lend(self, call: Lend, run: _Run) -> Done | Failed | Evicted:
+        run.began_at = monotonic()
+        run.tracker = Traced(run.mark, descends=False)
+        return await asyncio.to_thread(
+            lambda: run.scratch.prepare(call.execute.program) or lend(call, run.scratch.path)
+        )
+
+    async def _adopt(self, call: Adopt, run: _Run) -> Finished:
+        await self._follow(call.execute, run, call.pid)
+        await self._wind_up(run)
+        return await self._finish(call.execute, run, Exited(0))
+
+    async def _follow(self, call: Execute, run: _Run, pid: int | None) -> None:
+        """Returns when the process has exited."""
+        assert run.tracker
+        run.pid = pid
+        run.meter.start(run.began_at or monotonic())
+        gauge = DiskGauge(call.program.limits.disk_kib)
+        self._sampler.add(call.run, Subject(run.tracker, run.meter, run.scratch.path, gauge))
+        if pid:
+            for number in run.signals:
+                _signal(run, number)
+            if run.paused:
+                run.tracker.pause(True)
+            first_look = self._loop.call_later(_FIRST_LOOK_S, _look_at, run.meter, pid)
+            with contextlib.suppress(ProcessLookupError):
+                await until_exit(pid)
+            first_look.cancel()
+        run.pid = None
+        run.meter.stop()
+        self._sampler.discard(call.run)
+
+    async def _wind_up(self, run: _Run) -> None:
+        """Returns when none of its processes is left."""
+        run.began_at = None
+        has_orphans = self._reap_orphans()
+        match run.tracker:
+            case Confined() as confined:
+                for pause_s in pauses():
+                    if not confined.group.kill():
+                        break
+                    await asyncio.sleep(pause_s)
+                run.meter.add_spent_cpu(confined.cpu_time())
+                with contextlib.suppress(OSError):  # it goes with the deputy's
+                    confined.group.remove()
+            case Traced() as traced if has_orphans or not traced.descends:
+                await self._sweep(traced)
+        run.tracker = None
+
+    async def _finish(self, call: Execute, run: _Run, outcome: Outcome) -> Finished:
         if call.keep_scratch:
             run.meter.add_disk(await asyncio.to_thread(tree_bytes, run.scratch.path))
         else:
             await self._clear(call.run)
         return Finished(outcome, run.meter.usage())
 
-    async def _follow(self, call: Execute, run: _Run, process: subprocess.Popen[bytes]) -> Outcome:
-        run.pid = process.pid
-        run.family.add_session(process.pid)
-        run.meter.start(run.began_at or monotonic())
-        self._notify(Progress(call.run, run.meter.usage()))
-        for number in run.signals:
-            _signal(run, number)
-        if self._sampler is None or self._sampler.done():
-            self._sampler = asyncio.create_task(self._sample())
-        first_look = self._loop.call_later(_FIRST_LOOK_S, _look_at, run.meter, process.pid)
-        await until_exit(process.pid)
-        first_look.cancel()
-        _, status, used = os.wait4(process.pid, 0)  # noqa: ASYNC222  it has exited
-        run.pid = run.began_at = None
-        process.returncode = code = os.waitstatus_to_exitcode(status)
-        run.meter.stop()
-        run.meter.add_reaped(used)
-        if self._reap_orphans():
-            await self._sweep(run)
-        if code == 127 and (failure := await asyncio.to_thread(unstarted_script, call.program)):
-            return failure
-        return Exited(code) if code >= 0 else Exited(signal=-code)
-
     async def _clear(self, number: int) -> None:
         run = self._runs.pop(number)
         run.meter.add_disk(await asyncio.to_thread(run.scratch.remove))
 
-    async def _sweep(self, run: _Run) -> None:
+    async def _sweep(self, traced: Traced) -> None:
         for pause_s in pauses():
             census = await asyncio.to_thread(Census)
-            if not kill(run.family.find(census, self._strays(census))):
+            if not kill(traced.find(census, self._strays(census))):
                 break
             await asyncio.sleep(pause_s)
         self._reap_orphans()
@@ -205,58 +252,35 @@ class JobDuty:
                 orphan = read_process(dead.si_pid)
                 used = os.wait4(dead.si_pid, 0)[2]
                 for run in self._runs.values():
-                    if orphan and run.family.knows(orphan):
-                        run.meter.add_reaped(used)
+                    if orphan and isinstance(run.tracker, Traced) and run.tracker.knows(orphan):
+                        _add_reaped(run, used)
         except ChildProcessError:
             return False
         return True
 
-    async def _sample(self) -> None:
-        while True:
-            await asyncio.sleep(_SAMPLE_S)
-            running = {number: run for number, run in self._runs.items() if run.pid}
-            if not running:
-                return
-            census = await asyncio.to_thread(Census)
-            for run in running.values():
-                if run.pid:
-                    run.meter.add_sample(run.family.find(census))
-            await asyncio.to_thread(_measure_disks, list(running.values()))
-            for number, run in running.items():
-                if run.pid:
-                    self._notify(Progress(number, run.meter.usage()))
 
-
-def _prepare_and_spawn(
-    scratch: Scratch, call: Execute
-) -> subprocess.Popen[bytes] | Failed | Evicted:
-    return scratch.prepare(call.program) or spawn(call.program, call.deadline)
+def _add_reaped(run: _Run, used: struct_rusage) -> None:
+    if isinstance(run.tracker, Traced):
+        run.meter.add_spent_cpu(CpuTime(used.ru_utime, used.ru_stime))
+    run.meter.add_reaped_memory(used.ru_maxrss)
 
 
 def _signal(run: _Run, number: int) -> None:
     if run.pid is None:
         run.signals.append(number)
     else:
-        os.kill(run.pid, number)
-        os.kill(run.pid, signal.SIGCONT)
+        with contextlib.suppress(ProcessLookupError):  # one that is not our child
+            os.kill(run.pid, number)
+            os.kill(run.pid, signal.SIGCONT)
 
 
 def _pause(run: _Run, paused: bool) -> None:
-    if run.pid and paused != run.paused:
-        run.paused = paused
-        for process in run.family.find(Census()):
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.kill(process.pid, signal.SIGSTOP if paused else signal.SIGCONT)
+    if run.pid and run.tracker and paused != run.paused:
+        run.tracker.pause(paused)
+    run.paused = paused
 
 
 def _look_at(meter: Meter, pid: int) -> None:
     """Gives a figure for the memory of a small job that ends before the first sample."""
     if process := read_process(pid):
-        meter.add_sample([process])
-
-
-def _measure_disks(runs: list[_Run]) -> None:
-    for run in runs:
-        if (began := monotonic()) >= run.disk_due_at:
-            run.meter.add_disk(tree_bytes(run.scratch.path))
-            run.disk_due_at = began + (monotonic() - began) / _DISK_SHARE
+        meter.add_memory(process.memory_kib)

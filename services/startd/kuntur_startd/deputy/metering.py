@@ -1,12 +1,31 @@
 """What a run has used, from samples of its living processes and the accounts of its dead ones."""
 
+import os
 import re
 from pathlib import Path
-from resource import struct_rusage
+from typing import NamedTuple
 
 from kuntur_bus.clock import monotonic
+from kuntur_pool.trees import tree_bytes
 from kuntur_proto.jobs import Usage
-from kuntur_startd.processes import Process
+from kuntur_startd.processes import Process, proportional_kib
+
+_MEMORY_SHARE = 0.05
+_DISK_SHARE = 0.02
+"""Of the time, at most this much goes to the costly measurements of one run."""
+
+_NEGLIGIBLE = 0.05
+
+
+class CpuTime(NamedTuple):
+    user_s: float = 0.0
+    system_s: float = 0.0
+
+    def plus(self, other: "CpuTime") -> "CpuTime":
+        return CpuTime(self.user_s + other.user_s, self.system_s + other.system_s)
+
+    def at_least(self, other: "CpuTime") -> "CpuTime":
+        return CpuTime(max(self.user_s, other.user_s), max(self.system_s, other.system_s))
 
 
 class OwnPeak:
@@ -30,30 +49,44 @@ class Meter:
         self._own_peak = own_peak
         self._started_at = 0.0
         self._ended_at = 0.0
-        self._reaped_s = (0.0, 0.0)
-        self._seen_s = (0.0, 0.0)
+        self._spent = CpuTime()
+        self._seen = CpuTime()
         self._memory_kib = 0
+        self._shares_due_at = 0.0
         self._disk_kib = 0
 
     def start(self, at: float) -> None:
         """`at` is from before the process was made, so the wall time is never too short."""
         self._started_at = self._started_at or at
         self._ended_at = 0.0
+        self._spent = self._spent.at_least(self._seen)
 
     def stop(self) -> None:
         self._ended_at = monotonic()
 
-    def add_sample(self, living: list[Process]) -> None:
-        self._memory_kib = max(self._memory_kib, sum(process.memory_kib for process in living))
-        self._seen_s = (
-            max(self._seen_s[0], self._reaped_s[0] + sum(p.user_cpu_s for p in living)),
-            max(self._seen_s[1], self._reaped_s[1] + sum(p.system_cpu_s for p in living)),
-        )
+    def add_current_cpu(self, cpu: CpuTime) -> None:
+        self._seen = self._seen.at_least(self._spent.plus(cpu))
 
-    def add_reaped(self, used: struct_rusage) -> None:
-        self._reaped_s = self._reaped_s[0] + used.ru_utime, self._reaped_s[1] + used.ru_stime
-        if self._own_peak.exceeded_by(used.ru_maxrss):
-            self._memory_kib = max(self._memory_kib, used.ru_maxrss)
+    def add_spent_cpu(self, cpu: CpuTime) -> None:
+        self._spent = self._spent.plus(cpu)
+
+    def add_memory(self, size_kib: int) -> None:
+        self._memory_kib = max(self._memory_kib, size_kib)
+
+    def add_reaped_memory(self, peak_kib: int) -> None:
+        if self._own_peak.exceeded_by(peak_kib):
+            self.add_memory(peak_kib)
+
+    def add_resident(self, living: list[Process]) -> None:
+        """Pages that forked workers share count once. Finding that out is slow, so use a thread."""
+        sizes = [process.memory_kib for process in living]
+        total, largest = sum(sizes), max(sizes, default=0)
+        self.add_memory(largest)
+        if total - largest <= _NEGLIGIBLE * total:
+            self.add_memory(total)
+        elif total > self._memory_kib and (began := monotonic()) >= self._shares_due_at:
+            self.add_memory(sum(map(proportional_kib, living)))
+            self._shares_due_at = began + (monotonic() - began) / _MEMORY_SHARE
 
     def add_disk(self, size_bytes: int) -> None:
         self._disk_kib = max(self._disk_kib, -(-size_bytes // 1024))
@@ -61,10 +94,59 @@ class Meter:
     def usage(self) -> Usage:
         if not self._started_at:
             return Usage()
+        cpu = self._spent.at_least(self._seen)
         return Usage(
             wall_s=(self._ended_at or monotonic()) - self._started_at,
-            user_cpu_s=max(self._reaped_s[0], self._seen_s[0]),
-            system_cpu_s=max(self._reaped_s[1], self._seen_s[1]),
+            user_cpu_s=cpu.user_s,
+            system_cpu_s=cpu.system_s,
             memory_kib=self._memory_kib,
             disk_kib=self._disk_kib,
         )
+
+
+class DiskGauge:
+    """Says when to measure a scratch directory, which takes seconds if it has a million files.
+
+    Such a one is measured seldom, unless its filesystem has filled by enough for the job to have
+    passed a limit. When that turns out to be the work of others, the next alarm waits longer.
+    """
+
+    def __init__(self, limits_kib: tuple[int, ...]) -> None:
+        self._limits_bytes = [limit * 1024 for limit in limits_kib]
+        self._size_bytes = 0
+        self._growth_bytes = 0
+        self._due_at = 0.0
+        self._is_alarmed = False
+        self._alarm_rest_s = 0.0
+        self._alarm_at = 0.0
+
+    def add_growth(self, size_bytes: int) -> None:
+        self._growth_bytes += size_bytes
+
+    def is_due(self, now: float) -> bool:
+        self._is_alarmed = self._passes_limit(self._size_bytes + self._growth_bytes)
+        return now >= self._due_at or (self._is_alarmed and now >= self._alarm_at)
+
+    def measure(self, path: bytes) -> int:
+        self._growth_bytes, began = 0, monotonic()
+        self.record(size_bytes := tree_bytes(path), began, monotonic())
+        return size_bytes
+
+    def record(self, size_bytes: int, began: float, now: float) -> None:
+        was_false_alarm = self._is_alarmed and not self._passes_limit(size_bytes)
+        rest_s = max(2 * self._alarm_rest_s, now - began) if was_false_alarm else 0.0
+        self._alarm_rest_s, self._alarm_at = rest_s, now + rest_s
+        self._due_at = began + (now - began) / _DISK_SHARE
+        self._size_bytes = size_bytes
+
+    def _passes_limit(self, size_bytes: int) -> bool:
+        return any(self._size_bytes <= limit < size_bytes for limit in self._limits_bytes)
+
+
+def used_bytes(path: bytes) -> int:
+    """Of the whole filesystem."""
+    try:
+        status = os.statvfs(path)
+    except OSError:
+        return 0
+    return (status.f_blocks - status.f_bfree) * status.f_frsize

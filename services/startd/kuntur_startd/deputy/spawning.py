@@ -3,20 +3,61 @@
 import contextlib
 import errno
 import os
+import socket
 import stat
 import subprocess
 import time
+from collections.abc import Callable
+from typing import TypeVar
+
+from msgspec.structs import replace
 
 from kuntur_bus.clock import monotonic
 from kuntur_pool.parcels import NEVER_BLOCK, FileError, blaming
 from kuntur_proto.jobs import Evicted, Failed, HoldCode
-from kuntur_startd.deputy.calls import Program
+from kuntur_proto.reasons import clip
+from kuntur_startd.deputy.calls import Done, Launcher, Lend, Program
+from kuntur_startd.deputy.tracking import Confined, Traced, starting
 
 _BUSY_PAUSES_S = (0.001, 0.01, 0.1, 0.5)
 _CRLF = "its first line ends in CRLF, as on Windows; convert the file, for example with dos2unix"
 
 
-def spawn(program: Program, deadline: float) -> subprocess.Popen[bytes] | Failed | Evicted:
+_CHECK_S = 60
+
+_Streams = tuple[int, int, int]
+_T = TypeVar("_T")
+
+
+def spawn(
+    program: Program, deadline: float, tracker: Traced | Confined
+) -> subprocess.Popen[bytes] | Failed | Evicted:
+    return _with_streams(program, deadline, lambda s: _start(program, s, deadline, tracker))
+
+
+def lend(call: Lend, scratch: bytes) -> Done | Failed | Evicted:
+    program = call.execute.program
+
+    def send(streams: _Streams) -> Done:
+        with blaming(_shown(program)):
+            _make_executable(program)
+        for path in call.shown:
+            with blaming(path):
+                os.stat(path)
+        with blaming(scratch):
+            if call.uid != os.geteuid():
+                _give_away(scratch, call.uid, call.gid)
+            with socket.socket(socket.AF_UNIX) as end:
+                end.connect(call.address)
+                socket.send_fds(end, [b"."], streams)
+        return Done()
+
+    return _with_streams(program, call.execute.deadline, send)
+
+
+def _with_streams(
+    program: Program, deadline: float, start: Callable[[_Streams], _T]
+) -> _T | Failed | Evicted:
     action, code = "enter the initial directory", HoldCode.INITIAL_DIRECTORY_ERROR
     try:
         with contextlib.ExitStack() as opened:
@@ -34,12 +75,41 @@ def spawn(program: Program, deadline: float) -> subprocess.Popen[bytes] | Failed
                 if os.path.sameopenfile(stdout, stderr):
                     stderr = stdout
             action, code = "start", HoldCode.CANNOT_CREATE_PROCESS
-            return _start(program, (stdin, stdout, stderr), deadline)
+            return start((stdin, stdout, stderr))
     except FileError as error:
         return error.failure(action, "execute", code)
 
 
-def unstarted_script(program: Program) -> Failed | None:
+def unstarted(program: Program, code: int) -> Failed | None:
+    """Whether an exit code is that of a go-between which never reached the job's program."""
+    if launcher := program.launcher:
+        return _launcher_failure(program, launcher) if code == launcher.code else None
+    return _unstarted_script(program) if code == 127 else None
+
+
+def _launcher_failure(program: Program, launcher: Launcher) -> Failed | None:
+    with starting:
+        check = subprocess.Popen(
+            launcher.check,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+            env=program.environment,
+            start_new_session=True,
+        )
+    with check:
+        try:
+            words = " ".join(
+                check.communicate(timeout=_CHECK_S)[1].decode(errors="replace").split()
+            )
+        except subprocess.TimeoutExpired:
+            check.kill()
+            return None
+    reason = clip(f"{launcher.failure.reason}: {words}")
+    return replace(launcher.failure, reason=reason) if check.returncode else None
+
+
+def _unstarted_script(program: Program) -> Failed | None:
     """For an exit code of 127, which is all that `#!/usr/bin/env` makes of a CRLF line."""
     if not _first_line(program.argv[0]).endswith(b"\r"):
         return None
@@ -58,26 +128,28 @@ def _open(program: Program, name: bytes, flags: int, opened: contextlib.ExitStac
 
 
 def _start(
-    program: Program, streams: tuple[int, int, int], deadline: float
+    program: Program, streams: _Streams, deadline: float, tracker: Traced | Confined
 ) -> subprocess.Popen[bytes] | Evicted:
     path = program.argv[0]
     pauses_s = iter(_BUSY_PAUSES_S)
     while True:
         try:
-            if program.transferred:
-                os.chmod(path, os.stat(path).st_mode | 0o500)
-            if monotonic() >= deadline:
-                return _too_late()
-            # With only these arguments, subprocess uses vfork.
-            return subprocess.Popen(
-                program.argv,
-                stdin=streams[0],
-                stdout=streams[1],
-                stderr=streams[2],
-                cwd=program.directory,
-                env=program.environment,
-                start_new_session=True,
-            )
+            _make_executable(program)
+            if program.launcher:
+                os.makedirs(program.launcher.workspace, exist_ok=True)
+            with tracker.cradle():
+                if monotonic() >= deadline:
+                    return _too_late()
+                # With only these arguments, subprocess uses vfork.
+                return subprocess.Popen(
+                    (program.launcher or program).argv,
+                    stdin=streams[0],
+                    stdout=streams[1],
+                    stderr=streams[2],
+                    cwd=program.directory,
+                    env=program.environment,
+                    start_new_session=True,
+                )
         except ValueError:
             cause = "its name, arguments or environment contain NUL"
             raise FileError(_shown(program), errno.EINVAL, cause) from None
@@ -87,6 +159,18 @@ def _start(
             if number != errno.ETXTBSY or not (pause_s := next(pauses_s, 0)):
                 raise FileError(_shown(program), number, _diagnose(path, number)) from None
             time.sleep(pause_s)
+
+
+def _make_executable(program: Program) -> None:
+    if program.transferred:
+        os.chmod(program.argv[0], os.stat(program.argv[0]).st_mode | 0o500)
+
+
+def _give_away(scratch: bytes, uid: int, gid: int) -> None:
+    os.chown(scratch, uid, gid)
+    for directory, folders, files in os.walk(scratch):
+        for name in (*folders, *files):
+            os.chown(os.path.join(directory, name), uid, gid, follow_symlinks=False)
 
 
 def _too_late() -> Evicted:

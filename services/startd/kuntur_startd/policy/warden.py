@@ -10,11 +10,11 @@ from kuntur_bus.ads import Advertiser
 from kuntur_bus.clock import Now
 from kuntur_classad import ClassAd, Stored, is_true, rank
 from kuntur_proto.claims import Ended
-from kuntur_proto.jobs import Evicted, Failed, HoldCode, Usage
+from kuntur_proto.jobs import Evicted, Failed, JobStatus, Usage
 from kuntur_proto.machines import Draining, Speed
-from kuntur_proto.reasons import clip
 from kuntur_proto.verdicts import Verdict
 from kuntur_startd.instructions import Halt, Instruction, Note, Suspend
+from kuntur_startd.memory import over_memory
 from kuntur_startd.peers import OpenClaim
 from kuntur_startd.policy import readings
 from kuntur_startd.policy.scene import Scene
@@ -24,7 +24,6 @@ from kuntur_startd.slots import MisfitError, Slots, StandingSlot
 
 _REVIEW_S = 0.9
 """Every second tick."""
-_OVER_MEMORY_SUBCODE = 102
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,7 +80,8 @@ class Warden:
             self._advertiser.touch(claim.slot.name)
         if usage.memory_kib > 1024 * limit_mib and claim.slot.parent.plan.policy.limits_memory:
             self._review(claim, now)  # an admin's own rule for this has the first word
-            self.evict(claim, _over_memory(claim, stint, usage, now), now, within_s=0)
+            hold = over_memory(stint.job, stint.slot, usage.memory_kib, now.wall)
+            self.evict(claim, hold, now, within_s=0)
 
     def on_ended(self, claim: OpenClaim, result: Ended, now: Now) -> Ended:
         """The runner knows that it was told to stop a job, but not what was to become of it."""
@@ -153,7 +153,12 @@ class Warden:
         return Draining(len(times_s), min(max([0.0, *times_s]), 1e11))
 
     def evict(
-        self, claim: OpenClaim, outcome: Evicted | Failed, now: Now, within_s: float = math.inf
+        self,
+        claim: OpenClaim,
+        outcome: Evicted | Failed,
+        now: Now,
+        within_s: float = math.inf,
+        status: JobStatus = JobStatus.IDLE,
     ) -> None:
         """Tells the job to stop. The first outcome stands, and so does the earliest kill."""
         stint = claim.tenure.stint
@@ -167,7 +172,8 @@ class Warden:
             return
         stint.kill_at = now.mono + grace_s
         self._move(claim, Phase.VACATING if grace_s else Phase.KILLING, outcome.reason, now)
-        self._instruct(Halt(claim.key, outcome.reason, grace_s))
+        status = JobStatus.HELD if isinstance(outcome, Failed) else status
+        self._instruct(Halt(claim.key, outcome.reason, grace_s, status))
 
     def review_standing(self, now: Now) -> None:
         has_claims = bool(self._slots.claimed)
@@ -259,15 +265,3 @@ def _is_stopping(claim: OpenClaim) -> bool:
 def _depends_on_readings(ad: ClassAd) -> bool:
     uses = ad.references(ad)
     return not readings.NAMES.isdisjoint(uses.my | uses.target | uses.unscoped)
-
-
-def _over_memory(claim: OpenClaim, stint: Stint, usage: Usage, now: Now) -> Failed:
-    used, limit = -(-usage.memory_kib // 1024), claim.slot.resources.memory_mib
-    asked = stint.job.integer("RequestMemory", target=stint.slot, now=now.wall)
-    reason = (
-        f"the job used {used} MiB of memory, but asked for {asked} MiB, and its slot "
-        f"{claim.slot.name} has {limit} MiB; raise request_memory"
-    )
-    values = ("MemoryUsage", str(used)), ("Memory", str(limit)), ("RequestMemory", str(asked))
-    verdict = Verdict("hold", "the slot's memory limit", "MemoryUsage > Memory", values=values)
-    return Failed(clip(reason), HoldCode.OUT_OF_RESOURCES, _OVER_MEMORY_SUBCODE, verdict)
