@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 import time
 
 import psutil
@@ -98,6 +99,9 @@ def test_rules_on_running_jobs(make_pool):
     moved = submit(pool, "moved", "[ $n = 2 ] || sleep 600", f"periodic_vacate = {late}")
     long = submit(pool, "long", "sleep 600", "allowed_job_duration = 2")
     slow = submit(pool, "slow", "sleep 600", "allowed_execute_duration = 2")
+    eat = f"{sys.executable} -c 'import time; b = b\"x\" * (200 << 20); time.sleep({{}})'"
+    body = f"if [ $n = 1 ]; then {eat.format(600)}; else {eat.format(0)}; fi"
+    big = submit(pool, "big", body, "retry_request_memory = 512\nrequest_memory = 128")
     red = submit(pool, "red", "sleep 600", '+Colour = "red"')
 
     for name, cluster, code in (("busy", busy, 3), ("long", long, 46), ("slow", slow, 47)):
@@ -106,6 +110,7 @@ def test_rules_on_running_jobs(make_pool):
     assert "job.sub:2" in reaching(pool, gone, REMOVED)["RemoveReason"]
     eventually(lambda: has_stopped(pool, "gone"))
     assert "periodic_vacate" in reaching(pool, moved, COMPLETED)["VacateReason"]
+    assert reaching(pool, big, COMPLETED)["MemoryProvisioned"] == 512
     job = reaching(pool, red, REMOVED)
     assert (job["RemoveReason"], job["LastHoldReasonCode"]) == ("enough", 26)
     why = pool.kuntur("why", f"{red}.0").stdout
@@ -114,11 +119,11 @@ def test_rules_on_running_jobs(make_pool):
 
 def test_deferral_and_a_jobs_own_lease(make_pool):
     pool = make_pool(SLOTS + "JOB_DEFAULT_LEASE_DURATION = 2")
-    start = int(time.time()) + 6
-    timed = submit(pool, "timed", "true", f"deferral_time = {start}\ndeferral_window = 60")
+    start, lease = int(time.time()) + 6, "job_lease_duration = 600"
+    timed = submit(pool, "timed", "true", f"deferral_time = {start}\ndeferral_window = 60\n{lease}")
     missed = submit(pool, "missed", "true", "deferral_time = 1000")
     far = submit(pool, "far", "true", f"deferral_time = {start + 3600}\ndeferral_prep_time = 10")
-    waiting = submit(pool, "waiting", "true", f"deferral_time = {start + 250}")
+    waiting = submit(pool, "waiting", "true", f"deferral_time = {start + 250}\n{lease}")
     yearly = submit(pool, "yearly", "true", f"cron_month = {(time.localtime()[1] + 5) % 12 + 1}")
 
     assert reaching(pool, missed, HELD)["HoldReasonCode"] == 20
@@ -135,7 +140,7 @@ def test_deferral_and_a_jobs_own_lease(make_pool):
         pool,
         "patient",
         "sleep 5; touch $0.done",
-        "job_lease_duration = 600\nshould_transfer_files = NO",
+        f"{lease}\nshould_transfer_files = NO",
     )
     eventually(lambda: starts(pool, "patient"))
     os.kill(schedd := pool.pid("schedd"), signal.SIGSTOP)

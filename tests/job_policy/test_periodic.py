@@ -167,6 +167,29 @@ def test_jobs_that_differ_are_each_tested_on_time(bench):
         assert bench.values("JobStatus") == [HELD] * held + [IDLE] * (3 - held)
 
 
+COSTLY = "".join(f"+A{n} = A{n + 1} + A{n + 1}\n" for n in range(15)) + "+A15 = 1\n"
+
+
+@pytest.mark.parametrize(
+    ("site", "line"),
+    [
+        ("", "periodic_remove = A0 < 0"),
+        ("SYSTEM_PERIODIC_REMOVE = A0 < 0", ""),
+        ("", "on_exit_remove = A0 < 0"),
+    ],
+)
+def test_a_rule_that_is_cut_short_holds_the_job_and_says_so(make_bench, site, line):
+    bench = make_bench(site)
+    bench.queue(f"{line}\n{COSTLY}")
+    if line.startswith("on_exit"):
+        bench.start()
+        bench.end(Exited())
+    reason, code, _ = hold_of(bench.ad())
+    assert (code, "100,000 steps" in reason) == (5, True)
+    assert (site or line).split()[0] in reason
+    assert bench.ad().evaluate("A0") == 2**15
+
+
 def test_a_slow_rule_gets_one_test_a_slice_and_then_sits_out(bench, examined):
     bench.queue("periodic_hold = time() < ProcId", count=3)
     bench.queue("periodic_hold = time() < 0")

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, TypeAlias
 
-from .limits import CHARS_PER_STEP, MAX_REFERENCE_DEPTH, MAX_STEPS, OverBudgetError
+from .limits import CHARS_PER_STEP, MAX_REFERENCE_DEPTH, MAX_STEPS, OverBudgetError, current_budget
 from .values import ERROR, UNDEFINED, AbsTime, RelTime, Special
 
 if TYPE_CHECKING:
@@ -133,12 +133,18 @@ class Scope:
 
 def evaluate(compiled: Compiled, my: ClassAd, target: ClassAd | None, now: float | None) -> Value:
     run = Run(now)
+    if budget := current_budget.get():
+        run.steps = min(run.steps, budget.left)
+        budget.left -= run.steps
     try:
         value = compiled(Scope(my, target, run))
         if isinstance(value, (list, Scope)):
             return export(value, run)
     except (OverBudgetError, RecursionError):
         return ERROR
+    finally:
+        if budget:
+            budget.left += run.steps
     return value
 
 

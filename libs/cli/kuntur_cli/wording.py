@@ -58,4 +58,6 @@ def trouble(job: ClassAd) -> str:
         return f"job {job_id(job)} was removed: {job.string('RemoveReason', 'no reason was given')}"
     if job.boolean("ExitBySignal"):
         return f"job {job_id(job)} was killed by {signal_name(job.integer('ExitSignal'))}"
-    return f"job {job_id(job)} exited with code {job.integer('ExitCode')}"
+    wanted = job.integer("JobSuccessExitCode")
+    instead = f", and its success_exit_code is {wanted}" if wanted else ""
+    return f"job {job_id(job)} exited with code {job.integer('ExitCode')}{instead}"

@@ -56,6 +56,7 @@ log = logging.getLogger(__name__)
 _TROUBLE = (
     *("ClusterId", "ProcId", "JobStatus", "ExitCode", "ExitBySignal", "ExitSignal"),
     *("HoldReason", "HoldReasonCode", "HoldReasonSubCode", "RemoveReason"),
+    "JobSuccessExitCode",
 )
 
 

@@ -3,6 +3,7 @@
 from kuntur_bus.errors import RefusedError
 from kuntur_classad import AdTable, ClassAd, InputError, Stored, is_true
 from kuntur_jobspec import read_transform
+from kuntur_jobspec.attributes.rules import RULES
 from kuntur_proto.claims import Ended
 from kuntur_proto.jobs import Exited, Failed, JobStatus
 from kuntur_schedd import attributes
@@ -14,8 +15,6 @@ from kuntur_schedd.queue import Run, overlay
 from kuntur_schedd.records import Effect, Ruling, RunEnded
 from kuntur_schedd.settings import Settings
 
-_RAISED_BY = {"RequestMemory": "retry_request_memory", "RequestDisk": "retry_request_disk"}
-
 
 def decide(run: Run, result: Ended, settings: Settings, at: float) -> RunEnded:
     job, outcome, site = run.job, result.outcome, settings.policy
@@ -24,22 +23,25 @@ def decide(run: Run, result: Ended, settings: Settings, at: float) -> RunEnded:
         return RunEnded(at, result)
     # A job that was held and released may get to its end before the order to stop gets to it.
     ad = overlay(running_ad(run, result.usage), {"JobStatus": int(JobStatus.RUNNING)})
-    if isinstance(outcome, Exited):
-        exited = attributes.on_exited(ad, outcome, result.usage)
-        trial = Trial(job, overlay(ad, exited), site, at)
-        if ruling := _on_exit(trial, outcome):
-            return RunEnded(at, result, ruling)
-        done: attributes.Changes = {
-            "JobStatus": int(JobStatus.COMPLETED),
-            "CompletionDate": int(at),
-        }
-        stays = is_true(overlay(trial.ad, done).evaluate("LeaveJobInQueue", now=at))
-        return RunEnded(at, result, stays=stays)
-    if isinstance(outcome, Failed):
-        cause = {"VacateReasonCode": outcome.code, "VacateReasonSubCode": outcome.subcode}
-        trial = Trial(job, overlay(ad, cause), site, at)
-        return RunEnded(at, result, _with_more(trial, outcome, settings))
+    match outcome:
+        case Exited():
+            trial = Trial(
+                job, overlay(ad, attributes.on_exited(ad, outcome, result.usage)), site, at
+            )
+            with trial.budget:
+                ruling = _on_exit(trial, outcome) or trial.hold_if_too_costly()
+                return RunEnded(at, result, ruling, stays=not ruling and _stays(trial))
+        case Failed():
+            cause = {"VacateReasonCode": outcome.code, "VacateReasonSubCode": outcome.subcode}
+            trial = Trial(job, overlay(ad, cause), site, at)
+            with trial.budget:
+                return RunEnded(at, result, _with_more(trial, outcome, settings))
     return RunEnded(at, result)
+
+
+def _stays(trial: Trial) -> bool:
+    done = {"JobStatus": int(JobStatus.COMPLETED), "CompletionDate": int(trial.at)}
+    return is_true(overlay(trial.ad, done).evaluate("LeaveJobInQueue", now=trial.at))
 
 
 def _on_exit(trial: Trial, exited: Exited) -> Ruling | None:
@@ -51,8 +53,7 @@ def _on_exit(trial: Trial, exited: Exited) -> Ruling | None:
     if ruling or trial.number("OnExitRemove") != 0:
         return ruling
     how = f"signal {exited.signal}" if exited.signal is not None else f"code {exited.code}"
-    command = "max_retries" if trial.has("JobMaxRetries") else "on_exit_remove"
-    rule = trial.own_rule("OnExitRemove", command=command)
+    rule = trial.own_rule("OnExitRemove")
     reason = f"it exited with {how}, and {named(rule)} has it run again"
     changes = deferral.next_date(trial).changes if deferral.is_scheduled(trial) else None
     return trial.ruling(Effect.RETRY, rule, reason, changes=changes)
@@ -61,14 +62,13 @@ def _on_exit(trial: Trial, exited: Exited) -> Ruling | None:
 def _with_more(trial: Trial, failure: Failed, settings: Settings) -> Ruling | None:
     """In place of a hold, if one of the transforms that submit wrote raises a request."""
     for request in trial.ad.string("TransformOnEvict", now=trial.at).split():
-        if request not in _RAISED_BY:
+        if f"TransformBody_{request}" not in RULES:
             continue
         changes = _transformed(trial, request, settings)
         before = trial.ad.integer(request, now=trial.at)
         after = ClassAd(changes, trial.ad).integer(request, now=trial.at)
         if after > before:
-            test = f"{request} < {after}"
-            rule = trial.own_rule(f"TransformBody_{request}", test, _RAISED_BY[request])
+            rule = trial.own_rule(f"TransformBody_{request}", f"{request} < {after}")
             reason = f"{named(rule)} raises {request} from {before} to {after}: {failure.reason}"
             return trial.ruling(Effect.RETRY, rule, reason, changes=ClassAd(changes))
     return None

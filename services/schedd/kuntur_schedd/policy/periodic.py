@@ -33,7 +33,9 @@ def examine(job: Job, site: SitePolicy, at: float) -> Finding:
     if job.status is JobStatus.REMOVED or (job.run and job.run.staged):
         return Finding()
     ad = running_ad(job.run, job.run.usage) if job.run else job.ad()
-    return _Examination(job, ad, site, at).finding()
+    examination = _Examination(job, ad, site, at)
+    with examination.budget:
+        return examination.finding()
 
 
 def running_ad(run: Run, usage: Usage) -> ClassAd:
@@ -70,7 +72,9 @@ class _Examination(Trial):
         ruling = ruling or self.first_true(Effect.REMOVE, "PeriodicRemove")
         if ruling is None and self.job.status is JobStatus.IDLE and deferral.applies(self):
             ruling, self._waiting = deferral.examine(self), True
-        if ruling:
+        if self.job.status in (JobStatus.IDLE, JobStatus.RUNNING):
+            ruling = ruling or self.hold_if_too_costly()
+        if ruling or self.budget.spent:
             return Finding(ruling)
         reads = self.reads()
         differing = {"procid", "globaljobid", *map(str.lower, self.job.cluster.columns)}

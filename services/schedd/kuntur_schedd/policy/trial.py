@@ -3,6 +3,7 @@
 import math
 
 from kuntur_classad import ClassAd, Expr, References, Value, is_true, unparse
+from kuntur_classad.limits import Budget
 from kuntur_jobspec.attributes.rules import RULES, place_attribute
 from kuntur_proto.jobs import HoldCode
 from kuntur_proto.reasons import clip
@@ -11,6 +12,7 @@ from kuntur_schedd.policy.site import SitePolicy
 from kuntur_schedd.queue import Job, overlay
 from kuntur_schedd.records import Effect, Ruling
 
+_MOST_STEPS = 100_000
 _MOST_SUBCODE = 2**31 - 1
 
 
@@ -22,6 +24,9 @@ class Trial:
         self.at = at
         self._attributes = {"jobstatus"}
         self._site_rules: list[Expr] = []
+        self.budget = Budget(_MOST_STEPS)
+        """For the caller to enter."""
+        self._costly: Rule | None = None
 
     def has(self, attribute: str) -> bool:
         self._attributes.add(attribute.lower())
@@ -29,7 +34,10 @@ class Trial:
 
     def value(self, attribute: str) -> Value:
         self._attributes.add(attribute.lower())
-        return self.ad.evaluate(attribute, now=self.at)
+        value = self.ad.evaluate(attribute, now=self.at)
+        if self.budget.spent and self._costly is None:
+            self._costly = self.own_rule(attribute)
+        return value
 
     def number(self, attribute: str) -> float | None:
         value = self.value(attribute)
@@ -45,7 +53,10 @@ class Trial:
         for site_rule in self.site.rules.get(attribute, ()):
             rule = site_rule.rule
             self._site_rules.append(rule.expression)
-            if is_true(rule.expression.evaluate(self.ad, now=self.at)):
+            fires = is_true(rule.expression.evaluate(self.ad, now=self.at))
+            if self.budget.spent:
+                self._costly = self._costly or rule
+            if fires:
                 reason, subcode = (
                     part.evaluate(self.ad, now=self.at) if part else ""
                     for part in (site_rule.reason, site_rule.subcode)
@@ -54,13 +65,26 @@ class Trial:
                 return self.ruling(effect, rule, text, HoldCode.SYSTEM_POLICY, subcode)
         return None
 
-    def own_rule(self, attribute: str, test: str = "", command: str = "") -> Rule:
+    def hold_if_too_costly(self) -> Ruling | None:
+        """A rule that was cut short must not pass for one that is false."""
+        if (rule := self._costly) is None:
+            return None
+        reason = (
+            f"testing the job's rules takes more than {_MOST_STEPS:,} steps, which ran out in "
+            f"{named(rule)}; simplify it or the attributes that it reads"
+        )
+        return self.ruling(Effect.HOLD, rule, reason, HoldCode.JOB_POLICY_UNDEFINED)
+
+    def own_rule(self, attribute: str, test: str = "") -> Rule:
         """`test` is the condition, for an attribute that only sets a limit."""
         stored = self.ad.get(attribute, Expr("undefined"))
         edited = attribute.lower() in map(str.lower, self.job.changes or ())
         place = self.ad.get(place_attribute(attribute), "")
+        command = RULES.get(attribute, [attribute])[0]
+        if attribute == "OnExitRemove" and "JobMaxRetries" not in self.ad:
+            command = "on_exit_remove"
         return Rule(
-            command or RULES[attribute][0],
+            command,
             Expr(test or unparse(stored)),
             "kuntur edit" if edited and attribute != "DeferralTime" else _text(place),
         )
