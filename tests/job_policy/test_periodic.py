@@ -147,6 +147,16 @@ def test_durations_count_from_the_match_and_from_the_start(bench, command, secon
     assert hold_of(bench.ad()) == (reason, code, 0)
 
 
+def test_a_checkpoint_starts_the_execute_duration_afresh(bench):
+    bench.queue(f"allowed_execute_duration = 2\n+JobLastCheckpointTime = {bench.now.wall + 3}")
+    bench.start()
+    bench.sample()
+    bench.wait(5)
+    assert bench.status() == RUNNING
+    bench.wait(1)
+    assert bench.ad()["HoldReasonCode"] == 47
+
+
 def test_the_timer_looks_only_at_jobs_whose_rules_read_the_clock(bench, examined):
     bench.queue("", count=5)
     bench.queue("periodic_hold = ProcId > 9", count=5)

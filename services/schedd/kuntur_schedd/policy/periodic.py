@@ -13,6 +13,7 @@ from kuntur_schedd.records import Effect, Ruling
 
 _LONGEST_REST_S = 60
 _NEVER_RELEASED = (HoldCode.USER_REQUEST, HoldCode.SPOOLING_INPUT)
+_CHECKPOINTED = "JobLastCheckpointTime"
 _DURATIONS = (
     ("AllowedJobDuration", "JobCurrentStartDate", HoldCode.JOB_DURATION_EXCEEDED),
     ("AllowedExecuteDuration", "JobCurrentStartExecutingDate", HoldCode.EXECUTE_DURATION_EXCEEDED),
@@ -89,8 +90,14 @@ class _Examination(Trial):
             if (limit_s := self.number(attribute)) is None:
                 continue
             self._waiting = True
-            if (began := self.number(start)) is not None and int(self.at) - began > limit_s:
-                rule = self.own_rule(attribute, f"time() - {start} > {attribute}")
+            if (began := self.number(start)) is None:
+                continue
+            saved = self.number(_CHECKPOINTED) or 0
+            since = (
+                _CHECKPOINTED if attribute == "AllowedExecuteDuration" and saved > began else start
+            )
+            if int(self.at) - (self.number(since) or 0) > limit_s:
+                rule = self.own_rule(attribute, f"time() - {since} > {attribute}")
                 reason = f"the job has exceeded its {named(rule)} of {limit_s:.0f} s"
                 return self.ruling(Effect.HOLD, rule, reason, code)
         return None
