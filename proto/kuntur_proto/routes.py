@@ -7,7 +7,7 @@ from kuntur_proto.commands import Command
 from kuntur_proto.events import ReadEvents
 from kuntur_proto.files import FetchInputs, StageOutputs, StreamOutput
 from kuntur_proto.machines import MachineCommand
-from kuntur_proto.matching import Demand, Offers, ShapeBy
+from kuntur_proto.matching import Demand, MakeRoom, NegotiatorRequest, Offers, ShapeBy
 from kuntur_proto.spool import CheckpointRequest, SpoolCommand
 from kuntur_proto.subjects import Role
 from kuntur_proto.tail import Tail
@@ -16,7 +16,7 @@ from kuntur_proto.wire import Chunk
 ROUTES: dict[tuple[Role, Role], object] = {
     (Role.USER, Role.SCHEDD): Chunk | Admin | Command | SpoolCommand,
     (Role.USER, Role.COLLECTOR): Chunk | Admin | QueryAds | ReadEvents,
-    (Role.USER, Role.NEGOTIATOR): Admin,
+    (Role.USER, Role.NEGOTIATOR): Chunk | Admin | NegotiatorRequest,
     (Role.USER, Role.STARTD): Tail | Admin | MachineCommand,
     (Role.SCHEDD, Role.ADS): Chunk | AdUpdate,
     (Role.SCHEDD, Role.NEGOTIATOR): Chunk | Demand,
@@ -30,7 +30,7 @@ ROUTES: dict[tuple[Role, Role], object] = {
     | StreamOutput
     | CheckpointRequest,
     (Role.NEGOTIATOR, Role.SCHEDD): Chunk | Offers | ShapeBy | Resend,
-    (Role.NEGOTIATOR, Role.STARTD): Resend,
+    (Role.NEGOTIATOR, Role.STARTD): Chunk | Resend | MakeRoom,
     (Role.COLLECTOR, Role.SCHEDD): Resend,
     (Role.COLLECTOR, Role.STARTD): Resend,
 }

@@ -1,7 +1,17 @@
 """Why a job is where it is: one sentence, the evidence for it, and what would help."""
 
+from msgspec import Struct
+
 from kuntur_proto.verdicts import Verdict
 from kuntur_proto.wire import Message
+
+
+class Clause(Struct, frozen=True):
+    text: str
+    alone: int
+    """How many slots pass it."""
+    so_far: int
+    """How many pass it and all the clauses before it."""
 
 
 class Explanation(Message, frozen=True):
@@ -13,6 +23,10 @@ class Explanation(Message, frozen=True):
     """What would help. Empty if nothing is wrong."""
     verdicts: tuple[Verdict, ...] = ()
     """The rules that have acted on the job, the oldest first. The evidence has them in words."""
+    cause: str = ""
+    """For an idle job, one word for the reason, such as `requirements` or `quota`."""
+    clauses: tuple[Clause, ...] = ()
+    """Where requirements are the reason."""
 
 
 def describe(heading: str, verdict: Verdict) -> str:

@@ -3,12 +3,10 @@ import random
 
 import pytest
 
-from kuntur_bus.credentials import stream_name
 from kuntur_bus.errors import DamagedStoreError, DeposedError
 from kuntur_bus.log import Log
 from kuntur_bus.shelf import Chunker
 from kuntur_bus.streams import NatsStream
-from kuntur_proto.subjects import store_subject
 from tests.bus.connections import SCHEDD, with_connections
 
 LARGE = random.Random(1).randbytes(3_000_000)
@@ -16,10 +14,7 @@ LARGE = random.Random(1).randbytes(3_000_000)
 
 async def open_streams(connect):
     bus = await connect.bus(SCHEDD)
-    return bus, [
-        await NatsStream.open(bus, stream_name(kind, SCHEDD.name), store_subject(kind, SCHEDD))
-        for kind in ("queue", "snapshots")
-    ]
+    return bus, [await NatsStream.open_own(bus, kind) for kind in ("queue", "snapshots")]
 
 
 async def take_over(connect):

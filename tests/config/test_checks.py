@@ -122,8 +122,15 @@ def test_knobs_without_effect_are_summed_up_and_each_is_named(load):
 
 
 def test_a_knob_that_is_not_acted_on_is_reported(load):
-    [warning] = check_config(load("GROUP_NAMES = physics"))
-    assert warning.message == "Kuntur checks, but does not act on, GROUP_NAMES"
+    [warning] = check_config(load("JOB_ROUTER_NAME = second"))
+    assert warning.message == "Kuntur checks, but does not act on, JOB_ROUTER_NAME"
+
+
+def test_groups_that_could_never_run_a_job_are_named(load):
+    text = "GROUP_NAMES = a, a.b, c.d, e, f\nGROUP_QUOTA_a.b = 5\nGROUP_QUOTA_e = 1\n"
+    orphan, starved = check_config(load(text + "GROUP_ACCEPT_SURPLUS_f = true"))
+    assert orphan.message == "the group c.d is ignored, because its parent is not in GROUP_NAMES"
+    assert starved.message.endswith("so no job can run there: a, a.b")
 
 
 @pytest.mark.parametrize(

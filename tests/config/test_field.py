@@ -22,13 +22,13 @@ UNSET_ATTRIBUTES = ("warning", "STARTD_ATTRS lists")
 
 # Every diagnostic of each file, by line. The errors are real: those files are parts of a whole.
 OUTCOMES = {
-    "ap-atlas-harvester.conf": {5: NEEDLESS, 61: ABSENT, 124: INERT},
+    "ap-atlas-harvester.conf": {5: NEEDLESS, 61: ABSENT},
     "ap-cloud-remove-rules.conf": {},
-    "ap-glideinwms-schedds.conf": {12: INERT, 54: UNREAD, 65: NEEDLESS, 120: ABSENT},
+    "ap-glideinwms-schedds.conf": {54: UNREAD, 55: INERT, 65: NEEDLESS, 120: ABSENT},
     "ap-hep-resource-limits.conf": {},
-    "cm-glideinwms-collectors.conf": {7: NEEDLESS, 25: INERT, 57: ABSENT},
+    "cm-glideinwms-collectors.conf": {7: NEEDLESS, 57: ABSENT},
     "cm-hep-defrag.conf": {1: ABSENT, 27: NEEDLESS},
-    "cm-hep-groups.conf": {1: INERT},
+    "cm-hep-groups.conf": {1: ("warning", "these groups have a quota of zero")},
     "ep-glideinwms-pilot.conf": {
         15: ABSENT,
         16: NEEDLESS,

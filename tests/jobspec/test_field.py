@@ -32,13 +32,11 @@ OUTCOMES = {
     "fermilab-jobsub-dagbegin": [
         1,
         "mail",
-        "accounting groups",
         "credentials",
         "credentials",
     ],
     "fermilab-jobsub-simple": [
         1,
-        "accounting groups",
         "credentials",
         "credentials",
     ],

@@ -6,6 +6,8 @@ from kuntur_proto.events import JobFinished, JobRemoved
 from kuntur_proto.jobs import JobId
 from kuntur_proto.wire import encode
 
+LICENCES = 2
+
 
 class Ledger:
     def __init__(self, world):
@@ -16,6 +18,7 @@ class Ledger:
         """By submission."""
         self.running = {}
         self.starts = Counter()
+        self.ads = {}
         self.exits = {}
         self.history = {}
         self.events = {}
@@ -27,13 +30,16 @@ class Ledger:
         self.clusters[submission] = cluster
         self.acknowledged |= {JobId(cluster, proc) for proc in range(count)}
 
-    def on_process_started(self, job, where):
+    def on_process_started(self, job, where, ad):
         self.world.tell(f"{job} starts on {where}")
         elsewhere = self.running.get(job)
         self.world.require(not elsewhere, f"{job} runs twice at once: {elsewhere} and {where}")
         self.world.require(job not in self.history, f"{job} runs after it has left the queue")
         self.running[job] = where
         self.starts[job] += 1
+        self.ads[job] = ad
+        licensed = sum("ConcurrencyLimits" in self.ads[other] for other in self.running)
+        self.world.require(licensed <= LICENCES, f"{licensed} jobs use {LICENCES} licences")
 
     def on_process_gone(self, job, exit_code):
         self.world.tell(f"{job} is killed" if exit_code is None else f"{job} exits ({exit_code})")

@@ -6,7 +6,7 @@ from kuntur_config import load_config
 from kuntur_schedd.settings import Settings
 from kuntur_schedd.snapshot import encode_queue, recover
 from kuntur_startd.machine import Machine
-from tests.simulation.ledger import Ledger
+from tests.simulation.ledger import LICENCES, Ledger
 from tests.simulation.negotiator import Negotiator
 from tests.simulation.schedd import NAME, Schedd, open_log
 from tests.simulation.startd import Host, Startd
@@ -27,6 +27,8 @@ def config(lease_s, cpus=1):
         "DISK": 1_000_000,
         "MACHINE_RESOURCE_DETECTOR_GPUs": "",
         "UPDATE_INTERVAL": 20,
+        "LICENCE_LIMIT": LICENCES,
+        "NEGOTIATOR_RESERVE_AFTER": 5,
         "FULL_HOSTNAME": "simulated.example",
     }
     return load_config(None, environ={f"_CONDOR_{k}": str(v) for k, v in knobs.items()})
@@ -40,7 +42,8 @@ class Scenario:
         self.ledger = Ledger(world)
         self.gentle = seed % 4 == 0
         self.disks = Disk("log"), Disk("snapshots")
-        self.negotiator = Negotiator(world)
+        self.accounts = Disk("usage"), Disk("accounts")
+        self.negotiator = self._new_negotiator()
         self.hosts = [
             Host(world, self.ledger, Machine.detect(f"node{n}", config(1, 2 + n % 3)))
             for n in range(world.random.randint(2, 4))
@@ -91,7 +94,7 @@ class Scenario:
         if not self._newest() and all(schedd.core for schedd in self._schedds()):
             self._rival_schedd()
         if not self.negotiator.alive:
-            self.negotiator = Negotiator(self.world)
+            self.negotiator = self._new_negotiator()
         for host in self.hosts:
             if not host.startd.alive:
                 host.startd = Startd(host)
@@ -101,6 +104,9 @@ class Scenario:
         """Each has a lease of its own, as if an admin had changed it in between."""
         lease_s = 2400 if self.gentle else self.world.random.choice([5, 8, 20])
         return Schedd(self.world, self.ledger, self.disks, Settings.read(config(lease_s)))
+
+    def _new_negotiator(self):
+        return Negotiator(self.world, self.accounts, config(2400))
 
     def _crash_schedd(self):
         for schedd in self._schedds()[-1:]:

@@ -10,7 +10,7 @@ from kuntur_schedd.outbox import EVENTS, HISTORY
 from kuntur_schedd.snapshot import recover
 from kuntur_schedd.step import Publish
 from tests.simulation.storage import SimulatedStream
-from tests.simulation.world import Process, Wait
+from tests.simulation.world import Process
 
 NAME = "queue"
 
@@ -27,14 +27,12 @@ class Schedd(Process):
         self.core = None
         self._ledger = ledger
         self._owed = []
-        self._work = False
-        self._resume = None
         self.tell("starts")
         self.spawn(self._run(open_log(self, disks), settings))
 
     def receive(self, sender, message, reply_to):
         self.core.on_message(sender, message, reply_to, self.clock.now())
-        self._wake()
+        self.wake()
 
     async def _run(self, log, settings):
         acknowledged = sorted(self._ledger.acknowledged)
@@ -50,23 +48,15 @@ class Schedd(Process):
             self.addresses = [Address(Role.SCHEDD, NAME), Address(Role.SCHEDD)]
             self.every_tick(self._on_tick)
             while True:
-                self._work = False
                 self.core.dispatch.agenda.work(self.clock.now)
                 self._perform(await committer.commit(self.clock.now()))
-                if not self._work:
-                    await Wait(lambda resume: setattr(self, "_resume", resume))
+                await self.woken()
         except DeposedError:
             self.crash("finds that it is deposed")
 
-    def _wake(self):
-        self._work = True
-        resume, self._resume = self._resume, None
-        if resume:
-            resume()
-
     def _on_tick(self):
         self.core.on_tick(self.clock.now())
-        self._wake()
+        self.wake()
 
     def _perform(self, step):
         self.send_all(step.messages)
@@ -81,7 +71,7 @@ class Schedd(Process):
 
     def _published(self, chore):
         self.core.on_published(chore.result.run, None, self.clock.now())
-        self._wake()
+        self.wake()
 
     def _deliver(self):
         owed, self._owed = self._owed, []

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from kuntur_proto.claims import Boot, Ended, Orders, Started
+from kuntur_proto.claims import Boot, Ended, Started
 from kuntur_proto.jobs import Evicted, Exited
 from kuntur_proto.subjects import Address, Principal, Role
 from kuntur_startd.core import Core
@@ -35,7 +35,7 @@ class Host:
 
     def start(self, child):
         launch = child.launch
-        self._ledger.on_process_started(launch.job, child.startd.id)
+        self._ledger.on_process_started(launch.job, child.startd.id, launch.ad)
         self.children.append(child)
         cpus = sum(child.launch.ad.integer("RequestCpus") for child in self.children)
         self.world.require(cpus <= self.machine.total.cpus, f"{self.machine.name} is overfull")
@@ -80,10 +80,7 @@ class Startd(Process):
         self._kill_children("the startd died")
 
     def receive(self, sender, message, reply_to):
-        if isinstance(message, Orders):
-            self.core.on_orders(sender.name, message, self.clock.now())
-        else:
-            self.core.advertiser.feed.whole_wanted = True
+        self.core.on_message(sender, message, self.clock.now())
         self._take_step()
 
     def report(self, key, report):

@@ -41,7 +41,7 @@ class User(Process):
 
     async def _errand(self, delay_s, meddles):
         await self.sleep(delay_s)
-        cluster = await self._submit(self._jobs(meddles))
+        cluster = await self.submit(self._jobs(meddles))
         selection, random = Selection(clusters=(cluster,)), self.world.random
         for _ in range(random.randrange(3) if meddles else 0):
             await self.sleep(random.uniform(0, 8))
@@ -68,6 +68,8 @@ class User(Process):
                 "ShouldTransferFiles": random.choice(["YES", "NO"]),
             }
         )
+        if self.world.chance(0.3):
+            shared["ConcurrencyLimits"] = "licence"
         rows = [
             (random.choice([1, 1, 2]), random.choice([0.01, 1, 5, 40]) * random.random())
             for _ in range(random.randint(1, 6))
@@ -79,7 +81,7 @@ class User(Process):
         rows = [(*row, *policy.values()) for row in rows]
         return AdTable(shared, ("RequestCpus", "Duration", *policy), rows)
 
-    async def _submit(self, jobs):
+    async def submit(self, jobs):
         key, answer = self.world.new_id("submission"), None
         while not isinstance(answer, Submitted):
             reserved = await self._ask(ReserveCluster(key))

@@ -111,6 +111,8 @@ class Process:
         self.alive = True
         self.addresses = []
         self._paused_until = 0.0
+        self._has_work = False
+        self._resume = None
         world.processes.append(self)
 
     def listens_at(self, address):
@@ -150,6 +152,17 @@ class Process:
 
     def sleep(self, delay_s):
         return Wait(lambda resume: self.after(delay_s, resume))
+
+    def wake(self):
+        self._has_work = True
+        resume, self._resume = self._resume, None
+        if resume:
+            resume()
+
+    async def woken(self):
+        if not self._has_work:
+            await Wait(lambda resume: setattr(self, "_resume", resume))
+        self._has_work = False
 
     def spawn(self, coroutine):
         def resume(value=None):

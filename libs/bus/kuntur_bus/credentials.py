@@ -18,7 +18,10 @@ from kuntur_proto.subjects import (
 EVENT_STREAM = "KUNTUR_EVENTS"
 EVENTS_STORED = "kuntur.stored.events.>"
 """The server announces each stored batch of events here."""
-SCHEDD_STORES = ("queue", "snapshots", "history", "spool")
+_STORES = {
+    Role.SCHEDD: ("queue", "snapshots", "history", "spool"),
+    Role.NEGOTIATOR: ("usage", "accounts"),
+}
 
 
 class Credentials(msgspec.Struct, frozen=True):
@@ -46,8 +49,8 @@ ANSWERING_ROLES = frozenset({Role.SCHEDD, Role.COLLECTOR, Role.NEGOTIATOR})
 """Those that hold the reply key. A startd answers only users, and has nothing to be misused."""
 
 
-def stream_name(kind: str, schedd: str) -> str:
-    return f"KUNTUR_{kind.upper()}_{escape(schedd)}"
+def stream_name(kind: str, owner: str) -> str:
+    return f"KUNTUR_{kind.upper()}_{escape(owner)}"
 
 
 def permissions(principal: Principal) -> Permissions:
@@ -63,11 +66,11 @@ def permissions(principal: Principal) -> Permissions:
 
     publish += [f"kuntur.event.{EVENT_FAMILIES[role]}.>", store_subject("*", principal)]
     publish += _stream_api(EVENT_STREAM, "CREATE", "UPDATE", "INFO", "MSG.GET")
+    for kind in _STORES.get(role, ()):
+        stream = stream_name(kind, principal.name)
+        publish += _stream_api(stream, "CREATE", "UPDATE", "INFO", "MSG.GET", "PURGE")
     if role is Role.SCHEDD:
         publish.append(store_subject("spool", principal) + ".>")
-        for kind in SCHEDD_STORES:
-            stream = stream_name(kind, principal.name)
-            publish += _stream_api(stream, "CREATE", "UPDATE", "INFO", "MSG.GET", "PURGE")
     else:
         subscribe.append(f"kuntur.msg.{ADS.token}.>")
     if role is Role.COLLECTOR:

@@ -12,8 +12,10 @@ from typing import Any, Self
 import orjson
 
 from kuntur_bus.connection import Bus
+from kuntur_bus.credentials import stream_name
 from kuntur_bus.errors import BusError, DamagedStoreError, StoreRefusedError
 from kuntur_bus.shelf import Bounds
+from kuntur_proto.subjects import store_subject
 
 log = logging.getLogger(__name__)
 
@@ -43,6 +45,12 @@ class NatsStream:
         await stream.configure(**wanted)
         stream.created = info["created"]
         return stream
+
+    @classmethod
+    async def open_own(cls, bus: Bus, kind: str, **settings: object) -> Self:
+        """One of the streams that only this principal uses."""
+        me = bus.principal
+        return await cls.open(bus, stream_name(kind, me.name), store_subject(kind, me), **settings)
 
     async def configure(self, **settings: object) -> None:
         config = (await self._api("INFO", {}))["config"]

@@ -32,6 +32,7 @@ from kuntur_proto.commands import (
 from kuntur_proto.events import Event, EventFilter, EventPage, ReadEvents
 from kuntur_proto.jobs import JobId
 from kuntur_proto.machines import CancelDrain, Drain, Draining, Speed
+from kuntur_proto.matching import PrioritySet, QueryShares, SetPriority
 from kuntur_proto.reasons import clip
 from kuntur_proto.subjects import COLLECTOR, NEGOTIATOR, Address, Role
 from kuntur_proto.tail import Tail
@@ -220,14 +221,40 @@ class Client:
         )
         return edited
 
-    async def why(self, job: Target) -> "Explanation":
+    async def why(self, job: Target, *, machine: str | None = None) -> "Explanation":
         """Why the job is where it is: `summary`, `evidence`, `advice` and `verdicts`.
 
-        A cluster stands for its first job.
+        A cluster stands for its first job. For an idle job, `machine` narrows it to that machine
+        or slot.
         """
         from kuntur.why import why
 
-        return await why(self._link, self._schedd, _one_job(job))
+        return await why(self._link, self._schedd, _one_job(job), machine)
+
+    async def shares(
+        self,
+        *,
+        constraint: str | None = None,
+        attributes: Sequence[str] | None = None,
+        limit: int | None = None,
+    ) -> list[ClassAd]:
+        """An ad for each submitter, accounting group and concurrency limit that is in use."""
+        query = QueryShares(checked_constraint(constraint), _projection(attributes), limit)
+        return await self._link.pages(NEGOTIATOR, query)
+
+    async def set_priority(
+        self,
+        submitter: str,
+        *,
+        factor: float | None = None,
+        floor: float | None = None,
+        ceiling: float | None = None,
+        reset_usage: bool = False,
+    ) -> PrioritySet:
+        """For admins. A factor of 0 is the default, and a ceiling of 0 is none."""
+        request = SetPriority(submitter, factor, floor, ceiling, reset_usage)
+        answer: PrioritySet = await self._link.ask(NEGOTIATOR, request, PrioritySet)
+        return answer
 
     def tail(
         self,

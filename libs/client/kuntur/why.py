@@ -3,18 +3,23 @@
 import time
 from pathlib import PurePath
 
+from msgspec.structs import replace
+
 from kuntur.errors import RefusedError, UnavailableError
 from kuntur.link import Link
 from kuntur_classad import ClassAd
 from kuntur_proto.commands import QueryHistory, QueryQueue, Selection
 from kuntur_proto.jobs import HoldCode, JobId, JobStatus, signal_name
 from kuntur_proto.machines import ExplainRun
-from kuntur_proto.subjects import Address, Role
+from kuntur_proto.matching import ExplainShape
+from kuntur_proto.subjects import NEGOTIATOR, Address, Role
 from kuntur_proto.verdicts import Verdict, verdicts_on
 from kuntur_proto.why import Explanation, describe
 
+_NEGOTIATOR_S = 2.0
 
-async def why(link: Link, schedd: Address, id: JobId) -> Explanation:
+
+async def why(link: Link, schedd: Address, id: JobId, machine: str | None = None) -> Explanation:
     selection = Selection(jobs=(id,))
     # In this order, since a job only ever moves from the queue to history.
     found = await link.pages(schedd, QueryQueue(selection))
@@ -24,7 +29,7 @@ async def why(link: Link, schedd: Address, id: JobId) -> Explanation:
     job = found[0]
     match job.integer("JobStatus"):
         case JobStatus.IDLE:
-            present = await _idle(link, schedd, id, job)
+            present = await _idle(link, schedd, id, job, machine)
         case JobStatus.RUNNING | JobStatus.SUSPENDED:
             present = await _running(link, schedd, id, job)
         case JobStatus.HELD:
@@ -36,10 +41,21 @@ async def why(link: Link, schedd: Address, id: JobId) -> Explanation:
     return _with_past(present, job)
 
 
-async def _idle(link: Link, schedd: Address, id: JobId, job: ClassAd) -> Explanation:
-    if reason := job.string("LastRejMatchReason"):
-        return Explanation(_sentence(f"Job {id} is idle: {reason}"))
-    return Explanation(f"Job {id} is idle: it is waiting for a slot.")
+async def _idle(
+    link: Link, schedd: Address, id: JobId, job: ClassAd, machine: str | None
+) -> Explanation:
+    """A job has a shape once the schedd has no reason of its own to keep it back."""
+    if (shape := job.integer("AutoClusterId")) <= 0:
+        found = Explanation(job.string("LastRejMatchReason"), cause="schedd")
+    else:
+        question = ExplainShape(schedd.name or "", shape, machine)
+        try:
+            found = await link.ask(NEGOTIATOR, question, Explanation, patience_s=_NEGOTIATOR_S)
+        except UnavailableError as error:
+            advice = "Start a negotiator. 'kuntur ps' shows the pool's services and their logs."
+            summary = f"no job can be matched, because {error.diagnostic.message}"
+            found = Explanation(summary, (), (advice,), cause="no_negotiator")
+    return replace(found, summary=_sentence(f"Job {id} is idle: {found.summary}"))
 
 
 async def _running(link: Link, schedd: Address, id: JobId, job: ClassAd) -> Explanation:
@@ -108,7 +124,7 @@ def _with_past(present: Explanation, job: ClassAd) -> Explanation:
         evidence.append(_sentence(f"It was last evicted {when}: {reason}"))
     if reason := job.string("LastHoldReason"):
         evidence.append(_sentence(f"It was released from an earlier hold: {reason}"))
-    return Explanation(present.summary, tuple(evidence), present.advice, verdicts)
+    return replace(present, evidence=tuple(evidence), verdicts=verdicts)
 
 
 def _last_run(job: ClassAd) -> list[str]:

@@ -62,7 +62,9 @@ def serve(
     directory = directory or PoolDirectory.locate()
     servers = directory.servers()
     name = default_name(directory, Role(role)) if name is None else name
-    state = directory.state_folder / file_stem(Principal(Role(role), name))
+    # One negotiator at a time keeps the accounts, so all share a lock and the others stand by.
+    holder = Principal(Role(role), POOL if role == Role.NEGOTIATOR else name)
+    state = directory.state_folder / file_stem(holder)
     with explained(f"make {state}", CHECK_DISK):
         state.mkdir(0o700, exist_ok=True)
     service = services[role].load()

@@ -1,15 +1,28 @@
-"""Which slots each shape matches, and which of them it likes best.
+"""Which slot suits a shape best.
 
-A new shape is tried against every slot, and a changed slot against every shape. Nothing else
-is evaluated again.
+A new shape is tried against all slots at once. After that it is tried only against the slots that
+have changed, and keeps its best few in a heap.
 """
 
-from collections.abc import Container
+import heapq
+import itertools
+from collections.abc import Container, Iterator
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from kuntur_classad import ClassAd, matches, rank
+import numpy as np
+
+from kuntur_classad import ClassAd, Expr, matches
+from kuntur_negotiator.columns.evaluation import Evaluation, as_rank
+from kuntur_negotiator.columns.table import Rows, Table, grown
+from kuntur_negotiator.columns.vectors import Array
 from kuntur_proto.jobs import Resources
 from kuntur_proto.slots import RequestError, consumption, resources_of, shortage
+
+REQUIREMENTS = Expr("MY.Requirements")
+
+_FEW_SLOTS = 12
+"""For up to this many, numpy's cost for each call outweighs its speed."""
 
 
 class SlotKey(NamedTuple):
@@ -22,67 +35,159 @@ class ShapeKey(NamedTuple):
     id: int
 
 
-class Fit(NamedTuple):
-    """Better fits sort higher."""
+class Criterion(NamedTuple):
+    expression: Expr
+    in_slot: bool
 
-    job_rank: float
-    slot_rank: float
-    snugness: int
-    """Filling the fullest machine first keeps room for large jobs."""
+
+class Placement(NamedTuple):
+    slot: SlotKey
     takes: Resources
 
 
-class Matchmaker:
-    def __init__(self) -> None:
-        self._slots: dict[SlotKey, ClassAd] = {}
-        self._shapes: dict[ShapeKey, ClassAd] = {}
-        self._fits: dict[ShapeKey, dict[SlotKey, Fit]] = {}
-        self._stale: dict[ShapeKey, dict[SlotKey, None]] = {}
-        """The pairs to evaluate before the shape's next question is answered."""
+_Order = tuple[float, ...]
+"""The negated ranks, then the slot's place in the order of arrival. The least is the best."""
 
-    @property
-    def has_room(self) -> bool:
-        return bool(self._slots)
+
+@dataclass(slots=True)
+class _Line:
+    job: ClassAd
+    seen: int = -1
+    """The last change that the heap reflects. -1: it has yet to be filled."""
+    heap: list[tuple[_Order, int, SlotKey]] = field(default_factory=list)
+    """Each with the change that it was ranked after."""
+    cut: _Order | None = None
+    """Slots that are worse than this may be missing from the heap."""
+    size: int = 1
+
+
+class Matchmaker:
+    def __init__(self, criteria: tuple[Criterion, ...] = ()) -> None:
+        self.table = Table[SlotKey]()
+        self._criteria = criteria
+        self._lines: dict[ShapeKey, _Line] = {}
+        self._changes: dict[SlotKey, int] = {}
+        """The number of each slot's last change, the latest last."""
+        self._last_change = 0
+        self._arrivals = np.zeros(0, np.int64)
+        """By row."""
 
     def set_slot(self, key: SlotKey, ad: ClassAd | None) -> None:
-        if ad is not None and resources_of(ad).cpus > 0:
-            self._slots[key] = ad
-        elif self._slots.pop(key, None) is None:
-            return
-        for stale in self._stale.values():
-            stale[key] = None
+        table = self.table
+        known = self._changes.pop(key, None) is not None
+        if ad is not None:
+            self._last_change += 1
+            self._changes[key] = self._last_change
+            table.put(key, ad)
+            if not known:
+                self._arrivals = grown(self._arrivals, len(table))
+                self._arrivals[len(table) - 1] = self._last_change
+        elif known:
+            self._arrivals[table.rows[key]] = self._arrivals[len(table) - 1]
+            table.remove(key)
 
-    def set_shape(self, key: ShapeKey, ad: ClassAd | None) -> None:
-        if ad is None:
-            del self._shapes[key], self._fits[key], self._stale[key]
-        else:
-            self._shapes[key], self._fits[key] = ad, {}
-            self._stale[key] = dict.fromkeys(self._slots)
+    def forget(self, shape: ShapeKey) -> None:
+        """Its next question is answered from scratch."""
+        self._lines.pop(shape, None)
+
+    def set_criteria(self, criteria: tuple[Criterion, ...]) -> None:
+        self._criteria = criteria
+        self._lines.clear()
 
     def best(
-        self, shape: ShapeKey, barred: Container[SlotKey], now: float
-    ) -> tuple[SlotKey, Resources] | None:
-        fits, stale = self._fits[shape], self._stale[shape]
-        for key in stale:
-            slot = self._slots.get(key)
-            if slot is not None and (fit := _fit(self._shapes[shape], slot, now)):
-                fits[key] = fit
-            else:
-                fits.pop(key, None)
-        stale.clear()
-        allowed = (key for key in fits if key not in barred)
-        best = max(allowed, key=lambda key: fits[key][:3], default=None)
-        return None if best is None else (best, fits[best].takes)
-
-
-def _fit(job: ClassAd, slot: ClassAd, now: float) -> Fit | None:
-    free = resources_of(slot)
-    if not matches(job, slot, now=now):
+        self, shape: ShapeKey, job: ClassAd, now: float, barred: Container[SlotKey] = ()
+    ) -> Placement | None:
+        """A slot that was barred is passed over until it changes or the shape is forgotten."""
+        line = self._lines.get(shape) or self._lines.setdefault(shape, _Line(job))
+        self._catch_up(line, now)
+        while line.heap or line.cut:
+            if not line.heap or (line.cut and line.heap[0][0] > line.cut):
+                line.size *= 8
+                self._fill(line, now)
+                continue
+            _, change, key = line.heap[0]
+            if self._changes.get(key) == change and key not in barred:
+                takes = fit(job, self.table.ads[self.table.rows[key]], now)
+                if isinstance(takes, Resources):
+                    return Placement(key, takes)
+            heapq.heappop(line.heap)
         return None
+
+    def matching(self, job: ClassAd, rows: Rows, now: float) -> Array:
+        """The rows whose slots the job accepts, and that accept the job."""
+        evaluation = Evaluation(self.table, job, now)
+        passed = evaluation.holds(REQUIREMENTS, rows)
+        if passed.any():
+            passed = passed & evaluation.holds(REQUIREMENTS, rows, in_slot=True)
+        return np.flatnonzero(passed) if rows is None else rows[passed]
+
+    def _catch_up(self, line: _Line, now: float) -> None:
+        if line.seen < 0 or len(line.heap) > 2 * len(self.table) + 100:
+            self._fill(line, now)
+            return
+        latest = reversed(self._changes.items())
+        changed = [key for key, _ in itertools.takewhile(lambda item: item[1] > line.seen, latest)]
+        line.seen = self._last_change
+        if len(changed) <= _FEW_SLOTS:
+            ranked = self._rank_each(line.job, changed, now)
+        else:
+            rows = np.array([self.table.rows[key] for key in changed])
+            ranked = self._rank_best(line.job, self.matching(line.job, rows, now), len(rows), now)
+        for order, key in ranked:
+            heapq.heappush(line.heap, (order, self._changes[key], key))
+
+    def _fill(self, line: _Line, now: float) -> None:
+        line.seen, line.cut = self._last_change, None
+        if len(self.table) <= _FEW_SLOTS:
+            ranked = sorted(self._rank_each(line.job, self.table.keys, now))
+        else:
+            rows = self.matching(line.job, None, now)
+            ranked = list(self._rank_best(line.job, rows, line.size, now))
+            if len(ranked) < len(rows):
+                line.cut = ranked[-1][0]
+        line.heap = [(order, self._changes[key], key) for order, key in ranked]
+
+    def _rank_each(
+        self, job: ClassAd, keys: list[SlotKey], now: float
+    ) -> Iterator[tuple[_Order, SlotKey]]:
+        for key in keys:
+            row = self.table.rows[key]
+            slot = self.table.ads[row]
+            if matches(job, slot, now=now):
+                values = (
+                    expression.evaluate(*((slot, job) if in_slot else (job, slot)), now=now)
+                    for expression, in_slot in self._criteria
+                )
+                yield (*(-as_rank(value) for value in values), int(self._arrivals[row])), key
+
+    def _rank_best(
+        self, job: ClassAd, rows: Array, most: int, now: float
+    ) -> Iterator[tuple[_Order, SlotKey]]:
+        """The best of the rows, in order. A criterion is evaluated only for those still in."""
+        evaluation = Evaluation(self.table, job, now)
+        keys: list[Array] = []
+        tied = True
+        for criterion in (*self._criteria, None):
+            if criterion is None:
+                key = self._arrivals[rows]
+            else:
+                key = -evaluation.ranks(criterion.expression, rows, in_slot=criterion.in_slot)
+            keys.append(key)
+            if tied and len(rows) > most:
+                least = key.min()
+                last = least if most == 1 else np.partition(key, most - 1)[most - 1]
+                tied = last == least
+                if not (kept := key <= last).all():
+                    rows, keys = rows[kept], [earlier[kept] for earlier in keys]
+        best = np.lexsort(keys[::-1])[:most]
+        orders = zip(*(key[best].tolist() for key in keys), strict=True)
+        return zip(orders, (self.table.keys[row] for row in rows[best].tolist()), strict=True)
+
+
+def fit(job: ClassAd, slot: ClassAd, now: float) -> Resources | str:
+    """What the job would take of a slot that it matches, or why it cannot have that."""
     try:
         takes = consumption(job, slot, now)
-    except RequestError:
-        return None
-    if shortage(free, takes):
-        return None
-    return Fit(rank(job, slot, now=now), rank(slot, job, now=now), -free.cpus, takes)
+    except RequestError as error:
+        return str(error)
+    return shortage(resources_of(slot), takes) or takes

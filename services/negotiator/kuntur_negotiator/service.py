@@ -5,35 +5,54 @@ import asyncio
 from kuntur_bus import clock
 from kuntur_bus.connection import Delivery
 from kuntur_bus.events import EventPublisher
+from kuntur_bus.log import Log
+from kuntur_bus.pages import bad_cursor, fill_page, parse_constraint
 from kuntur_bus.service import TICK_S, Shell
+from kuntur_bus.shelf import Chunker
+from kuntur_bus.streams import NatsStream
 from kuntur_config import Config
 from kuntur_negotiator.core import Core
+from kuntur_negotiator.report import share_ads
+from kuntur_negotiator.settings import Settings
+from kuntur_pool.directory import account_name
 from kuntur_pool.serving import ServiceContext
+from kuntur_proto.commands import AdPage
+from kuntur_proto.matching import ExplainShape, NegotiatorRequest, QueryShares, SetPriority
 from kuntur_proto.subjects import ADS, NEGOTIATOR
+from kuntur_proto.wire import Message, Refusal
 
 
 class Negotiator:
     def __init__(self, shell: Shell, context: ServiceContext) -> None:
         self._shell = shell
-        self._retention_s = context.config.integer("EVENT_RETENTION")
-        self._core = Core(shell.bus.instance)
+        self._settings = Settings.read(context.config)
         self._work = asyncio.Event()
+        self._next_step_done = asyncio.Event()
 
     async def start(self) -> None:
-        shell = self._shell
-        self._events = await EventPublisher.open(shell, self._retention_s)
+        shell, bus = self._shell, self._shell.bus
+        streams = [await NatsStream.open_own(bus, kind) for kind in ("usage", "accounts")]
+        self._log = Log(streams[0], streams[1], Chunker(bus.instance), compact_after_bytes=1 << 18)
+        recovery = await self._log.take_over()
+        books = recovery.entries[-1] if recovery.entries else recovery.snapshot
+        self._core = Core(self._settings, books, recovery.epoch, clock.now())
+        self._events = await EventPublisher.open(shell, self._settings.event_retention_s)
         await shell.listen(ADS, self._on_message)
         await shell.listen(NEGOTIATOR, self._on_message)
-        shell.bus.on_reconnect.append(self._core.on_reconnect)
+        bus.on_reconnect.append(self._core.on_reconnect)
         shell.every(TICK_S, self._on_tick)
         shell.spawn(self._take_steps())
         self._work.set()
 
     def configure(self, config: Config) -> None:
-        self._shell.spawn(self._events.set_retention(config.integer("EVENT_RETENTION")))
+        self._settings = Settings.read(config)
+        self._core.configure(self._settings)
+        self._shell.spawn(self._events.set_retention(self._settings.event_retention_s))
+        self._work.set()
 
     async def stop(self) -> None:
-        await self._shell.briefly(self._events.flush())
+        self._core.leave(clock.now())
+        await self._shell.briefly(asyncio.gather(self._stepped(), self._events.flush()))
 
     def _on_tick(self) -> None:
         self._core.on_tick(clock.now())
@@ -41,14 +60,54 @@ class Negotiator:
 
     def _on_message(self, delivery: Delivery) -> None:
         self._work.set()
-        self._core.on_message(delivery.sender, delivery.message, clock.now())
+        if isinstance(delivery.message, NegotiatorRequest):
+            self._shell.answer(delivery, self._answer(delivery.sender.name, delivery.message))
+        else:
+            self._core.on_message(delivery.sender, delivery.message, clock.now())
+
+    async def _answer(self, user: str, request: NegotiatorRequest) -> Message:
+        if isinstance(request, SetPriority):
+            if user != account_name() and user not in self._settings.admins:
+                return Refusal(f"{user} neither runs the negotiator nor is in QUEUE_SUPER_USERS")
+            answer = self._core.set_priority(request, clock.now())
+            await self._stepped()
+            return answer
+        await self._stepped()
+        if isinstance(request, ExplainShape):
+            return self._core.explain(request, clock.now())
+        return self._shares(request)
+
+    def _shares(self, query: QueryShares) -> AdPage:
+        cursor = query.cursor or "0"
+        if not (cursor.isascii() and cursor.isdigit() and len(cursor) < 10):
+            raise bad_cursor(cursor)
+        ads = list(enumerate(share_ads(self._core.market, clock.now()), 1))[int(cursor) :]
+        return fill_page(ads, parse_constraint(query.constraint), query)
+
+    async def _stepped(self) -> None:
+        """Returns when all that the core now knows has been acted on and stored."""
+        self._work.set()
+        await self._next_step_done.wait()
 
     async def _take_steps(self) -> None:
         while True:
             await self._work.wait()
             self._work.clear()
+            done, self._next_step_done = self._next_step_done, asyncio.Event()
             step = self._core.take_step(clock.now())
+            if step.books is not None:
+                await self._store(step.books)
             for address, message in step.messages:
                 await self._shell.bus.send(address, message)
             for match in step.matches:
                 await self._events.announce(match.slot, match)
+            done.set()
+            if step.more:
+                self._work.set()
+                await asyncio.sleep(0)
+
+    async def _store(self, books: bytes) -> None:
+        """Each entry holds all the accounts, so the last one is its own snapshot."""
+        await self._log.append(books)
+        if self._log.wants_snapshot:
+            await self._log.compact(await self._log.shelve(books, self._log.last))

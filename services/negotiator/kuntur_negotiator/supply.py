@@ -1,75 +1,189 @@
-"""The pool's slots as the negotiator sees them: their ads, less what it has on offer."""
+"""The pool's slots as the negotiator sees them: as they are now, and as they would be if empty."""
 
-from collections import Counter
+from dataclasses import dataclass, field
 
 from kuntur_bus.ads import Changed
-from kuntur_classad import ClassAd, Expr
-from kuntur_negotiator.matchmaker import Matchmaker, SlotKey
+from kuntur_classad import ClassAd, Expr, References, Stored
+from kuntur_negotiator.columns.evaluation import as_rank
+from kuntur_negotiator.matchmaker import Criterion, Matchmaker, SlotKey
+from kuntur_negotiator.settings import Settings
 from kuntur_proto.jobs import Resources
-from kuntur_proto.matching import EVERY_NAME
-from kuntur_proto.slots import RESOURCES, as_attributes, minus, resources_of, rounding_attribute
+from kuntur_proto.matching import EVERY_NAME, MAX_WEIGHT
+from kuntur_proto.slots import (
+    as_attributes,
+    minus,
+    resource_names,
+    resources_of,
+    rounding_attribute,
+)
+
+_CLAIMED = ("Claimed", "Preempting")
+_NOTHING = Resources()
+
+
+@dataclass(slots=True, eq=False)
+class Standing:
+    """A partitionable or static slot."""
+
+    key: SlotKey
+    ad: ClassAd
+    weight: float = 0.0
+    """When it is empty."""
+    offered: Resources = _NOTHING
+    withheld: bool = False
+    """It is kept for one shape, and offered to no other."""
+    claims: dict[str, ClassAd] = field(default_factory=dict)
+    """The ads of its claimed slots, by name. A static slot is its own."""
+
+    def free_ad(self, freed: Resources = _NOTHING) -> ClassAd:
+        """With what is on offer taken off, and `freed` given back."""
+        if self.offered == freed:
+            return self.ad
+        free = minus(minus(resources_of(self.ad), self.offered), freed, -1)
+        return with_resources(self.ad, free)
+
+    @property
+    def is_open(self) -> bool:
+        if self.ad.string("State") != "Unclaimed":
+            return False
+        if not self.ad.boolean("PartitionableSlot"):
+            return self.offered == _NOTHING
+        return self.ad.integer("Cpus") > self.offered.cpus
+
+
+def with_resources(slot: ClassAd, resources: Resources) -> ClassAd:
+    amounts = dict.fromkeys(resource_names(slot), 0) | as_attributes(resources)
+    return ClassAd(amounts, parent=slot)
+
+
+def as_if_empty(slot: ClassAd) -> ClassAd:
+    whole: dict[str, Stored] = {}
+    for name in resource_names(slot):
+        whole[name] = slot.integer(f"TotalSlot{name}", slot.integer(name))
+        if (devices := slot.get(f"TotalAvailable{name}")) is not None:
+            whole[f"Available{name}"] = devices
+    return ClassAd(whole, parent=slot)
 
 
 class Supply:
-    def __init__(self, matchmaker: Matchmaker) -> None:
+    def __init__(self, settings: Settings) -> None:
+        self.slots: dict[SlotKey, Standing] = {}
+        self.free = Matchmaker()
+        """The slots that can be offered, with what is left of them."""
+        self.empty = Matchmaker()
+        """All slots, as they would be without any job."""
+        self.capacity = 0.0
+        self.ranking: dict[SlotKey, Standing] = {}
+        """Those that prefer some jobs to others."""
         self.reads: frozenset[str] = frozenset()
-        """The job attributes that any machine has looked at."""
-        self.cpus_in_use: Counter[str] = Counter()
-        """By user: claimed or on offer."""
-        self._matchmaker = matchmaker
-        self._open: dict[SlotKey, ClassAd] = {}
-        self._claimed: dict[SlotKey, tuple[str, int]] = {}
-        self._offered: dict[SlotKey, Resources] = {}
-        self._volatile: dict[SlotKey, None] = {}
+        """The job attributes that any machine, or the negotiator's own rules, have looked at."""
+        self._volatile: dict[SlotKey, Standing] = {}
+        self._dynamic: dict[SlotKey, dict[str, ClassAd]] = {}
+        self.configure(settings)
 
-    def on_change(self, change: Changed) -> bool:
-        """Whether a job might now match that did not before."""
+    def configure(self, settings: Settings) -> None:
+        self._slot_weight = settings.slot_weight
+        criteria = [Criterion(Expr("MY.Rank"), in_slot=False)]
+        if settings.pre_job_rank:
+            criteria.insert(0, Criterion(settings.pre_job_rank, in_slot=True))
+        if settings.post_job_rank:
+            criteria.append(Criterion(settings.post_job_rank, in_slot=True))
+        self.free.set_criteria(tuple(criteria))
+        rules = [expression.references() for expression in settings.slot_side_expressions()]
+        self.rules_are_volatile = any(found.volatile for found in rules)
+        for found in rules:
+            self._learn(found.target | found.unscoped, found)
+        for slot in self.slots.values():
+            self._weigh(slot, as_if_empty(slot.ad))
+
+    def on_change(self, change: Changed) -> None:
         key, ad = SlotKey(change.sender.name, change.name), change.ad
-        user, cpus = self._claimed.pop(key, ("", 0))
-        self.cpus_in_use[user] -= cpus
-        if not change.gone and ad.string("State") == "Claimed":
-            user, cpus = self._claimed[key] = ad.string("RemoteUser"), ad.integer("Cpus")
-            self.cpus_in_use[user] += cpus
-        is_open = not change.gone and ad.string("State") == "Unclaimed"
-        self._volatile.pop(key, None)
-        if is_open:
-            self._open[key] = ad
-            self._learn(key, ad)
-        elif self._open.pop(key, None) is None:
-            return False
-        self._publish(key)
-        return is_open
+        if ad.boolean("DynamicSlot"):
+            name, _, host = key.name.partition("@")
+            claims = self._claims_of(SlotKey(key.startd, f"{name.rpartition('_')[0]}@{host}"))
+            if change.gone:
+                claims.pop(key.name, None)
+            else:
+                claims[key.name] = ad
+        elif change.gone:
+            self._remove(key)
+        else:
+            self._put(key, ad)
 
-    def reserve(self, key: SlotKey, user: str, takes: Resources, count: int) -> None:
+    def weight(self, slot: ClassAd, now: float | None = None) -> float:
+        weight = as_rank(self._slot_weight.evaluate(slot, now=now))
+        return min(weight, MAX_WEIGHT) if weight > 0 else 1.0
+
+    def offer(self, key: SlotKey, takes: Resources, count: int) -> None:
         """A negative count gives back."""
-        self.cpus_in_use[user] += count * takes.cpus
-        offered = minus(self._offered.pop(key, Resources()), takes, -count)
-        if offered != Resources():
-            self._offered[key] = offered
-        self._publish(key)
+        if slot := self.slots.get(key):
+            # The slot may have gone and come again since the offer.
+            offered = minus(slot.offered, takes, -count)
+            slot.offered = offered if offered.cpus > 0 else _NOTHING
+            self._publish(slot)
+
+    def withhold(self, slot: Standing, withheld: bool) -> None:
+        slot.withheld = withheld
+        if self.slots.get(slot.key) is slot:
+            self._publish(slot)
 
     def on_time_passed(self) -> bool:
-        for key in self._volatile:
-            self._publish(key)
+        for slot in self._volatile.values():
+            self._publish(slot)
+            self.empty.set_slot(slot.key, as_if_empty(slot.ad))
         return bool(self._volatile)
 
-    def _publish(self, key: SlotKey) -> None:
-        ad = self._open.get(key)
-        if ad is not None and key in self._offered:
-            ad = ClassAd(as_attributes(minus(resources_of(ad), self._offered[key])), parent=ad)
-        self._matchmaker.set_slot(key, ad)
+    def _claims_of(self, key: SlotKey) -> dict[str, ClassAd]:
+        """A dynamic slot's ad may come before its parent's."""
+        return self._dynamic.setdefault(key, {})
 
-    def _learn(self, key: SlotKey, ad: ClassAd) -> None:
+    def _put(self, key: SlotKey, ad: ClassAd) -> None:
+        slot = self.slots.setdefault(key, Standing(key, ad, claims=self._claims_of(key)))
+        slot.ad = ad
+        slot.claims.pop(key.name, None)
+        if ad.string("State") in _CLAIMED:
+            slot.claims[key.name] = ad
+        empty = as_if_empty(ad)
+        self._weigh(slot, empty)
+        self.empty.set_slot(key, empty)
+        self._publish(slot)
+
         # A job's own expressions can reach any attribute of the slot, and through it the job.
-        rounding = [rounding_attribute(resource) for resource in RESOURCES]
-        references = ad.references(name for name in ad if name not in rounding)
-        reads, dynamic = references.target, references.dynamic
+        names = resource_names(ad)
+        rounding = {rounding_attribute(name) for name in names}
+        found = ad.references(n for n, v in ad.items() if isinstance(v, Expr) and n not in rounding)
+        self._learn(found.target.union(f"request{name.lower()}" for name in names), found)
         for rule in map(ad.get, rounding):
             if isinstance(rule, Expr):
-                reads |= rule.references().my | rule.references().unscoped
-                dynamic |= rule.references().dynamic
-        # A name that is computed cannot be listed, and one that is not UTF-8 cannot be sent.
-        listed = {name for name in reads if name.isprintable()}
-        self.reads |= listed | {EVERY_NAME} if dynamic or listed != reads else listed
-        if references.volatile:
-            self._volatile[key] = None
+                self._learn(rule.references().my | rule.references().unscoped, rule.references())
+        _mark(self._volatile, slot, found.volatile)
+        _mark(self.ranking, slot, isinstance(ad.get("Rank"), Expr))
+
+    def _remove(self, key: SlotKey) -> None:
+        if slot := self.slots.pop(key, None):
+            self.capacity -= slot.weight
+            for index in (self._volatile, self.ranking, self._dynamic):
+                index.pop(key, None)
+            self.free.set_slot(key, None)
+            self.empty.set_slot(key, None)
+
+    def _weigh(self, slot: Standing, empty: ClassAd) -> None:
+        weight = self.weight(empty) if empty.integer("Cpus") else 0.0
+        self.capacity += weight - slot.weight
+        slot.weight = weight
+
+    def _publish(self, slot: Standing) -> None:
+        self.free.set_slot(slot.key, slot.free_ad() if slot.is_open and not slot.withheld else None)
+
+    def _learn(self, names: frozenset[str], found: References) -> None:
+        if found.dynamic or not names <= self.reads:
+            # A name that is computed cannot be listed, and one that is not UTF-8 cannot be sent.
+            listed = {name for name in names if name.isprintable()}
+            self.reads |= listed | {EVERY_NAME} if found.dynamic or listed != names else listed
+
+
+def _mark(index: dict[SlotKey, Standing], slot: Standing, belongs: bool) -> None:
+    if belongs:
+        index[slot.key] = slot
+    else:
+        index.pop(slot.key, None)

@@ -59,6 +59,7 @@ class Core:
         self.settings = settings
         self.dispatch.configure(settings)
         self._advertiser.set_pace(settings.pace)
+        self.dispatch.demand.feed.whole_wanted = True
 
     def on_message(self, sender: Principal, message: Message, reply_to: str, now: Now) -> None:
         match message:
@@ -66,9 +67,8 @@ class Core:
                 self.dispatch.on_reports(sender.name, message, now)
             case Booted():
                 self.dispatch.probe(sender.name, now)
-            case Offers() if message.boot == self.dispatch.demand.feed.boot:
-                for offer in message.offers:
-                    self.dispatch.on_offer(offer, now)
+            case Offers():
+                self.dispatch.on_offers(message, now)
             case ShapeBy():
                 self.dispatch.shapes.shape_by(message.names)
                 self.dispatch.demand.feed.whole_wanted = True
@@ -113,7 +113,7 @@ class Core:
     def take_step(self, now: Now) -> Step:
         self.dispatch.flush()
         step = self._journal.take()
-        if demand := self.dispatch.demand.take(now.mono):
+        if demand := self.dispatch.demand.take(self.settings.max_claims, now.mono):
             step.messages.append((NEGOTIATOR, demand))
         if update := self._advertiser.take_update(now.mono):
             step.messages.append((ADS, update))

@@ -1,7 +1,7 @@
 """From offer to claim to run to result: the schedd's side of `kuntur_proto.claims`."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from operator import attrgetter
 
 import msgspec
 
@@ -12,7 +12,7 @@ from kuntur_classad import ClassAd
 from kuntur_proto import claims
 from kuntur_proto.claims import Boot, Claimed, Ended, Holding, Lost, Orders, Reports, Started
 from kuntur_proto.jobs import Evicted, Failed, JobStatus
-from kuntur_proto.matching import Offer
+from kuntur_proto.matching import Charge, Offers, submitter_of
 from kuntur_proto.reasons import clip
 from kuntur_proto.subjects import Address, Role
 from kuntur_schedd.demand import DemandFeed
@@ -27,24 +27,16 @@ from kuntur_schedd.step import Discard, Journal, Publish
 from kuntur_schedd.substitution import substitutions
 
 
-@dataclass(frozen=True, slots=True)
-class _Claiming:
-    startd: str
-    shape: Shape
-    give_up_at: float
-
-
 class Dispatch:
     def __init__(self, journal: Journal, settings: Settings, epoch: int, now: Now) -> None:
         self.settings = settings
         self.shapes = Shapes()
-        self.demand = DemandFeed(f"{epoch}.{now.wall}", self.shapes)
+        self.demand = DemandFeed(epoch, self.shapes)
         self._journal = journal
         self._epoch = epoch
         self._leases: dict[tuple[str, Boot], Lease] = {}
         self._active: dict[Lease, None] = {}
         """The leases that have something to send."""
-        self._claiming: dict[str, _Claiming] = {}
         self.shapes.refresh(journal.queue.jobs())
         for run in journal.queue.runs.values():
             self._adopt(run, now)
@@ -66,23 +58,18 @@ class Dispatch:
                 lease = self._leases[job.run.assigned.startd, job.run.assigned.boot]
                 self._order_run(lease, lease.claims[job.run.claim], now)
         made = self.shapes.refresh(jobs)
-        for owner in {shape.owner for shape in made}:
-            self._make_way(owner, max(shape.priority for shape in made if shape.owner == owner))
+        if made:
+            self._make_way(made)
 
-    def on_offer(self, offer: Offer, now: Now) -> None:
-        shape = self.shapes.by_id.get(offer.shape)
-        if offer.id in self._claiming:
-            return
-        if shape is None:
-            self.demand.settle(offer.id)
-            return
-        self._claiming[offer.id] = _Claiming(offer.startd, shape, now.mono + RETRY_S)
-        count = min(offer.count, len(shape.jobs))
-        ad = shape.first().ad()
-        noting = machines.wanted(ad, self.settings.policy, now.wall)
-        claim = claims.Claim(offer.id, offer.slot, count, ad, noting)
-        startd = Address(Role.STARTD, offer.startd)
-        self._journal.step.messages.append((startd, Orders(self._epoch, (claim,))))
+    def on_offers(self, message: Offers, now: Now) -> None:
+        for claiming in self.demand.on_offers(message, now.mono):
+            offer, shape = claiming.offer, claiming.shape
+            count = min(offer.count, len(shape.jobs))
+            ad = shape.first().ad()
+            noting = machines.wanted(ad, self.settings.policy, now.wall)
+            claim = claims.Claim(offer.id, offer.slot, count, ad, noting)
+            startd = Address(Role.STARTD, offer.startd)
+            self._journal.step.messages.append((startd, Orders(self._epoch, (claim,))))
 
     def on_reports(self, startd: str, message: Reports, now: Now) -> None:
         lease = self._lease(startd, message.boot, now)
@@ -110,11 +97,9 @@ class Dispatch:
         self._end(run, result, now)
 
     def on_tick(self, now: Now) -> None:
-        for offer, claiming in list(self._claiming.items()):
+        for id, claiming in list(self.demand.claiming.items()):
             if now.mono >= claiming.give_up_at:
-                del self._claiming[offer]
-                claiming.shape.refusal = f"{claiming.startd} did not answer a claim"
-                self.demand.settle(offer, refused=True)
+                self.demand.settle(id, f"{claiming.offer.startd} did not answer")
         for key, lease in list(self._leases.items()):
             lease.ad_bytes = 0
             for run in lease.lapsed(now.mono):
@@ -160,22 +145,23 @@ class Dispatch:
             return
         assigned = run.assigned
         lease = self._lease(assigned.startd, assigned.boot, now)
-        lease.claims[run.claim] = HeldClaim(assigned.slot, run.job.cluster.owner, run=run)
+        charge = assigned.charge or Charge(submitter_of(run.job.ad()), 1.0)
+        lease.claims[run.claim] = HeldClaim(assigned.slot, charge, run=run)
+        self.demand.hold(charge, 1)
 
     def _on_claimed(self, lease: Lease, report: Claimed, now: Now) -> None:
-        claiming = self._claiming.get(report.offer)
-        if claiming is None or claiming.startd != lease.startd:
+        claiming = self.demand.claiming.get(report.offer)
+        if claiming is None or claiming.offer.startd != lease.startd:
             unwanted = [slot.claim for slot in report.slots if slot.claim not in lease.claims]
             lease.orders += map(claims.Release, unwanted)
             return
-        del self._claiming[report.offer]
-        shape = claiming.shape
-        shape.refusal = "" if report.slots else f"{lease.startd} refused: {report.refusal}"
-        self.demand.settle(report.offer, refused=not report.slots)
+        offer, shape = claiming.offer, claiming.shape
+        self.demand.settle(offer.id, None if report.slots else report.refusal)
         retire_at = now.mono + self.settings.claim_worklife_s
-        for slot in report.slots:
+        for slot in report.slots[: offer.count]:
             if slot.claim not in lease.claims:
-                claim = HeldClaim(slot, shape.owner, shape.key, shape.priority, retire_at)
+                self.demand.hold(offer.charge, 1)
+                claim = HeldClaim(slot, offer.charge, shape.key, shape.priority, retire_at)
                 claim.slot_ad = report.ads.get(slot.claim, claim.slot_ad)
                 lease.claims[slot.claim] = claim
                 self._use(lease, claim, now)
@@ -185,6 +171,7 @@ class Dispatch:
         shape = self.shapes.by_key.get(claim.shape) if claim.shape else None
         if shape is None:
             del lease.claims[claim.slot.claim]
+            self.demand.hold(claim.charge, -1)
             lease.orders.append(claims.Release(claim.slot.claim))
             return
         job, number = shape.first(), self._journal.queue.last_run + 1
@@ -192,7 +179,15 @@ class Dispatch:
         lease_s = lease_for(ad, settings.lease_s, now.wall)
         history = machines.history_length(ad, settings.policy, now.wall)
         assigned = RunAssigned(
-            now.wall, number, job.id, lease.startd, lease.boot, claim.slot, lease_s, history
+            now.wall,
+            number,
+            job.id,
+            lease.startd,
+            lease.boot,
+            claim.slot,
+            lease_s,
+            history,
+            charge=claim.charge,
         )
         expanded = substitutions(job, claim.slot_ad, now.wall)
         if isinstance(expanded, ClassAd):
@@ -227,11 +222,14 @@ class Dispatch:
             lease.grant_due = True
         self._active[lease] = None
 
-    def _make_way(self, owner: str, priority: int) -> None:
+    def _make_way(self, made: list[Shape]) -> None:
         """Claims for lesser jobs are not reused, so that the negotiator decides afresh."""
+        highest = {
+            shape.submitter: shape.priority for shape in sorted(made, key=attrgetter("priority"))
+        }
         for lease in self._leases.values():
             for claim in lease.claims.values():
-                if claim.owner == owner and claim.priority < priority:
+                if claim.priority < highest.get(claim.charge.submitter, claim.priority):
                     claim.shape = None
 
     def _on_started(self, lease: Lease, report: Started, now: Now) -> None:
@@ -258,7 +256,8 @@ class Dispatch:
             self._journal.step.chores.append(Publish(run.ad(), result))
         else:
             self._close(run, result, now)
-        if result.claim_closed or now.mono >= claim.retire_at:
+        allowed = self.demand.allows_reuse(claim.charge, self.settings.max_claims)
+        if result.claim_closed or now.mono >= claim.retire_at or not allowed:
             claim.shape = None
         self._use(lease, claim, now)
 
@@ -275,6 +274,7 @@ class Dispatch:
 
     def _abandon(self, claim: HeldClaim, reason: str, now: Now) -> None:
         """Only for a claim under which nothing runs, nor ever will."""
+        self.demand.hold(claim.charge, -1)
         if run := claim.run:
             outcome = Evicted(clip(reason))
             self._close(run, Ended(run.claim, run.number, outcome, run.started, run.usage), now)

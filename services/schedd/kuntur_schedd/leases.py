@@ -9,6 +9,7 @@ from kuntur_bus.feeds import RETRY_S
 from kuntur_classad import ClassAd
 from kuntur_jobspec.attributes.policy import MIN_LEASE_S
 from kuntur_proto.claims import Boot, Grant, Order, Orders, Probe, Slot, renewal_interval_s
+from kuntur_proto.matching import Charge
 from kuntur_schedd.queue import Run
 
 _AD_BYTES_PER_TICK = 16 << 20
@@ -29,7 +30,7 @@ def margin_s(lease_s: float) -> float:
 @dataclass(slots=True, eq=False)
 class HeldClaim:
     slot: Slot
-    owner: str
+    charge: Charge
     shape: bytes | None = None
     """The key of the shape whose jobs it takes. None: it takes no more."""
     priority: int = 0

@@ -70,6 +70,9 @@ def _live_ad(job: Job, shapes: Shapes) -> ClassAd:
     if not job.in_play:
         limit = throttle.obstacle(next(job.cluster.live(job.cluster.frontier)))
         return overlay(job.ad(), {"LastRejMatchReason": f"it waits its turn: {limit}"})
-    if (shape := shapes.of(job)) and shape.refusal:
-        return overlay(job.ad(), {"LastRejMatchReason": shape.refusal})
+    if shape := shapes.of(job):
+        reason = shape.reason or "it waits for the negotiator"
+        return overlay(job.ad(), {"AutoClusterId": shape.id, "LastRejMatchReason": reason})
+    if job.run and job.status is JobStatus.IDLE:
+        return overlay(job.ad(), {"LastRejMatchReason": "its last run is still being stopped"})
     return job.ad()

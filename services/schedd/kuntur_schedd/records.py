@@ -11,6 +11,7 @@ from kuntur_classad import AdTable, ClassAd
 from kuntur_proto.claims import Boot, Ended, Slot
 from kuntur_proto.commands import Action
 from kuntur_proto.jobs import JobId
+from kuntur_proto.matching import Charge
 from kuntur_proto.spool import SpooledInput
 from kuntur_proto.verdicts import Verdict
 from kuntur_proto.wire import Message
@@ -65,6 +66,7 @@ class RunAssigned(Fact, frozen=True):
     """How many values of each noted attribute the job keeps."""
     substitutions: ClassAd | None = None
     """The MATCH_* attributes of a job that uses `$$()`."""
+    charge: Charge | None = None
 
 
 class RunStarted(Fact, frozen=True):

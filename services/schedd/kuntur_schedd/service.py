@@ -72,8 +72,9 @@ class Schedd:
 
     async def start(self) -> None:
         shell, name, settings = self._shell, self._bus.principal.name, self._settings
-        records, snapshots = await self._stream("queue"), await self._stream("snapshots")
-        self._finished = finished = await self._stream("history", max_bytes=settings.history_bytes)
+        stream = partial(NatsStream.open_own, self._bus)
+        records, snapshots = await stream("queue"), await stream("snapshots")
+        self._finished = finished = await stream("history", max_bytes=settings.history_bytes)
         if (await finished.bounds()).last and not (await records.bounds()).last:
             raise DamagedStoreError(f"the log {records.name} is empty, though it has had jobs")
         queue_log = Log(records, snapshots, Chunker(self._bus.instance))
@@ -116,11 +117,6 @@ class Schedd:
 
         await self._shell.briefly(finish())
         await self._files.stop()
-
-    async def _stream(self, kind: str, **settings: object) -> NatsStream:
-        me = self._bus.principal
-        name, subject = stream_name(kind, me.name), store_subject(kind, me)
-        return await NatsStream.open(self._bus, name, subject, **settings)
 
     def _on_tick(self) -> None:
         self._core.on_tick(clock.now())

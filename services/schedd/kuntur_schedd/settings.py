@@ -18,6 +18,7 @@ class Settings:
     super_users: frozenset[str]
     lease_s: float
     claim_worklife_s: float
+    max_claims: int | None
     admission: Rules
     policy: SitePolicy
     history_bytes: int
@@ -36,6 +37,9 @@ class Settings:
             super_users=frozenset(config.names("QUEUE_SUPER_USERS")),
             lease_s=float(config.integer("JOB_DEFAULT_LEASE_DURATION")),
             claim_worklife_s=float("inf") if worklife_s < 0 else worklife_s,
+            max_claims=config.integer("MAX_JOBS_RUNNING")
+            if config.text("MAX_JOBS_RUNNING")
+            else None,
             admission=Rules.read(config),
             policy=SitePolicy.read(config),
             history_bytes=max(config.integer("MAX_HISTORY_LOG"), 1 << 20),

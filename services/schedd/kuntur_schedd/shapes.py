@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from kuntur_classad import ClassAd, Expr
-from kuntur_proto.matching import EVERY_NAME
+from kuntur_proto.matching import EVERY_NAME, submitter_of
 from kuntur_proto.wire import encode
 from kuntur_schedd.attributes import is_kept
 from kuntur_schedd.queue import Cluster, Job
@@ -15,6 +15,7 @@ from kuntur_schedd.queue import Cluster, Job
 _ALWAYS_READ = frozenset(
     {"owner", "user", "jobprio", "jobuniverse", "requirements", "rank"}
     | {"requestcpus", "requestmemory", "requestdisk", "jobmachineattrs"}
+    | {"accountinggroup", "concurrencylimits"}
 )
 _PROC_BITS = 32
 _UNDEFINED = Expr("undefined")
@@ -25,7 +26,7 @@ _PER_JOB = frozenset({"procid", "globaljobid"})
 class Shape:
     id: int
     key: bytes
-    owner: str
+    submitter: str
     priority: int
     ad: ClassAd
     """The attributes that matching reads."""
@@ -35,8 +36,8 @@ class Shape:
     """By their place in line."""
     line: list[int] = field(default_factory=list)
     """A heap of places, some of which may have been vacated."""
-    refusal: str = ""
-    """Why a startd last refused a claim for it."""
+    reason: str = ""
+    """Why it waits, as the negotiator last said."""
 
     def first(self) -> Job:
         while self.line[0] not in self.jobs:
@@ -109,7 +110,7 @@ class Shapes:
             memo = self._memo = _Memo(job.cluster, names, columns)
         if key not in self.by_key:
             priority = ad.integer("JobPrio")
-            shape = Shape(next(self._ids), key, job.cluster.owner, priority, significant)
+            shape = Shape(next(self._ids), key, submitter_of(ad), priority, significant)
             self.by_key[key] = self.by_id[shape.id] = shape
         kept = {name: ad.get(name, _UNDEFINED) for name in sorted(names) if is_kept(name)}
         self.by_key[key].bookkeeping = ClassAd(kept) if kept else None

@@ -10,12 +10,14 @@ from kuntur_bus.clock import Now
 from kuntur_classad import ClassAd
 from kuntur_pool.manifest import url_inputs
 from kuntur_proto import claims
+from kuntur_proto.ads import Resend
 from kuntur_proto.claims import Boot, Booted, Claimed, Ended, Lost, Orders, Reports, Started
 from kuntur_proto.jobs import Evicted, JobId
 from kuntur_proto.machines import Draining, Speed
+from kuntur_proto.matching import MakeRoom, submitter_of
 from kuntur_proto.reasons import clip
 from kuntur_proto.slots import values_of
-from kuntur_proto.subjects import ADS, Address, Role
+from kuntur_proto.subjects import ADS, Address, Principal, Role
 from kuntur_proto.verdicts import Verdict
 from kuntur_proto.why import Explanation
 from kuntur_proto.wire import Message
@@ -65,6 +67,15 @@ class Core:
     def configure(self, machine: Machine) -> None:
         self.slots.configure(machine)
         self.advertiser.set_pace(machine.pace)
+
+    def on_message(self, sender: Principal, message: Message, now: Now) -> None:
+        match message:
+            case Orders():
+                self.on_orders(sender.name, message, now)
+            case MakeRoom():
+                self._make_room(message, now)
+            case Resend():
+                self.advertiser.feed.whole_wanted = True
 
     def on_orders(self, schedd: str, message: Orders, now: Now) -> None:
         if message.boot not in (None, self._boot):
@@ -191,6 +202,13 @@ class Core:
                 peer.reports = []
         return step
 
+    def _make_room(self, request: MakeRoom, now: Now) -> None:
+        for claim in [claim for claim in self._by_slot.values() if claim.id in request.claims]:
+            if request.verdict or not claim.active:
+                self._retire(claim, Evicted(request.reason, request.verdict), Speed.GRACEFUL, now)
+            else:
+                claim.closing = True
+
     def _render(self, name: str) -> ClassAd | None:
         if claim := self._by_slot.get(name):
             self._warden.describe(claim, self._now)
@@ -228,6 +246,7 @@ class Core:
             for _ in range(order.count):
                 slot = self.slots.claim(order.slot, order.job, peer.name, now.wall)
                 claim = OpenClaim(next(self._claim_ids), slot, Tenure(now.wall, now))
+                claim.submitter = submitter_of(order.job)
                 peer.claims[claim.id] = self._by_slot[slot.name] = claim
                 ads[claim.id] = self.slots.claimed_ad(slot)
                 noted = values_of(ads[claim.id], order.noting, now.wall)

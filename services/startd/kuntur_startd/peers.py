@@ -14,6 +14,7 @@ class OpenClaim:
     id: str
     slot: ClaimedSlot
     tenure: Tenure
+    submitter: str = ""
     last_run: int = 0
     lease_s: float = 0.0
     """Of `last_run`."""

@@ -13,7 +13,7 @@ from kuntur_classad import ClassAd, Diagnostic, Expr, is_true
 from kuntur_config import Config
 from kuntur_config.checks import check_config
 from kuntur_pool.serving import ServiceContext
-from kuntur_proto.claims import Boot, Ended, Orders, Started
+from kuntur_proto.claims import Boot, Ended, Started
 from kuntur_proto.machines import MachineCommand
 from kuntur_proto.subjects import Address, Role
 from kuntur_proto.tail import Tail
@@ -125,10 +125,7 @@ class Startd:
 
     def _on_message(self, delivery: Delivery) -> None:
         self._work.set()
-        if isinstance(delivery.message, Orders):
-            self._core.on_orders(delivery.sender.name, delivery.message, clock.now())
-        else:
-            self._core.advertiser.feed.whole_wanted = True
+        self._core.on_message(delivery.sender, delivery.message, clock.now())
 
     def _on_report(self, schedd: str, report: Started | Ended) -> None:
         self._core.on_report(schedd, report, clock.now())

@@ -21,6 +21,7 @@ COMMANDS = {
     "history": ("jobs", "list finished jobs"),
     "status": ("status", "list the pool's slots"),
     "who": ("who", "list the jobs on a machine"),
+    "prio": ("prio", "show or set fair share"),
     "wait": ("wait", "wait for jobs to finish"),
     "why": ("why", "say why a job is idle, running, held or gone"),
     "tail": ("tail", "print or follow the output of a running job"),

@@ -21,15 +21,17 @@ def why_command(parser: Parser) -> Action:
 
     Example:
       kuntur why 12.0
+      kuntur why 12.0 --machine node7
     """
     help = "a job (12.0), or a cluster (12) for its first job"
     parser.add_argument("job", metavar="JOB", type=checked_by(parse_id), help=help)
+    parser.add_argument("--machine", metavar="NAME", help="for an idle job: only this one")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     add_schedd(parser)
 
     async def explain(arguments: Namespace) -> int:
         async with Client(schedd=arguments.schedd) as client:
-            explanation = await client.why(arguments.job)
+            explanation = await client.why(arguments.job, machine=arguments.machine)
         if arguments.json:
             emit(_as_json(explanation))
         else:

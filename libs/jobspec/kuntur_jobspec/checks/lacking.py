@@ -133,20 +133,6 @@ LACKING = (
     ),
     Lack(
         "warning",
-        "accounting groups or nice users",
-        "the job counts as its owner's",
-        "AccountingGroup",
-        "accounting_group accounting_group_user nice_user",
-    ),
-    Lack(
-        "warning",
-        "concurrency limits",
-        "max_materialize bounds how many jobs of one submission run at a time",
-        "ConcurrencyLimits",
-        "concurrency_limits concurrency_limits_expr",
-    ),
-    Lack(
-        "warning",
         "sending mail",
         "'kuntur wait' returns when the jobs end, and 'kuntur events --follow' shows each",
         "JobNotification",

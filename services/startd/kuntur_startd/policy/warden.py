@@ -59,6 +59,9 @@ class Warden:
     def describe(self, claim: OpenClaim, now: Now) -> None:
         """Brings the timers in the slot's ad up to date."""
         claim.slot.attributes = self._machine_wide() | claim.tenure.as_attributes(now)
+        claim.slot.attributes["PublicClaimId"] = claim.id
+        if claim.submitter != claim.slot.user:
+            claim.slot.attributes["AccountingGroup"] = claim.submitter
 
     def check_open(self, name: str) -> None:
         if self.drainage:

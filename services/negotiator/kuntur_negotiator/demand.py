@@ -1,0 +1,115 @@
+"""Keeping up with each schedd's demand, and telling it what has been decided."""
+
+from kuntur_bus.clock import Now
+from kuntur_bus.feeds import RETRY_S
+from kuntur_negotiator.market import Market
+from kuntur_negotiator.matchmaker import ShapeKey
+from kuntur_negotiator.schedds import Schedd, Shape
+from kuntur_proto.matching import Demand, Offer, Offers, ShapeBy, ShapeDemand, submitter_of
+from kuntur_proto.wire import Message
+
+_MAX_BAR_S = 60.0
+
+
+def on_demand(market: Market, schedd: Schedd, demand: Demand, now: Now) -> None:
+    if demand.epoch != schedd.epoch:
+        # Whatever its predecessor made of an offer was committed before it took over.
+        for id in list(schedd.offers):
+            market.settle(schedd, id, now)
+        withdraw(market, schedd, list(schedd.shapes))
+        schedd.epoch, schedd.sent, schedd.news = demand.epoch, 0, True
+    schedd.silent_since, schedd.max_claims = None, demand.max_claims
+    seen_epoch, seen = demand.seen
+    schedd.confirmed = seen_epoch == market.epoch
+    schedd.acknowledged = seen if schedd.confirmed else 0
+    _settle(market, schedd, demand, now)
+
+    held = dict(demand.held)
+    if demand.position.whole:
+        held = dict.fromkeys(schedd.held, 0) | held
+        schedd.shaped_by = demand.shaped_by or frozenset()
+        withdraw(market, schedd, schedd.shapes.keys() - {told.id for told in demand.shapes})
+        for shape in schedd.shapes.values():
+            shape.reason, shape.diagnosed_at = "", None
+    for charge, claims in held.items():
+        market.hold(schedd, charge, claims - schedd.held.pop(charge, 0), now)
+        if claims:
+            schedd.held[charge] = claims
+    for told in demand.shapes:
+        _on_shape(market, schedd, told, now)
+
+
+def withdraw(market: Market, schedd: Schedd, ids: list[int] | set[int]) -> None:
+    for id in ids:
+        shape = schedd.shapes.pop(id)
+        shape.idle = 0
+        market.reconsider(shape)
+
+
+def give_up(market: Market, schedd: Schedd, now: Now) -> None:
+    """Only once none of its jobs can be running."""
+    for id in list(schedd.offers):
+        market.settle(schedd, id, now)
+    for charge, claims in schedd.held.items():
+        market.hold(schedd, charge, -claims, now)
+    del market.schedds[schedd.name]
+    if market.accounts.books.limit_holders.pop(schedd.name, None):
+        market.accounts.unsaved = True
+
+
+def messages_for(market: Market, schedd: Schedd, now: Now) -> list[Message]:
+    """Until a message is acknowledged, empty ones follow it: seeing one settles those before."""
+    if schedd.silent_since is not None:
+        return []
+    messages: list[Message] = []
+    if not market.supply.reads <= schedd.shaped_by and now.mono >= schedd.ask_at:
+        schedd.ask_at = now.mono + RETRY_S
+        messages.append(ShapeBy(market.supply.reads))
+    unanswered = schedd.acknowledged < schedd.sent and now.mono >= schedd.send_at
+    if schedd.news or schedd.fresh or schedd.reasons or unanswered:
+        schedd.sent, schedd.send_at = schedd.sent + 1, now.mono + RETRY_S
+        news = tuple(schedd.fresh), schedd.allowances, schedd.reasons
+        messages.append(Offers(schedd.epoch, market.epoch, schedd.sent, *news))
+        schedd.news, schedd.fresh, schedd.reasons = False, [], {}
+    return messages
+
+
+def take_offers(market: Market) -> list[tuple[Shape, Offer]]:
+    made = []
+    for id, offered in market.made.values():
+        shape, slot = offered.shape, offered.slot
+        offer = Offer(id, shape.key.id, slot.startd, slot.name, offered.count, offered.charge)
+        shape.schedd.fresh.append(offer)
+        made.append((shape, offer))
+    market.made.clear()
+    return made
+
+
+def _settle(market: Market, schedd: Schedd, demand: Demand, now: Now) -> None:
+    refusals = {refused.offer: refused.reason for refused in demand.refused}
+    claiming = set(demand.claiming)
+    for id, offered in list(schedd.offers.items()):
+        if offered.number > schedd.acknowledged or id in claiming:
+            continue
+        shape = market.settle(schedd, id, now).shape
+        if id in refusals or shape.refusals:
+            shape.diagnosed_at = None
+        shape.refusals = shape.refusals + 1 if id in refusals else 0
+        if id in refusals:
+            pause_s = min(0.25 * 2 ** min(shape.refusals, 10), _MAX_BAR_S)
+            shape.barred[offered.slot], shape.refusal = now.mono + pause_s, refusals[id]
+
+
+def _on_shape(market: Market, schedd: Schedd, told: ShapeDemand, now: Now) -> None:
+    if (ad := told.ad) is not None and told.id not in schedd.shapes:
+        key, volatile = ShapeKey(schedd.name, told.id), ad.references(ad).volatile
+        shape = Shape(key, schedd, ad, submitter_of(ad), ad.integer("JobPrio"), volatile, now.mono)
+        shape.weight = max(1.0, min(ad.real("RequestCpus"), 1e6))
+        schedd.shapes[told.id] = shape
+        market.account(shape.submitter, now)
+    if told.id not in schedd.shapes:
+        return
+    if told.first is None:
+        withdraw(market, schedd, [told.id])
+    else:
+        schedd.shapes[told.id].idle, schedd.shapes[told.id].first = told.idle, told.first

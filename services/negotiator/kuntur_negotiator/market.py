@@ -1,0 +1,142 @@
+"""All that the negotiator knows, and the questions that each of its decisions asks of it."""
+
+import contextlib
+import itertools
+import math
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+
+from kuntur_bus.clock import Now
+from kuntur_bus.feeds import RETRY_S
+from kuntur_classad import ClassAd
+from kuntur_config.groups import Group
+from kuntur_negotiator.accounts import Account, Accounts
+from kuntur_negotiator.matchmaker import Placement, ShapeKey, SlotKey
+from kuntur_negotiator.schedds import Offered, Schedd, Shape
+from kuntur_negotiator.settings import Settings
+from kuntur_negotiator.shares import Claimant, divide
+from kuntur_negotiator.supply import Supply, with_resources
+from kuntur_negotiator.usage import Usage
+from kuntur_proto.jobs import Resources
+from kuntur_proto.matching import MAX_WEIGHT, Charge
+from kuntur_proto.reasons import clip
+
+_SLOT_KEPT_S = 3 * RETRY_S
+_MAX_LIMITS = 100
+
+
+class Market:
+    def __init__(self, settings: Settings, accounts: Accounts, epoch: int) -> None:
+        self.settings = settings
+        self.accounts = accounts
+        self.epoch = epoch
+        self.supply = Supply(settings)
+        self.usage = Usage(settings.groups)
+        self.schedds: dict[str, Schedd] = {}
+        self.must_save = False
+        """Nothing may go out before the accounts are stored."""
+        self.made: dict[tuple[ShapeKey, SlotKey, Resources, Charge], tuple[str, Offered]] = {}
+        """The offers that have yet to be sent."""
+        self._offer_ids = (f"{epoch}.{number}" for number in itertools.count(1))
+        self._quotas: tuple[float, dict[Group, float]] | None = None
+
+    def configure(self, settings: Settings) -> None:
+        self.settings = self.accounts.settings = settings
+        self.supply.configure(settings)
+        self.usage.set_groups(settings.groups)
+        self._quotas = None
+
+    def shapes(self) -> Iterator[Shape]:
+        """Of the schedds that tell apart all that machines look at."""
+        for schedd in self.schedds.values():
+            if self.supply.reads <= schedd.shaped_by:
+                yield from schedd.shapes.values()
+
+    @property
+    def quotas(self) -> dict[Group, float]:
+        capacity, settings = self.supply.capacity, self.settings
+        if self._quotas is None or self._quotas[0] != capacity:
+            quotas = settings.groups.quotas(capacity, oversubscribe=settings.oversubscribe)
+            self._quotas = capacity, quotas
+        return self._quotas[1]
+
+    def account(self, submitter: str, now: Now) -> Account:
+        """Brought up to date."""
+        return self.accounts.advance(submitter, self.usage.of(submitter), now.wall)
+
+    def effective_priority(self, submitter: str, now: Now) -> float:
+        return self.account(submitter, now).real_priority * self.accounts.factor(submitter)
+
+    def dues(self, amount: float, waiting: Iterable[Shape], now: Now) -> dict[str, float]:
+        """Each submitter's fair part of the amount, given what they hold and wait for."""
+        wants = dict(self.usage.by_submitter)
+        for shape in waiting:
+            asked = shape.unserved * shape.weight if shape.contends else 0.0
+            wants[shape.submitter] = wants.get(shape.submitter, 0.0) + asked
+        claimants = []
+        for name, wanted in wants.items():
+            account, group = self.account(name, now), self.settings.groups.find(name)
+            capped = min(wanted, account.ceiling or math.inf)
+            factor = self.accounts.factor(name)
+            claimants.append(
+                Claimant(name, group, capped, account.floor, factor, account.real_priority)
+            )
+        return divide(amount, claimants, self.settings.groups, self.quotas)
+
+    def charge(self, shape: Shape, slot: ClassAd, takes: Resources, now: Now) -> Charge:
+        weight = self.supply.weight(with_resources(slot, takes), now.wall)
+        limits = shape.ad.string("ConcurrencyLimits", target=slot, now=now.wall)
+        return Charge(shape.submitter, weight, _parse_limits(limits))
+
+    def hold(self, schedd: Schedd, charge: Charge, claims: int, now: Now) -> None:
+        """A negative number gives claims back."""
+        self.account(charge.submitter, now)
+        self.usage.add(charge, claims)
+        schedd.claims += claims
+
+    def offer(self, shape: Shape, placement: Placement, charge: Charge, now: Now) -> None:
+        schedd, key = shape.schedd, (shape.key, *placement, charge)
+        if key not in self.made:
+            offered = Offered(shape, *placement, charge, schedd.sent + 1, now.mono + _SLOT_KEPT_S)
+            id = next(self._offer_ids)
+            self.made[key], schedd.offers[id] = (id, offered), offered
+        self.made[key][1].count += 1
+        shape.offered += 1
+        shape.weight, shape.waiting_since, shape.contends = charge.weight, now.mono, True
+        self.supply.offer(*placement, 1)
+        self.hold(schedd, charge, 1, now)
+        for name, _ in charge.limits:
+            names = self.accounts.books.limit_holders.setdefault(schedd.name, [])
+            if name not in names:
+                names.append(name)
+                self.must_save = True
+
+    def free_slot(self, offered: Offered) -> None:
+        if offered.frees_slot_at is not None:
+            offered.frees_slot_at = None
+            self.supply.offer(offered.slot, offered.takes, -offered.count)
+
+    def settle(self, schedd: Schedd, id: str, now: Now) -> Offered:
+        offered = schedd.offers.pop(id)
+        offered.shape.offered -= offered.count
+        self.free_slot(offered)
+        self.hold(schedd, offered.charge, -offered.count, now)
+        return offered
+
+    def reconsider(self, shape: Shape) -> None:
+        """Its matches are worked out afresh, if they are wanted again."""
+        self.supply.free.forget(shape.key)
+        self.supply.empty.forget(shape.key)
+
+
+@lru_cache(maxsize=1024)
+def _parse_limits(text: str) -> tuple[tuple[str, float], ...]:
+    """`licence, database:3`. An amount that is no positive number counts as 1."""
+    amounts: dict[str, float] = {}
+    for word in clip(text).lower().replace(",", " ").split()[:_MAX_LIMITS]:
+        name, _, written = word.partition(":")
+        amount = 1.0
+        with contextlib.suppress(ValueError):
+            amount = float(written) if float(written) > 0 else 1.0
+        amounts[name] = min(amounts.get(name, 0.0) + amount, MAX_WEIGHT)
+    return tuple(sorted(amounts.items()))

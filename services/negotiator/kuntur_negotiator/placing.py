@@ -1,0 +1,97 @@
+"""Who gets the free slots, and who must give claims back as their jobs end."""
+
+import heapq
+import math
+from collections import deque
+from collections.abc import Sequence
+
+from kuntur_bus.clock import Now
+from kuntur_bus.feeds import RETRY_S
+from kuntur_classad import Expr
+from kuntur_negotiator.caps import cap_reached
+from kuntur_negotiator.market import Market
+from kuntur_negotiator.schedds import Shape
+from kuntur_negotiator.usage import EPSILON
+
+MAX_PLACEMENTS = 2000
+"""In one step, so that the first offers go out while the rest are being made."""
+
+
+def in_order(shapes: Sequence[Shape]) -> dict[str, deque[Shape]]:
+    """Each submitter's shapes: the highest priority first, and then the oldest."""
+    lines: dict[str, deque[Shape]] = {}
+    for shape in sorted(shapes, key=lambda shape: (-shape.priority, shape.first)):
+        lines.setdefault(shape.submitter, deque()).append(shape)
+    return lines
+
+
+def place(market: Market, waiting: Sequence[Shape], now: Now) -> bool:
+    """The submitter who has the least of their due goes next. Returns whether it got to the end.
+
+    A slot that nobody under their due can use goes to whoever can, so none stands idle.
+    """
+    has_room = market.supply.free.table.keys
+    if not has_room:
+        return True
+    lines, dues = in_order(waiting), market.dues(market.supply.capacity, waiting, now)
+    floors = {name: market.account(name, now).floor for name in lines}
+    priorities = {name: market.effective_priority(name, now) for name in lines}
+
+    def turn(name: str) -> tuple[bool, float, float, str]:
+        used = market.usage.of(name)
+        # Counting half of the next unit rounds shares without favouring small or large ones.
+        filled = (used + 0.5) / dues[name] if dues[name] else math.inf
+        return used >= floors[name], filled, priorities[name], name
+
+    turns, placed = sorted(map(turn, lines)), 0
+    while turns and has_room and placed < MAX_PLACEMENTS:
+        *_, name = heapq.heappop(turns)
+        line = lines[name]
+        served = _place_one(market, line[0], now)
+        placed += served
+        if not served or not line[0].unserved:
+            line.popleft()
+        if line:
+            heapq.heappush(turns, turn(name))
+    return placed < MAX_PLACEMENTS
+
+
+def _place_one(market: Market, shape: Shape, now: Now) -> bool:
+    supply = market.supply
+    while placement := supply.free.best(shape.key, shape.ad, now.wall, shape.barred):
+        charge = market.charge(shape, supply.slots[placement.slot].ad, placement.takes, now)
+        cap = cap_reached(market, shape, charge, now)
+        if cap is None:
+            market.offer(shape, placement, charge, now)
+            return True
+        by_machine = isinstance(shape.ad.get("ConcurrencyLimits"), Expr)
+        if not (by_machine and cap.cause == "concurrency_limit"):
+            return False
+        shape.barred[placement.slot] = now.mono + RETRY_S
+    return False
+
+
+def set_allowances(market: Market, waiting: Sequence[Shape], now: Now) -> None:
+    """Divides what is in use, since memory or requirements may keep that below the pool's size."""
+    dues = market.dues(market.usage.total, waiting, now)
+    kept = {
+        name: math.floor(dues[name] + EPSILON) / used
+        for name, used in market.usage.by_submitter.items()
+        if used > dues[name] + EPSILON
+    }
+    by_limit = {
+        name: market.settings.limit(name).most / used
+        for name, used in market.usage.by_limit.items()
+        if used > market.settings.limit(name).most + EPSILON
+    }
+    for schedd in market.schedds.values():
+        held: dict[str, float] = {}
+        parts: dict[str, float] = {}
+        for charge, claims in schedd.held.items() if kept or by_limit else ():
+            name = charge.submitter
+            held[name] = held.get(name, 0.0) + claims * charge.weight
+            lowered = (by_limit.get(limit, 1.0) for limit, _ in charge.limits)
+            parts[name] = min(parts.get(name, 1.0), kept.get(name, 1.0), *lowered)
+        allowances = {name: round(held[name] * part, 3) for name, part in parts.items() if part < 1}
+        if allowances != schedd.allowances:
+            schedd.allowances, schedd.news = allowances, True

@@ -1,0 +1,191 @@
+"""Keeping a slot for one shape while it empties: after a preemption, or for a large job."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from kuntur_bus.clock import Now
+from kuntur_bus.feeds import RETRY_S
+from kuntur_classad import matches
+from kuntur_negotiator import preemption
+from kuntur_negotiator.caps import cap_reached
+from kuntur_negotiator.market import Market
+from kuntur_negotiator.matchmaker import Placement, fit
+from kuntur_negotiator.placing import in_order
+from kuntur_negotiator.preemption import Victim
+from kuntur_negotiator.schedds import Shape
+from kuntur_negotiator.supply import Standing, as_if_empty
+from kuntur_negotiator.usage import EPSILON
+from kuntur_proto.jobs import Resources
+from kuntur_proto.matching import MakeRoom
+from kuntur_proto.reasons import clip
+from kuntur_proto.slots import resources_of
+from kuntur_proto.subjects import Address, Role
+
+_MAX_SEARCHES = 20
+"""In one look. Each may go through all the pool's claims."""
+
+
+@dataclass(slots=True, eq=False)
+class Reservation:
+    shape: Shape
+    slot: Standing
+    since: float
+    victims: list[Victim]
+    """Without any, the slot's jobs run to their ends."""
+    tell_at: float = 0.0
+
+
+class Room:
+    def __init__(self, market: Market) -> None:
+        self.reservations: list[Reservation] = []
+        self._market = market
+        self._searched: dict[Shape, None] = {}
+        """Since the last look that got through all shapes."""
+
+    def of(self, shape: Shape) -> list[Reservation]:
+        return [reservation for reservation in self.reservations if reservation.shape is shape]
+
+    def hand_over(self, now: Now) -> bool:
+        """Offers each slot that has room by now, and lets go of those that are kept in vain.
+
+        Returns whether any slot is open to all again.
+        """
+        before = len(self.reservations)
+        for reservation in list(self.reservations):
+            if not self._still_waits(reservation, now):
+                self.reservations.remove(reservation)
+                self._market.supply.withhold(reservation.slot, False)
+        return len(self.reservations) < before
+
+    def look(self, waiting: Sequence[Shape], now: Now) -> None:
+        """Makes reservations for shapes that no free slot suits."""
+        market, settings = self._market, self._market.settings
+        may_preempt = settings.preempts and bool(
+            market.supply.ranking or settings.preemption_requirements
+        )
+        overdue = now.mono - settings.reserve_after_s
+        contenders = [shape for shape in waiting if shape.contends]
+        if not may_preempt and not any(shape.waiting_since <= overdue for shape in contenders):
+            return
+        spare = self._spare(waiting, now)
+        lines = in_order(contenders)
+        searches = 0
+        for name in sorted(lines, key=spare.__getitem__):
+            for shape in lines[name]:
+                if shape in self._searched:
+                    continue
+                if (searches := searches + 1) > _MAX_SEARCHES:
+                    return
+                self._searched[shape] = None
+                while may_preempt and self._preempt(shape, spare, now):
+                    pass
+                is_next = shape.priority == lines[name][0].priority
+                if is_next and shape.waiting_since <= overdue and spare[name] < 1 - EPSILON:
+                    self._drain(shape, now)
+        self._searched.clear()
+
+    def messages(self, now: Now) -> list[tuple[Address, MakeRoom]]:
+        """They are repeated for as long as the reservation lasts."""
+        messages = []
+        for reservation in self.reservations:
+            if now.mono < reservation.tell_at:
+                continue
+            reservation.tell_at = now.mono + RETRY_S
+            shape, slot = reservation.shape, reservation.slot
+            startd, whom = Address(Role.STARTD, slot.key.startd), f"a job of {shape.submitter}"
+            for victim in reservation.victims:
+                cause = "the machine ranks higher" if not victim.order[0] else "is due the slot"
+                reason = clip(f"preempted for {whom}, which {cause}")
+                messages.append((startd, MakeRoom((victim.claim,), reason, victim.verdict)))
+            if not reservation.victims:
+                claims = tuple(ad.string("PublicClaimId") for ad in slot.claims.values())
+                messages.append((startd, MakeRoom(claims, clip(f"making room for {whom}"))))
+        return messages
+
+    def _spare(self, waiting: Sequence[Shape], now: Now) -> dict[str, float]:
+        """How far each submitter will be above their due once the reservations are through."""
+        market = self._market
+        # A slot may be on offer before its last holder has said that it is given back.
+        held = sum(
+            c.weight * n for schedd in market.schedds.values() for c, n in schedd.held.items()
+        )
+        dues = market.dues(held, waiting, now)
+        spare = {name: market.usage.of(name) - due for name, due in dues.items()}
+        for reservation in self.reservations:
+            _account_for(reservation, spare)
+        return spare
+
+    def _preempt(self, shape: Shape, spare: dict[str, float], now: Now) -> bool:
+        if len(self.of(shape)) >= min(shape.unserved, _MAX_SEARCHES):
+            return False
+        found = preemption.find(self._market, shape, spare, now)
+        if found is None or self._is_capped(shape, found.slot, now):
+            return False
+        _account_for(self._reserve(shape, found.slot, found.victims, now), spare)
+        return True
+
+    def _drain(self, shape: Shape, now: Now) -> None:
+        """Only for a job that the end of no single claim would make room for."""
+        supply, budget = self._market.supply, self._market.settings.max_reserved
+        if self.of(shape) or sum(not kept.victims for kept in self.reservations) >= budget:
+            return
+        rows = supply.empty.matching(shape.ad, None, now.wall).tolist()
+        slots = [supply.slots[supply.empty.table.keys[row]] for row in rows]
+        slots = [s for s in slots if s.claims and not s.withheld and s.key not in shape.barred]
+        if any(_one_end_is_enough(shape, slot, now) for slot in slots):
+            return
+        for slot in sorted(slots, key=lambda slot: len(slot.claims)):
+            if slot.ad.string("State") == "Unclaimed" and not self._is_capped(shape, slot, now):
+                self._reserve(shape, slot, [], now)
+                return
+
+    def _reserve(
+        self, shape: Shape, slot: Standing, victims: list[Victim], now: Now
+    ) -> Reservation:
+        self._market.supply.withhold(slot, True)
+        self.reservations.append(Reservation(shape, slot, now.mono, victims))
+        shape.diagnosed_at = None
+        return self.reservations[-1]
+
+    def _is_capped(self, shape: Shape, slot: Standing, now: Now) -> bool:
+        """Whether the job could not have the slot even if it were empty."""
+        market, empty = self._market, as_if_empty(slot.ad)
+        takes = fit(shape.ad, empty, now.wall)
+        if isinstance(takes, str) or not matches(shape.ad, empty, now=now.wall):
+            return True
+        return bool(cap_reached(market, shape, market.charge(shape, empty, takes, now), now))
+
+    def _still_waits(self, reservation: Reservation, now: Now) -> bool:
+        market, shape, slot = self._market, reservation.shape, reservation.slot
+        if not shape.unserved or market.supply.slots.get(slot.key) is not slot:
+            return False
+        if self._is_capped(shape, slot, now):
+            return False
+        free = slot.free_ad()
+        if slot.is_open and matches(shape.ad, free, now=now.wall):
+            takes = fit(shape.ad, free, now.wall)
+            if isinstance(takes, Resources):
+                charge = market.charge(shape, free, takes, now)
+                market.offer(shape, Placement(slot.key, takes), charge, now)
+                return False
+        open_claims = {ad.string("PublicClaimId") for ad in slot.claims.values()}
+        awaited = {victim.claim for victim in reservation.victims} or open_claims
+        if awaited & open_claims and now.mono < reservation.since + market.settings.reserve_for_s:
+            return True
+        # Another slot gets the next try.
+        shape.barred[slot.key] = now.mono + max(market.settings.reserve_after_s, RETRY_S)
+        return False
+
+
+def _account_for(reservation: Reservation, spare: dict[str, float]) -> None:
+    shape = reservation.shape
+    spare[shape.submitter] = spare.get(shape.submitter, 0.0) + shape.weight
+    for victim in reservation.victims:
+        spare[victim.submitter] = spare.get(victim.submitter, 0.0) - victim.weight
+
+
+def _one_end_is_enough(shape: Shape, slot: Standing, now: Now) -> bool:
+    if not slot.ad.boolean("PartitionableSlot"):
+        return True
+    sizes = {resources_of(claimed) for claimed in slot.claims.values()}
+    return any(isinstance(fit(shape.ad, slot.free_ad(size), now.wall), Resources) for size in sizes)

@@ -1,0 +1,77 @@
+"""The negotiator's view of each schedd: its shapes, what it holds, and the offers it has."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from kuntur_classad import ClassAd
+from kuntur_negotiator.matchmaker import ShapeKey, SlotKey
+from kuntur_proto.jobs import JobId, Resources
+from kuntur_proto.matching import Charge, Offer
+
+
+@dataclass(slots=True, eq=False)
+class Shape:
+    key: ShapeKey
+    schedd: "Schedd"
+    ad: ClassAd
+    submitter: str
+    priority: int
+    volatile: bool
+    waiting_since: float
+    """Since it was last offered anything."""
+    idle: int = 0
+    first: JobId = field(default_factory=lambda: JobId(0, 0))
+    offered: int = 0
+    weight: float = 1.0
+    """Of one of its jobs, as far as is known."""
+    contends: bool = True
+    """As last diagnosed: it could run if others made way."""
+    barred: dict[SlotKey, float] = field(default_factory=dict)
+    """The slots that are not offered to it, each until a time."""
+    refusals: int = 0
+    refusal: str = ""
+    reason: str = ""
+    """As told to the schedd."""
+    diagnosed_at: float | None = None
+
+    @property
+    def unserved(self) -> int:
+        return max(0, self.idle - self.offered)
+
+
+@dataclass(slots=True, eq=False)
+class Offered:
+    shape: Shape
+    slot: SlotKey
+    takes: Resources
+    charge: Charge
+    number: int
+    """Of the message that carries it."""
+    frees_slot_at: float | None
+    """The slot is not kept for a schedd that does not answer, but the charge stands."""
+    count: int = 0
+
+
+@dataclass(slots=True, eq=False)
+class Schedd:
+    name: str
+    epoch: int = 0
+    shaped_by: frozenset[str] = frozenset()
+    shapes: dict[int, Shape] = field(default_factory=dict)
+    held: Counter[Charge] = field(default_factory=Counter)
+    offers: dict[str, Offered] = field(default_factory=dict)
+    claims: int = 0
+    """Held or on offer."""
+    max_claims: int | None = None
+    confirmed: bool = False
+    """It ignores earlier negotiators, so `held` and `offers` are all that it can be using."""
+    silent_since: float | None = None
+    sent: int = 0
+    acknowledged: int = 0
+    send_at: float = 0.0
+    ask_at: float = 0.0
+    allowances: dict[str, float] = field(default_factory=dict)
+    news: bool = True
+    """Whether there is something to tell it. What follows is that."""
+    fresh: list[Offer] = field(default_factory=list)
+    reasons: dict[int, str] = field(default_factory=dict)
