@@ -47,7 +47,7 @@ class DeviceSet:
         """The attributes of a slot that owns these: an ad for each, and what they share."""
         name, ads = self.stock.name, [device_ad(self.stock, device) for device in devices]
         attributes = self.available(self.online(devices))
-        attributes[f"TotalSlotAvailable{name}"] = attributes[f"Available{name}"]
+        attributes[f"TotalAvailable{name}"] = attributes[f"Available{name}"]
         if not devices:
             return attributes
         attributes[f"Assigned{name}"] = ",".join(devices)
