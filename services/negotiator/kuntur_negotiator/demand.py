@@ -102,8 +102,8 @@ def _settle(market: Market, schedd: Schedd, demand: Demand, now: Now) -> None:
 
 def _on_shape(market: Market, schedd: Schedd, told: ShapeDemand, now: Now) -> None:
     if (ad := told.ad) is not None and told.id not in schedd.shapes:
-        key, volatile = ShapeKey(schedd.name, told.id), ad.references(ad).volatile
-        shape = Shape(key, schedd, ad, submitter_of(ad), ad.integer("JobPrio"), volatile, now.mono)
+        key = ShapeKey(schedd.name, told.id)
+        shape = Shape(key, schedd, ad, submitter_of(ad), ad.integer("JobPrio"), now.mono)
         shape.weight = max(1.0, min(ad.real("RequestCpus"), 1e6))
         schedd.shapes[told.id] = shape
         market.account(shape.submitter, now)

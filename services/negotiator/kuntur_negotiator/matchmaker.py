@@ -6,7 +6,7 @@ have changed, and keeps its best few in a heap.
 
 import heapq
 import itertools
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Set
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -72,13 +72,14 @@ class Matchmaker:
         self._arrivals = np.zeros(0, np.int64)
         """By row."""
 
-    def set_slot(self, key: SlotKey, ad: ClassAd | None) -> None:
+    def set_slot(self, key: SlotKey, ad: ClassAd | None, only: Set[str] | None = None) -> None:
+        """`only`: the attributes that may have changed, in lower case."""
         table = self.table
         known = self._changes.pop(key, None) is not None
         if ad is not None:
             self._last_change += 1
             self._changes[key] = self._last_change
-            table.put(key, ad)
+            table.put(key, ad, only)
             if not known:
                 self._arrivals = grown(self._arrivals, len(table))
                 self._arrivals[len(table) - 1] = self._last_change

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from kuntur_classad import ClassAd
+from kuntur_classad import ClassAd, Expr
 from kuntur_negotiator.matchmaker import ShapeKey, SlotKey
 from kuntur_proto.jobs import JobId, Resources
 from kuntur_proto.matching import Charge, Offer
@@ -16,7 +16,6 @@ class Shape:
     ad: ClassAd
     submitter: str
     priority: int
-    volatile: bool
     waiting_since: float
     """Since it was last offered anything."""
     idle: int = 0
@@ -33,6 +32,10 @@ class Shape:
     reason: str = ""
     """As told to the schedd."""
     diagnosed_at: float | None = None
+
+    @property
+    def volatile(self) -> bool:
+        return any(isinstance(v, Expr) and v.references().volatile for v in self.ad.values())
 
     @property
     def unserved(self) -> int:

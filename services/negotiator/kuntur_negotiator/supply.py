@@ -120,7 +120,7 @@ class Supply:
             # The slot may have gone and come again since the offer.
             offered = minus(slot.offered, takes, -count)
             slot.offered = offered if offered.cpus > 0 else _NOTHING
-            self._publish(slot)
+            self._publish(slot, {name.lower() for name in as_attributes(takes)})
 
     def withhold(self, slot: Standing, withheld: bool) -> None:
         slot.withheld = withheld
@@ -172,8 +172,9 @@ class Supply:
         self.capacity += weight - slot.weight
         slot.weight = weight
 
-    def _publish(self, slot: Standing) -> None:
-        self.free.set_slot(slot.key, slot.free_ad() if slot.is_open and not slot.withheld else None)
+    def _publish(self, slot: Standing, only: set[str] | None = None) -> None:
+        on_offer = slot.is_open and not slot.withheld
+        self.free.set_slot(slot.key, slot.free_ad() if on_offer else None, only)
 
     def _learn(self, names: frozenset[str], found: References) -> None:
         if found.dynamic or not names <= self.reads:

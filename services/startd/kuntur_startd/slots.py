@@ -160,7 +160,9 @@ class Slots:
         for resource in plan.devices:
             devices = self._free_devices(slot, resource)
             free[resource] = len(devices)
-            own |= self.machine.device_sets[resource].available(devices)
+            device_set = self.machine.device_sets[resource]
+            own |= device_set.available(devices)
+            own |= {f"Total{n}": v for n, v in device_set.available(plan.devices[resource]).items()}
         own |= _amounts(free, plan.amounts)
         return self._facts.add_addressed(ClassAd(own | slot.attributes, parent=slot.base))
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from kuntur_classad import UNDEFINED, ClassAd, Expr, InputError, Value, is_true
+from kuntur_classad import UNDEFINED, ClassAd, Expr, InputError, Stored, Value, is_true
 from kuntur_classad.scope import SCOPE_WORDS
 from kuntur_classad.syntax import Chain, Literal, Node, Unary, attribute_of, without_parens
 from kuntur_negotiator.columns import vectors
@@ -115,10 +115,9 @@ class Evaluation:
             results.reserve(len(column.inputs))
             wanted = np.zeros(len(results.known), bool)
             wanted[codes] = True
-            for code in np.flatnonzero(wanted & ~results.known).tolist():
-                pairs = zip(column.names, column.inputs[code], strict=True)
-                slot = ClassAd({name: value for name, value in pairs if value is not None})
-                results.set(code, self._plain(expression, in_slot, slot))
+            missing = np.flatnonzero(wanted & ~results.known).tolist()
+            slots = (_ad(column.names, column.inputs[code]) for code in missing)
+            results.set(missing, (self._plain(expression, in_slot, slot) for slot in slots))
         vector = results.vector(codes)
         if vector.states is not None and np.any(vector.states == IS_OTHER):
             raise NotNumericError
@@ -162,28 +161,33 @@ class Evaluation:
         return ads if rows is None else [ads[row] for row in rows.tolist()]
 
 
+def _ad(names: tuple[str, ...], values: tuple[Stored | None, ...]) -> ClassAd:
+    return ClassAd({n: value for n, value in zip(names, values, strict=True) if value is not None})
+
+
 @lru_cache(maxsize=8192)
 def _plan(expression: Expr) -> Plan:
     try:
-        return _compile(expression.tree, lambda: expression)
+        return _compile(expression.tree, expression)
     except InputError:
         return lambda evaluation, *where: evaluation.by_distinct_input(expression, *where)
 
 
-def _compile(node: Node, whole: Callable[[], Expr] | None = None) -> Plan:
+def _compile(node: Node, expression: Expr | None = None) -> Plan:
     node = without_parens(node)
     numeric = _numeric(node)
     if numeric and isinstance(node, Literal):
         return numeric
-    as_expression = lru_cache(1)(whole or (lambda: Expr.from_tree(node)))
 
     def plan(evaluation: Evaluation, in_slot: bool, rows: Rows) -> Vector:
+        nonlocal expression
         if numeric:
             try:
                 return numeric(evaluation, in_slot, rows)
             except NotNumericError:
                 pass
-        return evaluation.by_distinct_input(as_expression(), in_slot, rows)
+        expression = expression or Expr.from_tree(node)
+        return evaluation.by_distinct_input(expression, in_slot, rows)
 
     return plan
 

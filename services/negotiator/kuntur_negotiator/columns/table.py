@@ -1,12 +1,14 @@
 """Slot ads by column. A column is made when an expression first asks for it."""
 
-from collections.abc import Hashable
+import operator
+from collections.abc import Hashable, Iterable, Set
+from functools import reduce
 from typing import Generic, TypeVar
 
 import numpy as np
 
 from kuntur_classad import UNDEFINED, ClassAd, Expr, References, Stored
-from kuntur_negotiator.columns.vectors import IS_NUMBER, Array, Vector, classify
+from kuntur_negotiator.columns.vectors import Array, Vector, classify
 
 Key = TypeVar("Key", bound=Hashable)
 Rows = Array | None
@@ -41,24 +43,23 @@ class Column:
 
     def __init__(self, names: tuple[str, ...], ads: list[ClassAd]) -> None:
         self.names = names
-        self.inputs: list[tuple[Stored | None, ...]] = []
-        """By code."""
         self.results: dict[Hashable, Results] = {}
         """What was computed from these inputs, for whoever asks again."""
-        self._known: dict[tuple[object, ...], int] = {}
-        self.codes = np.array([self._code(ad) for ad in ads], np.intp)
+        values = [[ad.lookup(name) for ad in ads] for name in names]
+        # 1, 1.0 and true are equal to Python, but not to =?=.
+        keys = list(zip(*values, *(map(type, each) for each in values), strict=True))
+        self._known = {key: code for code, key in enumerate(dict.fromkeys(keys))}
+        self.inputs: list[tuple[Stored | None, ...]] = [key[: len(names)] for key in self._known]
+        """By code."""
+        self.codes = np.fromiter(map(self._known.__getitem__, keys), np.intp, len(keys))
 
     def put(self, row: int, ad: ClassAd) -> None:
-        self.codes = grown(self.codes, row + 1)
-        self.codes[row] = self._code(ad)
-
-    def _code(self, ad: ClassAd) -> int:
         values = tuple(map(ad.lookup, self.names))
-        # 1, 1.0 and true are equal to Python, but not to =?=.
         code = self._known.setdefault((*values, *map(type, values)), len(self.inputs))
         if code == len(self.inputs):
             self.inputs.append(values)
-        return code
+        self.codes = grown(self.codes, row + 1)
+        self.codes[row] = code
 
 
 class Results:
@@ -77,12 +78,15 @@ class Results:
         self.known, self.values = grown(self.known, size), grown(self.values, size)
         self.states = grown(self.states, size)
 
-    def set(self, code: int, value: object) -> None:
-        state, number, kind = classify(value)
-        self.known[code], self.values[code], self.states[code] = True, number, state
-        self.count += 1
-        self.types, self.bound = self.types | kind, max(self.bound, abs(number))
-        self.all_numbers &= state == IS_NUMBER
+    def set(self, codes: list[int], values: Iterable[object]) -> None:
+        if not codes:
+            return
+        states, numbers, types = zip(*map(classify, values), strict=True)
+        self.known[codes], self.values[codes], self.states[codes] = True, numbers, states
+        self.count += len(codes)
+        self.types = reduce(operator.or_, types, self.types)
+        self.bound = max(self.bound, *map(abs, numbers))
+        self.all_numbers &= not any(states)
 
     def vector(self, codes: Array) -> Vector:
         """Its states may include IS_OTHER."""
@@ -108,10 +112,13 @@ class Attribute(Column):
         self.absent: int | None = None
         """The code of the rows that lack the attribute."""
         super().__init__((name,), ads)
+        self._note_new_codes()
         self._numbers = self.literals.values.take(self.codes)
 
     def put(self, row: int, ad: ClassAd) -> None:
         super().put(row, ad)
+        if len(self.inputs) > self.literals.count:
+            self._note_new_codes()
         self._numbers = grown(self._numbers, row + 1)
         self._numbers[row] = self.literals.values[self.codes[row]]
 
@@ -119,19 +126,19 @@ class Attribute(Column):
         """Only for a column whose literals are all numbers."""
         return Vector(self._numbers[rows], self.literals.types, self.literals.bound)
 
-    def _code(self, ad: ClassAd) -> int:
-        code = super()._code(ad)
-        if code == self.literals.count:
-            (value,) = self.inputs[code]
-            self.literals.reserve(code + 1)
-            self.literals.set(code, UNDEFINED if value is None else value)
+    def _note_new_codes(self) -> None:
+        first = self.literals.count
+        values = [value for (value,) in self.inputs[first:]]
+        self.literals.reserve(len(self.inputs))
+        codes = list(range(first, len(self.inputs)))
+        self.literals.set(codes, (UNDEFINED if value is None else value for value in values))
+        for code, value in enumerate(values, first):
             if value is None:
                 self.absent = code
             elif isinstance(value, Expr):
                 self.expressions[code] = value
                 self.reads = _union(self.reads, value.references())
                 self.is_random |= is_random(value)
-        return code
 
 
 class Table(Generic[Key]):
@@ -146,11 +153,14 @@ class Table(Generic[Key]):
     def __len__(self) -> int:
         return len(self.ads)
 
-    def put(self, key: Key, ad: ClassAd) -> None:
-        """Call it again whenever the ad has changed."""
+    def put(self, key: Key, ad: ClassAd, only: Set[str] | None = None) -> None:
+        """Call it again whenever the ad has changed, with the names that may have, if known."""
+        only = only if key in self.rows else None
         row = self.rows.setdefault(key, len(self.ads))
         self.ads[row : row + 1], self.keys[row : row + 1] = [ad], [key]
         for column in list(self._columns.values()):
+            if only is not None and only.isdisjoint(column.names):
+                continue
             column.put(row, ad)
             # Values that no row has any more are shed by starting afresh.
             if len(column.inputs) > 2 * len(self.ads) + 1000:
