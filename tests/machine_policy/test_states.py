@@ -1,0 +1,243 @@
+"""The table of transitions, on the startd's core."""
+
+import pytest
+
+from kuntur_proto import claims
+from kuntur_proto.claims import Started
+from kuntur_proto.jobs import Evicted, Exited, Failed
+from kuntur_startd.policy.readings import Reading
+from kuntur_startd.policy.scene import Scene
+
+PAUSING = "WANT_SUSPEND = True\nSUSPEND = DiskUsage == 1\nCONTINUE = DiskUsage == 2\n"
+
+
+@pytest.mark.parametrize(
+    "config", ["", "use POLICY : ALWAYS_RUN_JOBS", "SUSPEND = LoadAvg > 1\nPREEMPT = 1 > 2"]
+)
+def test_rules_that_can_never_act_are_never_evaluated(make_node, monkeypatch, config):
+    node = make_node(config)
+    monkeypatch.setattr(Scene, "of", lambda *_: pytest.fail("a rule was evaluated"))
+    job = node.start()
+    node.wait(10)
+    assert job.phase == "Claimed/Busy"
+    result = job.end()
+    assert (result.outcome, result.claim_closed, job.phase) == (Exited(), False, "Claimed/Idle")
+
+
+@pytest.mark.parametrize("rule", ["NoSuchAttribute > 1", '"text" > 1', "MemoryUsage > 1"])
+def test_a_rule_that_is_undefined_or_an_error_does_not_act(make_node, rule):
+    node = make_node(f"PREEMPT = {rule}")
+    job = node.start("MemoryUsage = 9000")  # from an earlier run
+    node.wait(5)
+    assert job.phase == "Claimed/Busy"
+
+
+def test_preempt_retires_vacates_and_kills_so_as_to_end_with_the_retirement(make_node):
+    node = make_node("PREEMPT = DiskUsage == 1\nMaxJobRetirementTime = 60\nMaxVacateTime = 20")
+    job = node.start()
+    job.use(disk_kib=1)
+    node.wait(1)
+    assert job.phase == "Claimed/Retiring"
+    job.use(disk_kib=2)
+    node.wait(37)
+    assert (job.phase, job.halts) == ("Claimed/Retiring", [])
+    node.wait(1)
+    assert (job.phase, job.halts) == ("Preempting/Vacating", [20])
+    node.wait(20)
+    assert (job.phase, job.halts) == ("Preempting/Killing", [20, 0])
+    result = job.end()
+    assert result.outcome.reason == "the PREEMPT rule of slot1_1@node was true"
+    assert result.outcome.verdict.values == (("TARGET.DiskUsage", "1"),)
+    assert result.outcome.verdict.place.endswith("site.conf:1")
+    assert (result.claim_closed, job.phase) == (True, None)
+
+
+def test_a_job_that_finishes_while_retiring_keeps_its_result_and_ends_the_claim(make_node):
+    node = make_node("PREEMPT = True\nWANT_HOLD = True\nMaxJobRetirementTime = 9000")
+    job = node.start()
+    node.wait(2)
+    result = job.end()
+    assert (result.outcome, result.claim_closed) == (Exited(), True)
+
+
+@pytest.mark.parametrize(
+    ("config", "attributes", "halts"),
+    [
+        ("", "", [600]),
+        ("WANT_VACATE = False", "", [0]),
+        ("KILL = $(ActivityTimer) > 1", "", [600, 0]),
+        ("", "JobMaxVacateTime = 30", [30]),
+        ("", "KillSigTimeout = 40", [40]),
+        ("", "JobMaxVacateTime = 9000", [600]),
+        ("", "JobMaxVacateTime = -1", [0]),
+        ("MaxVacateTime = 1\nMaxJobRetirementTime = 102", "JobMaxVacateTime = 100", [100]),
+        ("MaxJobRetirementTime = 9000", "", []),
+        ("MaxJobRetirementTime = 9000", "MaxJobRetirementTime = 0", [600]),
+        ("", "MaxJobRetirementTime = 9000", [600]),
+        ("WANT_SUSPEND = True", "", []),
+    ],
+)
+def test_the_time_that_a_preempted_job_gets(make_node, config, attributes, halts):
+    node = make_node(f"PREEMPT = True\n{config}")
+    job = node.start(attributes)
+    node.wait(5)
+    assert job.halts == pytest.approx(halts, abs=1)
+
+
+def test_suspension_is_reported_with_its_verdict_and_stops_the_retirement_clock(make_node):
+    node = make_node(PAUSING + "MaxJobRetirementTime = 10\nMaxVacateTime = 0")
+    job = node.start()
+    job.use(disk_kib=1)
+    node.wait(1)
+    assert (job.phase, job.turns) == ("Claimed/Suspended", [True])
+    report = node.reports[-1]
+    assert (report.turns, report.verdict.action, report.verdict.rule) == (1, "suspend", "SUSPEND")
+    assert (
+        job.why().summary
+        == "Job 1.0 is suspended on slot1_1@node, because its SUSPEND rule was true."
+    )
+    node.core.drain("repairs", None, node.now)
+    node.wait(60)
+    job.use(disk_kib=2)
+    node.wait(1)
+    assert (job.phase, job.turns, job.halts) == ("Claimed/Retiring", [True, False], [])
+    assert [r for r in node.reports if isinstance(r, Started)][-1].verdict.rule == "CONTINUE"
+    slot = node.slot(job.slot)
+    assert (slot["TotalJobSuspendTime"], slot["TotalJobRunTime"]) == pytest.approx((61, 1), abs=1)
+    node.wait(10)
+    assert job.halts == [0]
+
+
+def test_preempt_is_heard_while_suspended_and_the_job_is_woken_to_vacate(make_node):
+    node = make_node(PAUSING + 'PREEMPT = Activity == "Suspended" && $(ActivityTimer) > 10')
+    job = node.start()
+    job.use(disk_kib=1)
+    node.wait(10)
+    assert job.phase == "Claimed/Suspended"
+    node.wait(2)
+    assert (job.phase, job.turns) == ("Preempting/Vacating", [True, False])
+
+
+def test_rules_that_contradict_each_other_alternate_slowly(make_node):
+    node = make_node("WANT_SUSPEND = True\nSUSPEND = True")
+    job = node.start()
+    node.wait(20)
+    assert job.turns == [True, False] * 5
+
+
+def test_a_job_is_not_suspended_before_it_has_a_process(make_node):
+    node = make_node("WANT_SUSPEND = True\nSUSPEND = True\nCONTINUE = False")
+    job = node.claim()
+    node.order(claims.Run(job.claim, job.run, job.id, job.ad))
+    node.wait(5)
+    assert job.turns == []
+    assert "is being prepared" in job.why().summary
+
+
+def test_the_schedds_stop_gives_time_to_vacate_once_and_keeps_the_claim(make_node):
+    node = make_node(PAUSING + "MaxJobRetirementTime = 9000")
+    job = node.start()
+    job.use(disk_kib=1)
+    for _ in range(2):
+        node.wait(1)
+        node.order(claims.Stop(job.claim, job.run, "asked"))
+    assert (job.turns, job.halts) == ([True, False], [600])
+    assert job.end().outcome == Evicted("asked")
+    assert job.phase == "Claimed/Idle"
+
+
+@pytest.mark.parametrize(
+    ("config", "reason", "subcode"),
+    [
+        ("", 'the WANT_HOLD rule of slot1_1@node was true: Owner == "ann"', 0),
+        ('WANT_HOLD_REASON = strcat("no ", Owner)\nWANT_HOLD_SUBCODE = 3 + 4', "no ann", 7),
+        ('WANT_HOLD_REASON = "x"\nWANT_HOLD_SUBCODE = -1', "x", 0),
+        ('WANT_HOLD_REASON = "\\377"\nWANT_HOLD_SUBCODE = real("NaN")', None, 0),
+    ],
+)
+def test_want_hold_holds_what_preempt_evicts(make_node, config, reason, subcode):
+    node = make_node(f'PREEMPT = True\nWANT_HOLD = Owner == "ann"\n{config}')
+    job = node.start()
+    node.wait(1)
+    outcome = job.end().outcome
+    assert (type(outcome), outcome.code, outcome.subcode) == (Failed, 21, subcode)
+    assert reason in (None, outcome.reason)
+
+
+@pytest.mark.parametrize(
+    ("usage", "subcode", "line", "seen"),
+    [
+        ({"memory_kib": 200 << 10}, 102, 1, ("TARGET.MemoryUsage", "200")),
+        ({"disk_kib": 2000}, 104, 2, ("TARGET.DiskUsage", "2000")),
+        ({"user_cpu_s": 3, "system_cpu_s": 1}, 101, 3, ("CpusUsage", "2.0")),
+        ({}, 103, 4, ("TARGET.JobState", '"Running"')),
+    ],
+)
+def test_of_several_templates_the_one_that_fired_is_named(make_node, usage, subcode, line, seen):
+    kinds = ("MEMORY_EXCEEDED", "DISK_EXCEEDED", "CPUS_EXCEEDED", "RUNTIME_EXCEEDS(10)")
+    node = make_node("".join(f"use POLICY : HOLD_IF_{kind}\n" for kind in kinds))
+    job = node.start()
+    node.wait(2)
+    assert job.halts == []
+    job.use(**usage)
+    node.wait(1 if usage else 10)
+    outcome = job.end().outcome
+    assert (outcome.code, outcome.subcode) == (21, subcode)
+    assert outcome.verdict.place.endswith(f"site.conf:{line}")
+    assert seen in outcome.verdict.values
+
+
+def test_a_line_that_narrows_a_rule_is_not_passed_over(make_node):
+    node = make_node("PREEMPT = RequestCpus == 1\nPREEMPT = $(PREEMPT) && DiskUsage == 0")
+    job = node.start()
+    node.wait(1)
+    verdict = job.end().outcome.verdict
+    assert verdict.expression == "RequestCpus == 1 && DiskUsage == 0"
+    assert verdict.place.endswith("site.conf:2")
+
+
+def test_limit_job_runtimes_evicts_without_holding(make_node):
+    node = make_node("use POLICY : LIMIT_JOB_RUNTIMES(30)")
+    job = node.start()
+    node.wait(30)
+    assert job.halts == []
+    node.wait(2)
+    assert job.end().outcome.verdict.rule == "PREEMPT"
+
+
+def test_going_over_the_slots_memory_kills_and_holds(make_node):
+    job = make_node("MaxJobRetirementTime = 9000").start("RequestMemory = 100")
+    job.use(memory_kib=128 << 10)
+    assert job.halts == []
+    job.use(memory_kib=(128 << 10) + 1)
+    job.use(memory_kib=500 << 10)
+    outcome = job.end().outcome
+    assert (job.halts, outcome.code, outcome.subcode) == ([0], 34, 102)
+    assert "used 129 MiB of memory, but asked for 100 MiB" in outcome.reason
+
+
+def test_a_reload_reaches_the_jobs_that_are_running(make_node):
+    node = make_node()
+    job = node.start()
+    node.configure("PREEMPT = True")
+    node.wait(1)
+    assert job.phase == "Preempting/Vacating"
+
+
+def test_current_rank_is_the_rank_of_the_slots_job(make_node):
+    node = make_node('RANK = 5 * (Owner == "ann")')
+    assert (node.slot(node.start().slot)["CurrentRank"], node.slot()["CurrentRank"]) == (5, 0)
+
+
+def test_the_owner_takes_no_new_job_and_lets_the_present_one_finish(make_node):
+    node = make_node("IS_OWNER = ClockMin >= 480 && LoadAvg > 0.5")
+    job = node.start()
+    node.core.on_reading(Reading(load=1.0, minute=480, day=1), node.now)
+    node.wait(1)
+    assert (node.phase(), job.phase) == ("Owner/Idle", "Claimed/Busy")
+    assert node.claim() == "slot1@node takes no jobs while its IS_OWNER is true"
+    assert job.end().claim_closed
+    node.core.on_reading(Reading(load=1.0, minute=0, day=2), node.now)
+    node.wait(1)
+    assert node.phase() == "Unclaimed/Idle"
+    assert node.start().phase == "Claimed/Busy"
