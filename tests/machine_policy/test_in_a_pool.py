@@ -55,12 +55,12 @@ def test_the_templates_hold_and_the_slots_memory_is_a_limit(make_pool):
         # A busy test machine may not have two cores to spare.
         + 'CPU_EXCEEDED = (Case == "cpu" && CpusUsage > 0.02)\n'
         + 'MEMORY_EXCEEDED = (Case == "memory" && MemoryUsage > 50)\n'
-        + 'MAX_JOB_RUNTIME = ifThenElse(Case == "time", 2, 9000)\n'
+        + "MAX_JOB_RUNTIME = (Limit ?: 9000)\n"
     )
     cases = {
         "cpu": ("while :; do :; done", "", 21, 101),
         "memory": (HOG, "request_memory = 512", 21, 102),
-        "time": (UNTIL_GO, "", 21, 103),
+        "time": (UNTIL_GO, "+Limit = 2", 21, 103),
         "disk": (f"head -c 3000000 /dev/urandom > big; {UNTIL_GO}", "", 21, 104),
         "hog": (HOG, "", 34, 102),
     }

@@ -47,7 +47,7 @@ def test_preempt_retires_vacates_and_kills_so_as_to_end_with_the_retirement(make
     assert (job.phase, job.halts) == ("Preempting/Killing", [20, 0])
     result = job.end()
     assert result.outcome.reason == "the PREEMPT rule of slot1_1@node was true"
-    assert result.outcome.verdict.values == (("TARGET.DiskUsage", "1"),)
+    assert result.outcome.verdict.values == (("DiskUsage", "1"),)
     assert result.outcome.verdict.place.endswith("site.conf:1")
     assert (result.claim_closed, job.phase) == (True, None)
 
@@ -167,8 +167,8 @@ def test_want_hold_holds_what_preempt_evicts(make_node, config, reason, subcode)
 @pytest.mark.parametrize(
     ("usage", "subcode", "line", "seen"),
     [
-        ({"memory_kib": 200 << 10}, 102, 1, ("TARGET.MemoryUsage", "200")),
-        ({"disk_kib": 2000}, 104, 2, ("TARGET.DiskUsage", "2000")),
+        ({"memory_kib": 200 << 10}, 102, 1, ("MemoryUsage", "200")),
+        ({"disk_kib": 2000}, 104, 2, ("DiskUsage", "2000")),
         ({"user_cpu_s": 3, "system_cpu_s": 1}, 101, 3, ("CpusUsage", "2.0")),
         ({}, 103, 4, ("TARGET.JobState", '"Running"')),
     ],
@@ -241,3 +241,20 @@ def test_the_owner_takes_no_new_job_and_lets_the_present_one_finish(make_node):
     node.wait(1)
     assert node.phase() == "Unclaimed/Idle"
     assert node.start().phase == "Claimed/Busy"
+
+
+def test_the_slots_copy_of_usage_is_fresh_and_a_request_does_not_follow_it(make_node):
+    node = make_node("STARTD_JOB_ATTRS = DiskUsage\nPREEMPT = MY.DiskUsage > TARGET.RequestDisk")
+    job = node.start("DiskUsage = 50; RequestDisk = DiskUsage")
+    job.use(disk_kib=50)
+    node.wait(2)
+    assert job.halts == []
+    job.use(disk_kib=51)
+    node.wait(1)
+    assert job.end().outcome.verdict.values == (("DiskUsage", "51"), ("TARGET.RequestDisk", "50"))
+
+
+def test_the_pool_sees_the_retirement_time_but_not_the_rules(make_node):
+    slot = make_node("MaxJobRetirementTime = 5\nuse POLICY : HOLD_IF_DISK_EXCEEDED").slot()
+    assert slot["MaxJobRetirementTime"] == 5
+    assert "diskusage" not in slot.references(slot).target

@@ -8,7 +8,7 @@ CURE = "For WANT_HOLD to act, the machine's admin can "
 @pytest.mark.parametrize(
     ("config", "obstacles", "cures"),
     [
-        ("", "PREEMPT is false", ["add: PREEMPT = $(PREEMPT) || (DiskUsage > Disk)"]),
+        ("", "PREEMPT is false", ["add: PREEMPT = $(PREEMPT) || DiskUsage > Disk"]),
         ("PREEMPT = Unheard", "PREEMPT is undefined", ["add: PREEMPT ="]),
         ("PREEMPT = True\nWANT_SUSPEND = True", "WANT_SUSPEND is true", ["make WANT_SUSPEND"]),
         (
@@ -32,7 +32,7 @@ def test_it_names_all_that_keeps_want_hold_from_acting(make_node, config, obstac
     why = job.why()
     running = "Job 1.0 is running on slot1_1@node"
     assert why.summary == f"{running}; WANT_HOLD is true, but cannot act while {obstacles}."
-    assert "site.conf:1\n  with Disk = 1024, TARGET.DiskUsage = 5000" in "".join(why.evidence)
+    assert "site.conf:1\n  with Disk = 1024, DiskUsage = 5000" in "".join(why.evidence)
     for advice, cure in zip(why.advice, cures, strict=True):
         assert advice.startswith(CURE + cure)
 

@@ -86,6 +86,7 @@ class Machine:
         ad.update(_resource_attributes(totals, hardware.stocks, sets))
         ad["TotalSlots"] = len(portions)
         policy = Policy.read(config)
+        ad.update(policy.promises())
         plans = tuple(
             _plan(name, number, portion, ad, sets, policy, config)
             for number, portion in enumerate(portions, start=1)

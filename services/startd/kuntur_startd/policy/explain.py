@@ -76,8 +76,9 @@ def _obstacles(scene: Scene, wanted: str) -> list[_Obstacle]:
     if not scene.stint.preempted:
         if not scene.says("PREEMPT"):
             rule = scene.verdict(wanted, "").expression
+            rule = f"({rule})" if "?" in rule.replace("=?=", "") else rule
             clause = f"PREEMPT is {_shown(scene, 'PREEMPT')}"
-            found.append(_Obstacle(clause, "PREEMPT", f"add: PREEMPT = $(PREEMPT) || ({rule})"))
+            found.append(_Obstacle(clause, "PREEMPT", f"add: PREEMPT = $(PREEMPT) || {rule}"))
         if scene.tenure.phase is not Phase.SUSPENDED and scene.says("WANT_SUSPEND"):
             cure = "make WANT_SUSPEND false for such a job."
             found.append(_Obstacle("WANT_SUSPEND is true", "WANT_SUSPEND", cure))

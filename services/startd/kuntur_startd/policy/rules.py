@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Self
 
@@ -29,19 +29,16 @@ class Policy:
     limits_memory: bool
 
     @classmethod
-    def read(cls, config: Config, prefixes: Sequence[str] = ()) -> Self:
-        """A knob with one of a slot's `prefixes`, such as `SLOT1_`, overrides the bare one."""
-        rules, alternatives = {}, {}
+    def read(cls, config: Config) -> Self:
+        rules = {}
         for name in KNOBS:
-            knob = next((prefix + name for prefix in prefixes if config.text(prefix + name)), name)
-            expression = config.expression(knob) or Expr(_UNSET.get(name, "undefined"))
-            written = config.raw(knob) or ""
-            rules[name] = _rule(config, knob, expression, written, config.origin(knob))
-            alternatives[name] = tuple(_alternatives(config, knob))
+            expression = config.expression(name) or Expr(_UNSET.get(name, "undefined"))
+            written = config.raw(name) or ""
+            rules[name] = _rule(config, name, expression, written, config.origin(name))
         may = {name for name, rule in rules.items() if _may_be_true(rule.expression)}
         return cls(
             rules,
-            alternatives,
+            {name: tuple(_alternatives(config, name)) for name in KNOBS},
             "PREEMPT" in may or {"WANT_SUSPEND", "SUSPEND"} <= may,
             "IS_OWNER" in may,
             config.text("CGROUP_MEMORY_LIMIT_POLICY").lower() != "none",
@@ -50,6 +47,11 @@ class Policy:
     def as_attributes(self) -> dict[str, Expr]:
         """Rules may name each other. They are kept out of the ad that the pool sees."""
         return {name: rule.expression for name, rule in self.rules.items()}
+
+    def promises(self) -> dict[str, int]:
+        """For the pool to see. As a number: the matchmaker would follow all that a rule reads."""
+        seconds = self.rules["MaxJobRetirementTime"].expression.evaluate(now=0)
+        return {"MaxJobRetirementTime": seconds} if type(seconds) is int else {}
 
     def culprit(self, name: str, my: ClassAd, target: ClassAd | None, now: float) -> Rule:
         """The line that makes a rule true, or else the whole rule."""

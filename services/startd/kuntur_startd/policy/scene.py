@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from kuntur_bus.clock import Now
-from kuntur_classad import ClassAd, Expr, Stored, Value, is_true
+from kuntur_classad import ClassAd, Expr, Stored, Value, is_true, to_stored
 from kuntur_proto.jobs import Evicted, Failed, HoldCode
 from kuntur_proto.reasons import clip
 from kuntur_proto.verdicts import Verdict
@@ -78,10 +78,16 @@ class Scene:
 
 
 def measured_job(tenure: Tenure) -> ClassAd:
-    """The job's ad with the usage of this run. What earlier runs used is not held against it."""
+    """The job's ad with the usage of this run. What earlier runs used is not held against it.
+
+    Its requests stay what they were at its start, although by default they follow its usage.
+    """
     stint = tenure.stint
     assert stint is not None
     own = _UNMEASURED | {"JobCurrentStartDate": int(stint.began.wall)}
+    for name in ("RequestMemory", "RequestDisk"):
+        if isinstance(stint.job.get(name), Expr):
+            own[name] = to_stored(stint.job.evaluate(name, stint.slot, now=stint.began.wall))
     if usage := stint.usage:
         own["JobState"] = "Suspended" if stint.turns % 2 else "Running"
         own["RemoteUserCpu"], own["RemoteSysCpu"] = usage.user_cpu_s, usage.system_cpu_s

@@ -122,7 +122,7 @@ class Warden:
             self._show_readings_at = now.mono + self._slots.machine.pace.interval_s
         for name, slot in self._slots.standing.items():
             slot.attributes |= self._readings
-            if is_due or _depends_on_readings(slot.plan.ad):
+            if is_due or _depends_on_readings(slot.base):
                 self._advertiser.touch(name)
 
     def give_notice(self, claim: OpenClaim, notice: Evicted, speed: Speed, now: Now) -> None:
