@@ -3,6 +3,7 @@
 from functools import cache
 
 from kuntur_config import load_config
+from kuntur_proto.machines import Speed
 from kuntur_schedd.settings import Settings
 from kuntur_schedd.snapshot import encode_queue, recover
 from kuntur_startd.machine import Machine
@@ -16,10 +17,17 @@ from tests.simulation.world import Process, Weather, World
 
 STORM_S = 60
 CALM_S = 1500
+POLICY = {
+    "WANT_SUSPEND": "ProcId % 2 == 0",
+    "SUSPEND": "TotalJobSuspendTime < 3",
+    "PREEMPT": "ProcId % 3 == 1 && TotalClaimRunTime > 2 && (NumJobMatches ?: 0) < 3",
+    "MaxJobRetirementTime": "4",
+    "MachineMaxVacateTime": "2",
+}
 
 
 @cache
-def config(lease_s, cpus=1):
+def config(lease_s, cpus=1, **more):
     knobs = {
         "JOB_DEFAULT_LEASE_DURATION": lease_s,
         "NUM_CPUS": cpus,
@@ -30,6 +38,7 @@ def config(lease_s, cpus=1):
         "LICENCE_LIMIT": LICENCES,
         "NEGOTIATOR_RESERVE_AFTER": 5,
         "FULL_HOSTNAME": "simulated.example",
+        **more,
     }
     return load_config(None, environ={f"_CONDOR_{k}": str(v) for k, v in knobs.items()})
 
@@ -41,11 +50,13 @@ class Scenario:
         self.world = world = World(seed)
         self.ledger = Ledger(world)
         self.gentle = seed % 4 == 0
+        self.policed = seed % 8 == 7
+        policy = POLICY if self.policed else {}
         self.disks = Disk("log"), Disk("snapshots")
         self.accounts = Disk("usage"), Disk("accounts")
         self.negotiator = self._new_negotiator()
         self.hosts = [
-            Host(world, self.ledger, Machine.detect(f"node{n}", config(1, 2 + n % 3)))
+            Host(world, self.ledger, Machine.detect(f"node{n}", config(1, 2 + n % 3, **policy)))
             for n in range(world.random.randint(2, 4))
         ]
         self.users = [User(world, self.ledger, name) for name in ("one", "two")]
@@ -60,6 +71,7 @@ class Scenario:
         faults = [self._crash_schedd, self._rival_schedd, self._crash_negotiator]
         faults += [self._pause, self._cut, self._isolate]
         faults += [] if self.gentle else [self._crash_startd, self._isolate, self._split_brain]
+        faults += [self._drain] * 3 if self.policed else []
         for _ in range(random.randint(3, 12)):
             world.after(random.uniform(0, STORM_S), random.choice(faults))
         self._supervise()
@@ -117,6 +129,13 @@ class Scenario:
 
     def _crash_startd(self):
         self.world.random.choice(self.hosts).startd.crash()
+
+    def _drain(self):
+        startd = self.world.random.choice(self.hosts).startd
+        speed = self.world.random.choice(list(Speed))
+        if startd.addresses:
+            startd.after(0, lambda: startd.core.drain("", None, startd.clock.now(), speed))
+            startd.after(5, lambda: startd.core.cancel_drain(startd.clock.now()))
 
     def _pause(self):
         self.world.random.choice(self.world.processes).pause(self.world.random.uniform(0, 25))
