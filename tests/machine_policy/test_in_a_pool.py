@@ -70,6 +70,10 @@ def test_the_templates_hold_and_the_slots_memory_is_a_limit(make_pool):
         job = job_with(pool, clusters[case], JobStatus=HELD)
         assert (job["HoldReasonCode"], job["HoldReasonSubCode"]) == (code, subcode), case
     assert re.search(r"used \d+ MiB .* 128 MiB", job["HoldReason"])
+    advice = pool.json("why", clusters["hog"])["advice"][0]
+    assert advice.endswith(
+        f"kuntur edit 5.0 RequestMemory {2 * -(-job['ResidentSetSize'] // 1024)}"
+    )
     (pool.work / "go").touch()
     pool.kuntur("wait", innocent)
     assert pool.kuntur("why", innocent).stdout.startswith(

@@ -258,3 +258,12 @@ def test_the_pool_sees_the_retirement_time_but_not_the_rules(make_node):
     slot = make_node("MaxJobRetirementTime = 5\nuse POLICY : HOLD_IF_DISK_EXCEEDED").slot()
     assert slot["MaxJobRetirementTime"] == 5
     assert "diskusage" not in slot.references(slot).target
+
+
+def test_kill_is_recorded_beside_what_evicted_the_job(make_node):
+    node = make_node("PREEMPT = Doomed\nKILL = True")
+    doomed, stopped = node.start("Doomed = true"), node.start()
+    node.order(claims.Stop(stopped.claim, stopped.run, "asked"))
+    node.wait(1)
+    assert doomed.end().outcome.reason.endswith("site.conf:2) was true")
+    assert stopped.end().outcome.verdict.rule == "KILL"

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from kuntur.errors import RefusedError, UnavailableError
 from kuntur.link import Link
-from kuntur_classad import ClassAd
+from kuntur_classad import ClassAd, Expr
 from kuntur_proto.commands import QueryHistory, QueryQueue, Selection
 from kuntur_proto.jobs import HoldCode, JobId, JobStatus, signal_name
 from kuntur_proto.machines import ExplainRun
@@ -17,6 +17,7 @@ from kuntur_proto.verdicts import Verdict, verdicts_on
 from kuntur_proto.why import Explanation, describe
 
 _NEGOTIATOR_S = 2.0
+_BY_MACHINE = (HoldCode.STARTD_HELD_JOB, HoldCode.OUT_OF_RESOURCES)
 
 
 async def why(link: Link, schedd: Address, id: JobId, machine: str | None = None) -> Explanation:
@@ -83,8 +84,25 @@ def _held(id: JobId, job: ClassAd) -> Explanation:
     return Explanation(
         _sentence(f"Job {id} is held: {job.string('HoldReason', 'no reason was given')}"),
         (f"It was held {_since(job)}, with code {code} and subcode {subcode}.", *_last_run(job)),
-        (f"{release}.",),
+        (*(_larger_requests(id, job) if code in _BY_MACHINE else ()), f"{release}."),
     )
+
+
+def _larger_requests(id: JobId, job: ClassAd) -> list[str]:
+    """The job was stopped on its way up, so what it had reached is too little."""
+    return [
+        f"It needs more {name.lower()} than it asked for, such as: "
+        f"kuntur edit {id} Request{name} {2 * used}"
+        for name in ("Memory", "Disk")
+        if (used := job.integer(f"{name}Usage")) > _allowance(job, name)[1] > 0
+    ]
+
+
+def _allowance(job: ClassAd, resource: str) -> tuple[str, int]:
+    """A request that is an expression may have followed the job's usage since."""
+    if isinstance(job.get(f"Request{resource}"), Expr):
+        return "its slot had", job.integer(f"{resource}Provisioned")
+    return "it asked for", job.integer(f"Request{resource}")
 
 
 def _removed(id: JobId, job: ClassAd) -> Explanation:
@@ -138,11 +156,11 @@ def _last_run(job: ClassAd) -> list[str]:
 
 
 def _usage(job: ClassAd) -> list[str]:
-    amounts = [
-        f"{used} {unit} of {name.lower()} (it asked for {job.integer(f'Request{name}')})"
-        for name, unit in (("Memory", "MiB"), ("Disk", "KiB"))
-        if (used := job.integer(f"{name}Usage"))
-    ]
+    amounts = []
+    for name, unit in (("Memory", "MiB"), ("Disk", "KiB")):
+        if used := job.integer(f"{name}Usage"):
+            source, allowed = _allowance(job, name)
+            amounts.append(f"{used} {unit} of {name.lower()} ({source} {allowed})")
     return [f"It used up to {' and '.join(amounts)}."] if amounts else []
 
 

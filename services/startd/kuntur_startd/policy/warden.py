@@ -12,6 +12,7 @@ from kuntur_classad import ClassAd, Stored, is_true, rank
 from kuntur_proto.claims import Ended
 from kuntur_proto.jobs import Evicted, Failed, JobStatus, Usage
 from kuntur_proto.machines import Draining, Speed
+from kuntur_proto.reasons import clip
 from kuntur_proto.verdicts import Verdict
 from kuntur_startd.instructions import Halt, Instruction, Note, Suspend
 from kuntur_startd.memory import over_memory
@@ -225,16 +226,21 @@ class Warden:
 
     def _take(self, claim: OpenClaim, transition: Transition, scene: Scene) -> None:
         tenure, stint, now, rule = claim.tenure, scene.stint, scene.now, transition.rule
-        if transition.target.state == "Preempting":
-            holds = stint.preempted and scene.says("WANT_HOLD")
-            outcome = scene.hold() if holds else tenure.notice
-            if stint.outcome:
-                outcome = Evicted("KILL is true" if rule else "its time to vacate is over")
-                if rule and isinstance(stint.outcome, Evicted) and not stint.outcome.verdict:
-                    stint.outcome = replace(stint.outcome, verdict=scene.verdict(rule, "kill"))
+        if stint.outcome:
+            why = "its time to vacate is over"
+            if rule:
+                verdict = scene.verdict(rule, "kill")
+                stint.outcome, why = _cut_short(stint.outcome, verdict), f"{rule} is true"
+            self.evict(claim, Evicted(why), now, within_s=0)
+        elif transition.target.state == "Preempting":
+            outcome = scene.hold() if stint.preempted and scene.says("WANT_HOLD") else tenure.notice
             assert outcome is not None
             self.evict(claim, outcome, now, 0 if transition.target is Phase.KILLING else math.inf)
-            return
+        else:
+            self._take_while_claimed(claim, transition, scene)
+
+    def _take_while_claimed(self, claim: OpenClaim, transition: Transition, scene: Scene) -> None:
+        tenure, stint, now, rule = claim.tenure, scene.stint, scene.now, transition.rule
         if rule == "PREEMPT":
             stint.preempted, tenure.notice = True, scene.preemption()
         verdict = None
@@ -263,6 +269,15 @@ class Warden:
 
 def _is_stopping(claim: OpenClaim) -> bool:
     return claim.tenure.stint is None or claim.tenure.stint.outcome is not None
+
+
+def _cut_short(outcome: Evicted | Failed, kill: Verdict) -> Evicted | Failed:
+    """An outcome has room for one verdict, and a hold's reason is the admin's own."""
+    if outcome.verdict is None:
+        return replace(outcome, verdict=kill)
+    if isinstance(outcome, Failed):
+        return outcome
+    return replace(outcome, reason=clip(f"{outcome.reason}, and then KILL ({kill.place}) was true"))
 
 
 def _depends_on_readings(ad: ClassAd) -> bool:
