@@ -1,6 +1,8 @@
 import contextlib
 import http.server
+import tempfile
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -16,6 +18,14 @@ def make_rig(nats_only, tmp_path):
             return stack.enter_context(contextlib.closing(Rig(nats_only, folder, **knobs)))
 
         yield make
+
+
+@pytest.fixture
+def folder():
+    """One that other accounts can enter, unlike pytest's own."""
+    with tempfile.TemporaryDirectory() as name:
+        Path(name).chmod(0o755)
+        yield Path(name)
 
 
 @pytest.fixture

@@ -3,7 +3,6 @@
 import os
 import shutil
 import subprocess
-import tempfile
 from pathlib import Path
 
 import pytest
@@ -16,14 +15,6 @@ from tests.waiting import eventually
 OWNER = ME if os.geteuid() else "nobody"
 
 pytestmark = pytest.mark.skipif(not shutil.which("apptainer"), reason="Apptainer is not installed")
-
-
-@pytest.fixture
-def folder():
-    """One that other accounts can enter, unlike pytest's own."""
-    with tempfile.TemporaryDirectory() as name:
-        Path(name).chmod(0o755)
-        yield Path(name)
 
 
 @pytest.fixture

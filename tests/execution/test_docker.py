@@ -1,6 +1,8 @@
 """Jobs in containers of a real Docker engine."""
 
 import os
+import pwd
+import shutil
 import signal
 import threading
 
@@ -206,3 +208,27 @@ def test_engine_that_does_not_answer_is_not_advertised(make_rig, tmp_path, caplo
     failed = rig.run(rig.script("touch ran", SingularityImage="docker://127.0.0.1:1/x")).outcome
     assert "add HasDocker" in failed.reason
     assert tree(rig.work) == {}
+
+
+def test_job_of_an_account_without_access_to_the_engine_runs_as_that_account(
+    make_rig, folder, image
+):
+    owner = pwd.getpwuid(os.geteuid() or 1)
+    rig = make_rig(folder, DOCKER="docker")
+    rig.work.chmod(0o777)
+    ad = rig.script("id -u > who", f"docker_image = {image}", Owner=owner.pw_name)
+    assert rig.run(ad).outcome == Exited(0)
+    assert tree(rig.work) == {"who": f"{owner.pw_uid}\n"}
+    assert rig.scratches() == []
+
+
+def test_engine_that_fails_evicts_the_job_and_is_withdrawn(make_rig, tmp_path, image):
+    down = tmp_path / "down"
+    write(tmp_path, {"docker": f'#!/bin/sh\n[ ! -e {down} ] && exec {shutil.which("docker")} "$@"'})
+    (tmp_path / "docker").chmod(0o755)
+    rig = make_rig(DOCKER=str(tmp_path / "docker"))
+    assert rig.runner.facilities.attributes["HasDocker"]
+    down.touch()
+    outcome = rig.run(rig.script("true", f"docker_image = {image}")).outcome
+    assert (type(outcome), outcome.reason[:17]) == (Evicted, "Docker has failed")
+    eventually(lambda: "HasDocker" not in rig.runner.facilities.attributes)

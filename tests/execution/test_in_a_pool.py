@@ -151,3 +151,16 @@ def test_jobs_of_a_frozen_startd_die_when_the_lease_ends(make_pool):
         startd.resume()
     assert finish(pool, cluster)["ExitCode"] == 0
     assert [event.type.name for event in logged(pool)].count("JOB_TERMINATED") == 1
+
+
+def test_hold_and_removal_send_the_signals_that_the_job_has_chosen(pool):
+    traps = "".join(f"trap 'echo {name} >> heard; exit' {name}\n" for name in ("HUP", "USR1"))
+    body = f"{traps}echo $$ >> pids; sleep 600 & wait"
+    cluster = submit(pool, body, "hold_kill_sig = SIGHUP\nremove_kill_sig = SIGUSR1")
+    pids_in(pool.work / "pids")
+    pool.kuntur("hold", cluster)
+    pool.kuntur("release", cluster)
+    pids_in(pool.work / "pids", 2)
+    pool.kuntur("rm", cluster)
+    eventually(lambda: (pool.work / "heard").read_text() == "HUP\nUSR1\n")
+    assert {slot["ProcessTracking"] for slot in pool.json("status")} < {"cgroup", "tracing"}

@@ -18,6 +18,7 @@ TICK_S = 1 / os.sysconf("SC_CLK_TCK")
 
 _LIBC = ctypes.CDLL(None)
 _MAX_LISTINGS = 5
+_READ_BYTES = 16384
 _MARK_ENTRY = f"\0{MARK}=".encode()
 _PAGE_KIB = os.sysconf("SC_PAGE_SIZE") // 1024
 
@@ -65,11 +66,11 @@ def all_pids() -> set[int]:
     return {int(name) for name in os.listdir("/proc") if name.isdigit()}
 
 
-def descendants(pid: int) -> set[int]:
+def descendants(*pids: int) -> set[int]:
     """May miss one whose sibling is just ending, or list all if the kernel does not keep track."""
     if not os.path.exists("/proc/thread-self/children"):
         return all_pids()
-    found = [pid]
+    found = list(pids)
     for parent in found:
         with contextlib.suppress(OSError):
             for thread in os.listdir(f"/proc/{parent}/task"):
@@ -80,8 +81,14 @@ def descendants(pid: int) -> set[int]:
 def read_file(path: str) -> bytes:
     """One of the kernel's. Empty if it is gone."""
     try:
-        with open(path, "rb", buffering=0) as file:
-            return file.read() or b""
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            content = b""
+            while more := os.read(descriptor, _READ_BYTES):
+                content += more
+            return content
+        finally:
+            os.close(descriptor)
     except OSError:
         return b""
 

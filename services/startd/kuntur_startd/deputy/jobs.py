@@ -190,7 +190,7 @@ class JobDuty:
             for number in run.signals:
                 _signal(run, number)
             if run.paused:
-                run.tracker.pause(True)
+                run.tracker.pause(True, pid)
             first_look = self._loop.call_later(_FIRST_LOOK_S, _look_at, run.meter, pid)
             with contextlib.suppress(ProcessLookupError):
                 await until_exit(pid)
@@ -206,7 +206,7 @@ class JobDuty:
         match run.tracker:
             case Confined() as confined:
                 for pause_s in pauses():
-                    if not confined.group.kill():
+                    if not (has_orphans and confined.group.kill()):
                         break
                     await asyncio.sleep(pause_s)
                 run.meter.add_spent_cpu(confined.cpu_time())
@@ -276,7 +276,7 @@ def _signal(run: _Run, number: int) -> None:
 
 def _pause(run: _Run, paused: bool) -> None:
     if run.pid and run.tracker and paused != run.paused:
-        run.tracker.pause(paused)
+        run.tracker.pause(paused, run.pid)
     run.paused = paused
 
 

@@ -10,7 +10,15 @@ from collections.abc import Iterator
 from kuntur_startd.cgroups import DEPUTY_LEAF, Cgroup
 from kuntur_startd.deputy.calls import CGROUP, Limits
 from kuntur_startd.deputy.metering import CpuTime
-from kuntur_startd.processes import Census, Family, Process, read_process, signal_all
+from kuntur_startd.processes import (
+    Census,
+    Family,
+    Process,
+    descendants,
+    read_file,
+    read_process,
+    signal_all,
+)
 
 _MAX_STOP_ROUNDS = 20
 
@@ -27,11 +35,16 @@ class Traced(Family):
     def cradle(self) -> contextlib.AbstractContextManager[object]:
         return starting if CGROUP in os.environ else contextlib.nullcontext()
 
-    def pause(self, paused: bool) -> None:
-        """In rounds, since one may fork before its turn."""
+    def pause(self, paused: bool, pid: int) -> None:
+        """In rounds, since one may fork before its turn. `pid` is the job's own process."""
+
+        def listing() -> set[int]:
+            orphans = read_file(f"/proc/self/task/{os.getpid()}/children").split()
+            return descendants(pid, *map(int, orphans))
+
         reached: set[int] = set()
         for _ in range(_MAX_STOP_ROUNDS):
-            if not (new := [p for p in self.find(Census()) if p.pid not in reached]):
+            if not (new := [p for p in self.find(Census(listing)) if p.pid not in reached]):
                 return
             signal_all(new, signal.SIGSTOP if paused else signal.SIGCONT)
             reached.update(process.pid for process in new)
@@ -61,7 +74,7 @@ class Confined:
         except OSError as error:
             print(f"cannot set the limits of {self.group.path}: {error}", file=sys.stderr)
 
-    def pause(self, paused: bool) -> None:
+    def pause(self, paused: bool, pid: int) -> None:
         self.group.write("cgroup.freeze", int(paused))
 
     def processes(self) -> list[Process]:

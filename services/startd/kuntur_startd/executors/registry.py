@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 class Executors:
     def __init__(self) -> None:
         self._entries = sorted(entry_points(group="kuntur.executors"), key=lambda e: e.name)
-        self._troubles: dict[str, str] = {}
+        self._troubled: set[str] = set()
         self.working: list[Executor] = []
 
     @property
@@ -47,9 +47,9 @@ class Executors:
             executor: Executor | None = entry.load()(config)
         except Exception as error:
             trouble = str(error) if isinstance(error, UnavailableError) else repr(error)
-            if entry.name not in self._troubles:
+            if entry.name not in self._troubled:
                 log.warning("no job will run in %s here: %s", entry.name, trouble)
-            self._troubles[entry.name] = trouble
+            self._troubled.add(entry.name)
             return None
-        self._troubles.pop(entry.name, None)
+        self._troubled.discard(entry.name)
         return executor
