@@ -99,8 +99,11 @@ def test_limits_and_bad_submissions_say_why_and_leave_nothing(make_pool):
     pool.kuntur("rm", 1)
     eventually(lambda: not bundles(pool))
 
-    spool(pool, "executable = /bin/echo\noutput = late\nqueue")
-    finished(pool, 2)
+    spool(pool, "executable = /bin/echo\noutput = late\nqueue 2")
+    finished(pool, 2, 2)
+    assert pool.kuntur("fetch", "2.0", "--discard").stdout == "Discarded the outputs of 1 job(s).\n"
+    eventually(lambda: len(bundles(pool)) == 1)
+    assert "late" not in names(pool)
     (pool.directory.config_folder / "60.conf").write_text("SPOOL_RETENTION = 0\n")
     pool.kuntur("config", "reload")
     eventually(lambda: not bundles(pool))

@@ -128,14 +128,15 @@ class Client:
 
         return await submit(self._link, self._schedd, file, spool)
 
-    async def fetch(self, ids: Iterable[Target]) -> "Delivery":
+    async def fetch(self, ids: Iterable[Target], *, discard: bool = False) -> "Delivery":
         """Puts the outputs and user logs that these jobs have in the spool where they belong.
 
-        The answer has the `jobs` whose outputs came, and `problems`.
+        The answer has the `jobs` whose outputs came, and `problems`. `discard` deletes them from
+        the spool instead.
         """
         from kuntur.fetching import Fetcher
 
-        return await Fetcher(self._link, self._schedd).fetch(select_ids(ids))
+        return await Fetcher(self._link, self._schedd, discard=discard).fetch(select_ids(ids))
 
     async def queue(
         self,

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import errno
 import fcntl
 import hashlib
 import os
@@ -29,7 +30,7 @@ _LOCK_POLL_S = 0.05
 @dataclass(slots=True)
 class Delivery:
     jobs: set[JobId] = field(default_factory=set)
-    """Those whose outputs have now been put in place."""
+    """Those whose outputs have now been put in place, or discarded."""
     problems: list[str] = field(default_factory=list)
     """A sentence for each thing that could not be."""
     left_in_spool: bool = False
@@ -37,7 +38,8 @@ class Delivery:
 
 
 class Fetcher:
-    def __init__(self, link: Link, schedd: Address) -> None:
+    def __init__(self, link: Link, schedd: Address, *, discard: bool) -> None:
+        self._discard = discard
         self._link = link
         self._schedd = schedd
         self._delivery = Delivery()
@@ -51,29 +53,43 @@ class Fetcher:
         return self._delivery
 
     async def _fetch_cluster(self, cluster: int, procs: tuple[int, ...] | None) -> None:
-        after_run = 0
+        request = ListSpool(cluster, procs)
         stuck: set[JobId] = set()  # an earlier run's outputs must never land on a later one's
         while True:
-            page: SpoolPage = await self._ask(ListSpool(cluster, procs, after_run), SpoolPage)
+            page: SpoolPage = await self._ask(request, SpoolPage)
             for outputs in page.outputs:
-                after_run = outputs.run
+                request = ListSpool(cluster, procs, outputs.run)
                 if outputs.job not in stuck and (problem := await self._try(outputs)):
                     stuck.add(outputs.job)
-                    self._delivery.problems.append(f"job {outputs.job}: {problem}")
-                    self._delivery.left_in_spool = True
-            if page.outputs:
-                continue
+                    self._leave(f"job {outputs.job}: {problem}")
             if page.obstacle:
                 self._delivery.problems.append(page.obstacle)
-            if stuck or not page.log_mark:
+            if not page.outputs and (stuck or not await self._take_logs(request, page)):
                 return
-            if problems := await asyncio.to_thread(append_logs, page.logs, reconcile=True):
-                self._delivery.problems += problems
-                self._delivery.left_in_spool = True
-                return
-            await self._ask(Fetched(cluster, log_mark=page.log_mark), Stored)
+
+    async def _take_logs(self, request: ListSpool, page: SpoolPage) -> bool:
+        """Returns whether to look for more."""
+        if not page.log_mark or (self._discard and request.procs is not None):
+            return False
+        async with contextlib.AsyncExitStack() as held:
+            if page.logs and not self._discard:
+                with contextlib.suppress(FileError):  # appending says it better
+                    await held.enter_async_context(_turn_at(os.path.dirname(min(page.logs))))
+                page = await self._ask(request, SpoolPage)  # another fetch may have come first
+                if problems := await asyncio.to_thread(append_logs, page.logs, reconcile=True):
+                    self._leave(*problems)
+                    return False
+            await self._ask(Fetched(request.cluster, log_mark=page.log_mark), Stored)
+        return True
+
+    def _leave(self, *problems: str) -> None:
+        self._delivery.problems += problems
+        self._delivery.left_in_spool = True
 
     async def _try(self, outputs: SpooledOutputs) -> str | None:
+        if self._discard:
+            await self._forget(outputs)
+            return None
         run = f"{self._schedd} {outputs.job} {outputs.run}"
         try:
             to = destinations(outputs.ad, hashlib.sha256(run.encode()).hexdigest()[:20].encode())
@@ -94,11 +110,15 @@ class Fetcher:
             raise
         await asyncio.to_thread(publish, to, names if whole else [])
         if whole:
-            await self._ask(Fetched(outputs.job.cluster, (outputs.run,)), Stored)
-            self._delivery.jobs.add(outputs.job)
+            await self._forget(outputs)
+
+    async def _forget(self, outputs: SpooledOutputs) -> None:
+        await self._ask(Fetched(outputs.job.cluster, (outputs.run,)), Stored)
+        self._delivery.jobs.add(outputs.job)
 
     async def _stage(self, outputs: SpooledOutputs, to: Destinations, names: set[bytes]) -> bool:
         """False if someone else has fetched them."""
+        unfinished = set(names)
         for part in range(outputs.parts):
             parcel = await self._ask(
                 Download(outputs.job.cluster, outputs.run, part), Parcel | Gone
@@ -108,6 +128,11 @@ class Fetcher:
             # The bundle may also hold the start of what the run failed to send.
             pieces = [piece for piece in parcel.pieces if piece.name.partition(b"/")[0] in names]
             await asyncio.to_thread(stage, to, pieces)
+            for piece in pieces:
+                mark = unfinished.discard if piece.last else unfinished.add
+                mark(piece.name.partition(b"/")[0])
+        if unfinished:
+            raise FileError(min(unfinished), errno.ENODATA, "the spool has lost its end")
         return True
 
     async def _ask(self, request: Message, answers: object) -> Any:

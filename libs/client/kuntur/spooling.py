@@ -127,7 +127,7 @@ def _landmark(directory: bytes) -> Iterator[LookAt]:
             probe = tempfile.NamedTemporaryFile(dir=directory, prefix=b".kuntur-probe-")  # noqa: SIM115
             path = os.fsencode(made.enter_context(probe).name)
         try:
-            inode = os.stat(path).st_ino  # noqa: PTH116
+            inode = os.stat(path).st_ino
         except OSError as error:
             message = f"cannot use the directory '{os.fsdecode(directory)}': {error.strerror}"
             raise InputError(Diagnostic(message)) from None

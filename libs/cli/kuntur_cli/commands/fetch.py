@@ -23,6 +23,7 @@ def fetch_command(parser: Parser) -> Action:
     Example:
       kuntur fetch 12
       kuntur fetch 12.0 13
+      kuntur fetch 12 --discard
     """
     parser.add_argument(
         "ids",
@@ -31,6 +32,7 @@ def fetch_command(parser: Parser) -> Action:
         type=checked_by(parse_id),
         help="a cluster (12) or a job (12.0)",
     )
+    parser.add_argument("--discard", action="store_true", help="delete them from the spool instead")
     add_schedd(parser)
     return _fetch
 
@@ -47,12 +49,13 @@ def report_problems(delivery: "Delivery") -> bool:
 
 async def _fetch(arguments: Namespace) -> int:
     async with Client(schedd=arguments.schedd) as client:
-        delivery = await client.fetch(arguments.ids)
+        delivery = await client.fetch(arguments.ids, discard=arguments.discard)
         if report_problems(delivery) and not delivery.jobs:
             return 1
         # History may have forgotten a job that the spool has not, so this comes second.
         tally = None if delivery.jobs else await client.count(arguments.ids)
-    say(f"Fetched the outputs of {len(delivery.jobs)} job(s).")
+    verb = "Discarded" if arguments.discard else "Fetched"
+    say(f"{verb} the outputs of {len(delivery.jobs)} job(s).")
     if tally and (unfinished := tally.idle + tally.running + tally.held):
         report(f"{unfinished} job(s) have not finished; 'kuntur wait' fetches when they have")
     return 1 if delivery.problems else 0
