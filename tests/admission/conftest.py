@@ -13,7 +13,7 @@ from kuntur_config.usermaps import read_maps
 from kuntur_proto.claims import Boot, Claimed, Ended, Reports, Slot
 from kuntur_proto.commands import Act, Edit, ReserveCluster, Selection, Submit
 from kuntur_proto.jobs import Exited, JobId, Resources, Usage
-from kuntur_proto.matching import Offer, Offers
+from kuntur_proto.matching import Charge, Offer, Offers
 from kuntur_proto.subjects import Principal, Role
 from kuntur_proto.wire import decode, encode
 from kuntur_schedd.core import Core
@@ -78,8 +78,10 @@ class Schedd:
     def start(self, count=1):
         """Offers slots to the first shape."""
         dispatch, offer = self.core.dispatch, next(self._keys)
-        offers = (Offer(offer, min(dispatch.shapes.by_id), "node", "slot1", count),)
-        self.tell(Role.NEGOTIATOR, "pool", Offers(dispatch.demand.feed.boot, offers))
+        offers = (
+            Offer(offer, min(dispatch.shapes.by_id), "node", "slot1", count, Charge("ann", 1.0)),
+        )
+        self.tell(Role.NEGOTIATOR, "pool", Offers(1, 1, int(offer) + 1, offers))
         slots = [
             Slot(claim=f"{offer}.{n}", name=f"slot1_{n}", resources=Resources(1, 1, 1))
             for n in range(count)
