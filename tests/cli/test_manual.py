@@ -17,6 +17,7 @@ MANUAL = (ROOT / "docs/commands.md").read_text()
         "README.md",
         "docs/commands.md",
         "docs/events.md",
+        "docs/matching.md",
         "docs/job-policy.md",
         "docs/pools.md",
         "docs/spooling.md",

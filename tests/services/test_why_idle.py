@@ -29,6 +29,7 @@ def test_jobs_that_no_machine_would_run(make_pool):
     large = gated(pool, "request_memory = 5000")
     torn = gated(pool, 'request_memory = 2000\nrequirements = TARGET.Site == "south"')
     shy = gated(pool, "+Shy = true")
+    deferred = gated(pool, "deferral_time = 4000000000")
     fussy = gated(pool, "requirements = TARGET.Memory > 500")
 
     said = why(pool, large, "requirements")
@@ -47,6 +48,7 @@ def test_jobs_that_no_machine_would_run(make_pool):
     assert "TARGET.Memory is 1000, RequestMemory is 2000" in said
     assert "TARGET.Shy =!= true is false (TARGET.Shy is true)" in why(pool, shy, "start")
     assert "TARGET.Memory is 128" in why(pool, fussy, "claims_refused")
+    assert "deferred until 2096-10-02 07:06:40 UTC" in why(pool, deferred, "deferred")
     assert "the most that any machine has is 4096" in pool.kuntur("q", large).stdout
     assert not starts(pool)
 

@@ -1,6 +1,7 @@
 """Why no slot would take a job even if it were empty: the clause, and the nearest on offer."""
 
 import itertools
+import time
 from collections import Counter
 
 import numpy as np
@@ -49,6 +50,9 @@ def _job_refuses(
 ) -> Explanation:
     clauses = _clauses(job, job.get("Requirements"), set())[:_MAX_CLAUSES]
     passing = [evaluation.holds(clause, None) for clause in clauses]
+    failing = [clause for clause, alone in zip(clauses, passing, strict=True) if not alone.any()]
+    if failing and all("deferraltime" in clause.references().unscoped for clause in failing):
+        return _deferred(job, now)
     so_far = list(itertools.accumulate(passing, np.logical_and))
     counts = tuple(
         Clause(clip(clause.text, 200), int(alone.sum()), int(together.sum()))
@@ -78,6 +82,14 @@ def _job_refuses(
     return Explanation(
         findings[0], tuple(evidence), (advice,), cause="requirements", clauses=counts
     )
+
+
+def _deferred(job: ClassAd, now: float) -> Explanation:
+    start, ahead_s = job.integer("DeferralTime", now=now), job.integer("DeferralPrepTime", now=now)
+    when = time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime(min(max(start, 0), 2**36)))
+    evidence = f"It may take a slot {ahead_s} s before that (deferral_prep_time)."
+    advice = "'kuntur edit' can change its DeferralTime."
+    return Explanation(f"it is deferred until {when}", (evidence,), (advice,), cause="deferred")
 
 
 def _clauses(job: ClassAd, stored: object, seen: set[str]) -> list[Expr]:
