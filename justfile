@@ -14,7 +14,7 @@ demo:
 
 # Run the tests; arguments go to pytest
 test *arguments:
-    pytest "$@"
+    pytest --numprocesses auto --dist worksteal "$@"
 
 # Check format, style, types and the imports between packages
 lint:

@@ -19,7 +19,7 @@ FOLDER = Path(__file__).parent
 CONFIG = """
 FULL_HOSTNAME = stored.example
 EVENT_RETENTION = 100 * 365 * 86400
-DAEMON_LIST = COLLECTOR SCHEDD
+DAEMON_LIST = COLLECTOR NEGOTIATOR SCHEDD
 """
 
 
@@ -28,12 +28,17 @@ def contents(pool):
     return {
         "queue": pool.json("q"),
         "history": pool.json("history"),
+        "accounts": pool.json("prio", "--attributes", "Name,PriorityFactor,Ceiling"),
         "events": [json.loads(line) for line in events],
     }
 
 
 def fill(pool):
     """Jobs in every state, before and after a snapshot."""
+    pool.kuntur("prio", "guest", "--factor", 7, "--ceiling", 3)
+    (pool.work / "input").write_text("spooled\n")
+    job = "executable = /bin/cat\ninput = input\noutput = spooled.out\nqueue"
+    pool.kuntur("submit", "--spool", "-", input=job)
     for padding in ("x" * 5_000_000, ""):
         finished = pool.submit(
             "executable = /bin/sh\narguments = \"-c 'echo out; exit $(Process)'\"\n"
