@@ -58,8 +58,6 @@ def files(rig):
     began = time.monotonic()
     eventually(lambda: rig.usage(key).disk_kib > 2 << 20, 300)
     seen_s = time.monotonic() - began
-    rig.halt(key)
-    eventually(lambda: not rig.scratches(), 300)
     return f"{FILES} files take {walk_s:.1f} s of CPU to measure; a breach shows in {seen_s:.1f} s"
 
 
@@ -70,7 +68,10 @@ def main(name):
             stack.callback((nats := NatsOnly(folder, find_nats_server(load_config(None)))).kill)
             rig = stack.enter_context(contextlib.closing(Rig(nats, folder, **knobs)))
             tracking = rig.runner.facilities.attributes["ProcessTracking"]
-            print(f"{tracking}: {({'jobs': jobs, 'files': files, 'starts': starts})[name](rig)}")
+            print(
+                f"{tracking}: {({'jobs': jobs, 'files': files, 'starts': starts})[name](rig)}",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

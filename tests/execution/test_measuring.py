@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+import time
 
 import pytest
 
@@ -106,6 +107,19 @@ def test_hard_links_count_once_and_symbolic_ones_not_at_all(tmp_path):
     os.link(scratch / "file", scratch / "again")
     (scratch / "up").symlink_to(tmp_path)
     assert tree_bytes(bytes(scratch)) == 5000
+
+
+def test_quick_measurement_trusts_only_small_files_in_unchanged_crowds(tmp_path):
+    for number in range(200):
+        (tmp_path / str(number)).write_bytes(b"x")
+    (tmp_path / "large").write_bytes(b"x" * 2 * MIB)
+    assert tree_bytes(bytes(tmp_path), crowds := {}) == 200 + 2 * MIB
+    (tmp_path / "0").write_bytes(b"grown")
+    (tmp_path / "large").write_bytes(b"x" * 3 * MIB)
+    assert tree_bytes(bytes(tmp_path), crowds) == 200 + 3 * MIB
+    time.sleep(0.02)  # a directory's time moves in ticks
+    (tmp_path / "new").touch()
+    assert tree_bytes(bytes(tmp_path), crowds) == 204 + 3 * MIB
 
 
 def test_slow_scratch_is_measured_seldom_unless_it_may_have_passed_a_limit():

@@ -3,33 +3,58 @@
 import contextlib
 import os
 import stat
+from typing import NamedTuple
 
 _DIRECTORY = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
+_CROWD = 100
+_SMALL_BYTES = 1 << 20
 
 
-def tree_bytes(path: bytes) -> int:
-    """The size of the files that can be seen while the tree changes. Hard links count once."""
+class Crowd(NamedTuple):
+    """A directory of many small files, as it was last measured."""
+
+    changed_ns: int
+    small_bytes: int
+    others: list[str]
+
+
+def tree_bytes(path: bytes, crowds: dict[bytes, Crowd] | None = None) -> int:
+    """The size of the files that can be seen while the tree changes. Hard links count once.
+
+    Fills `crowds`. The small files of one that is in there already, and has neither gained nor
+    lost a name, are taken to be as they were.
+    """
+    crowds = {} if crowds is None else crowds
     total = 0
     linked: dict[int, int] = {}
     pending = [path]
     while pending:
-        with contextlib.suppress(OSError):
-            directory = os.open(here := pending.pop(), _DIRECTORY)
-            try:
-                with os.scandir(directory) as entries:
-                    for entry in entries:
-                        try:
-                            status = entry.stat(follow_symlinks=False)
-                        except OSError:
-                            continue
-                        if stat.S_ISDIR(status.st_mode):
-                            pending.append(os.path.join(here, os.fsencode(entry.name)))
-                        elif status.st_nlink > 1:
-                            linked[status.st_ino] = _size(status)
-                        else:
-                            total += _size(status)
-            finally:
-                os.close(directory)
+        with contextlib.suppress(OSError), contextlib.ExitStack() as opened:
+            opened.callback(os.close, directory := os.open(here := pending.pop(), _DIRECTORY))
+            changed_ns = os.fstat(directory).st_ctime_ns
+            if (crowd := crowds.get(here)) and crowd.changed_ns == changed_ns:
+                small_bytes, names = crowd.small_bytes, crowd.others
+            else:
+                small_bytes, names = 0, os.listdir(directory)
+            others = []
+            for name in names:
+                try:
+                    status = os.lstat(name, dir_fd=directory)
+                except OSError:
+                    continue
+                if stat.S_ISDIR(status.st_mode):
+                    pending.append(os.path.join(here, os.fsencode(name)))
+                elif status.st_nlink > 1:
+                    linked[status.st_ino] = _size(status)
+                elif status.st_size > _SMALL_BYTES:
+                    total += _size(status)
+                else:
+                    small_bytes += _size(status)
+                    continue
+                others.append(name)
+            total += small_bytes
+            if len(names) - len(others) >= _CROWD:
+                crowds[here] = Crowd(changed_ns, small_bytes, others)
     return total + sum(linked.values())
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kuntur_bus.clock import monotonic
-from kuntur_pool.trees import tree_bytes
+from kuntur_pool.trees import Crowd, tree_bytes
 from kuntur_proto.jobs import Usage
 from kuntur_startd.processes import Process, proportional_kib
 
@@ -114,6 +114,7 @@ class DiskGauge:
     def __init__(self, limits_kib: tuple[int, ...]) -> None:
         self._limits_bytes = [limit * 1024 for limit in limits_kib]
         self._size_bytes = 0
+        self._crowds: dict[bytes, Crowd] = {}
         self._growth_bytes = 0
         self._due_at = 0.0
         self._is_alarmed = False
@@ -128,8 +129,14 @@ class DiskGauge:
         return now >= self._due_at or (self._is_alarmed and now >= self._alarm_at)
 
     def measure(self, path: bytes) -> int:
+        """An alarm is first looked into the quick way, which finds most breaches."""
         self._growth_bytes, began = 0, monotonic()
-        self.record(size_bytes := tree_bytes(path), began, monotonic())
+        is_quick = self._is_alarmed and self._crowds
+        if is_quick and self._passes_limit(size_bytes := tree_bytes(path, self._crowds)):
+            self._size_bytes = size_bytes
+            return size_bytes
+        self._crowds = {}
+        self.record(size_bytes := tree_bytes(path, self._crowds), began, monotonic())
         return size_bytes
 
     def record(self, size_bytes: int, began: float, now: float) -> None:
