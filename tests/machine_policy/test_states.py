@@ -216,6 +216,12 @@ def test_going_over_the_slots_memory_kills_and_holds(make_node):
     assert "used 129 MiB of memory, but asked for 100 MiB" in outcome.reason
 
 
+def test_the_limit_on_memory_can_be_lifted(make_node):
+    job = make_node("CGROUP_MEMORY_LIMIT_POLICY = none").start()
+    job.use(memory_kib=500 << 10)
+    assert job.halts == []
+
+
 def test_a_reload_reaches_the_jobs_that_are_running(make_node):
     node = make_node()
     job = node.start()

@@ -203,6 +203,8 @@ TOPICS: dict[str, list[Knob]] = {
     Knob(INERT, "STARTD_CRON_<name>_METRICS", LIST, "", "What it measures of a job's devices."),
   ],
   "Confining jobs": [
+    Knob(ACTIVE, "CGROUP_MEMORY_LIMIT_POLICY", TEXT, "hard",
+         "With none, a job may use more than its slot's memory."),
     Knob(ACTIVE, "BASE_CGROUP", TEXT, "kuntur",
          "How the names of jobs' cgroups begin; empty, jobs get none."),
     Knob(ACTIVE, "DOCKER", TEXT, "docker", "Docker's client program; empty, Docker is not used."),
