@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from functools import lru_cache
 
 from kuntur_classad import UNDEFINED, ClassAd, Expr, to_stored, unparse
 from kuntur_proto.jobs import Resources
@@ -22,7 +23,12 @@ def rounding_attribute(resource: str) -> str:
 
 
 def resource_names(slot: ClassAd) -> tuple[str, ...]:
-    listed = slot.string("MachineResources").replace(",", " ").split()
+    return _resource_names(slot.string("MachineResources"))
+
+
+@lru_cache(maxsize=256)
+def _resource_names(text: str) -> tuple[str, ...]:
+    listed = text.replace(",", " ").split()
     return (*RESOURCES, *(name for name in listed if name.lower() not in _NOT_CUSTOM))
 
 

@@ -13,6 +13,7 @@ import sys
 import time
 from pathlib import Path
 
+from kuntur_bus.service import collect_garbage_rarely
 from kuntur_classad import Expr, matches, parse_ads
 from tests.negotiator.rig import NOW, Rig, job
 
@@ -49,6 +50,7 @@ def jobs(chance):
 
 
 def one_pass(count):
+    collect_garbage_rarely()
     chance = random.Random(count)
     ads, wanted = list(slots(count, chance)), [(ad, 1) for ad in jobs(chance)]
     rig = Rig(ads)

@@ -60,6 +60,12 @@ def expression(chance, depth):
     return form.format(*(f"({expression(chance, depth - 1)})" for _ in range(form.count("{}"))))
 
 
+def loose(chance):
+    """Without brackets around it all, and with `&&` where it is no operator, or not the last."""
+    joints = [" && "] * 6 + [" || ", " ? 1 : ", " /* && */ + ", ' == "&&\\"(" && ', " && && "]
+    return "".join(expression(chance, 1) + chance.choice(joints) for _ in range(2)) + "A"
+
+
 def palettes(chance):
     """For each attribute, the values that it has across a pool. None: it is absent."""
     return {
@@ -81,6 +87,7 @@ def test_every_expression_has_the_plain_value_for_every_slot(seed):
     for _ in range(25):
         table, palette = Table(), palettes(chance)
         texts = [Expr(expression(chance, chance.randint(1, 4))) for _ in range(8)]
+        texts += [Expr(loose(chance)) for _ in range(3)]
         for now in range(3):
             for _ in range(12):
                 table.put(chance.randrange(20), ad_from(chance, palette))

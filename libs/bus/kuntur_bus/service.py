@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import logging
 import signal
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
@@ -103,6 +104,12 @@ class Service(Protocol):
     async def stop(self) -> None: ...
 
 
+def collect_garbage_rarely() -> None:
+    """A service holds many long-lived objects and makes few cycles. At Python's default pace,
+    looking for cycles takes a quarter of the time of a large submission or a matching pass."""
+    gc.set_threshold(50_000, 20, 20)
+
+
 def run_service(
     servers: Sequence[str],
     credentials: Credentials,
@@ -112,6 +119,7 @@ def run_service(
     """Runs the service in the foreground, calls `ready` once it is at work, returns its status."""
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
     keep_heap_warm()
+    collect_garbage_rarely()
     status = 0
     try:
         status = uvloop.run(_run(servers, credentials, make, ready))

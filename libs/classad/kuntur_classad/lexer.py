@@ -111,6 +111,10 @@ def _number(source: Source, start: int, end: int) -> int | float:
 
 
 def _unescape(source: Source, start: int, end: int) -> str:
+    body = source.text[start + 1 : end - 1]
+    if "\\" not in body:
+        return body
+
     def replace(escape: re.Match[bytes]) -> bytes:
         code = escape[1]
         if code[0] not in b"01234567":
@@ -119,8 +123,7 @@ def _unescape(source: Source, start: int, end: int) -> str:
             raise source.error("a string cannot hold '\\0'", start, end, "write '\\\\0' for text")
         return bytes([int(code, 8)])
 
-    body = source.text[start + 1 : end - 1]
-    return from_bytes(_ESCAPE.sub(replace, to_bytes(body))) if "\\" in body else body
+    return from_bytes(_ESCAPE.sub(replace, to_bytes(body)))
 
 
 def stray_character(source: Source, position: int) -> InputError:

@@ -157,9 +157,9 @@ def clauses(node: Node) -> list[Node]:
 
 def attribute_of(node: Node) -> tuple[str, str] | None:
     """For `x`, `MY.x` and `TARGET.x`: the scope ("", "my" or "target") and x in lower case."""
-    match node:
-        case Name(name, absolute=False):
-            return "", fold_case(name)
-        case Select(Name(scope, absolute=False), name) if scope.lower() in ("my", "target"):
-            return scope.lower(), fold_case(name)
+    if isinstance(node, Name):
+        return None if node.absolute else ("", fold_case(node.name))
+    if isinstance(node, Select) and isinstance(base := node.base, Name) and not base.absolute:
+        scope = base.name.lower()
+        return (scope, fold_case(node.name)) if scope in ("my", "target") else None
     return None

@@ -178,7 +178,7 @@ class Matchmaker:
                 least = key.min()
                 last = least if most == 1 else np.partition(key, most - 1)[most - 1]
                 tied = last == least
-                if not (kept := key <= last).all():
+                if len(kept := np.flatnonzero(key <= last)) < len(rows):
                     rows, keys = rows[kept], [earlier[kept] for earlier in keys]
         best = np.lexsort(keys[::-1])[:most]
         orders = zip(*(key[best].tolist() for key in keys), strict=True)

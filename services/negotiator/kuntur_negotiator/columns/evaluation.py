@@ -1,7 +1,7 @@
 """One job's expressions, or a slot's, evaluated for many slots."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -13,6 +13,7 @@ from kuntur_classad.syntax import Chain, Literal, Node, Unary, attribute_of, wit
 from kuntur_negotiator.columns import vectors
 from kuntur_negotiator.columns.inputs import Inputs, inputs_of
 from kuntur_negotiator.columns.table import Results, Rows, Table
+from kuntur_negotiator.columns.terms import terms_of
 from kuntur_negotiator.columns.vectors import IS_OTHER, Array, NotNumericError, Vector
 
 Plan = Callable[["Evaluation", bool, Rows], Vector]
@@ -63,7 +64,7 @@ class Evaluation:
         except NotNumericError:
             slots = self._slots(rows)
             return np.array([of_value(self._plain(expression, in_slot, slot)) for slot in slots])
-        return found if np.ndim(found) else np.full(size, found)
+        return found if isinstance(found, np.ndarray) and found.ndim else np.full(size, found)
 
     def attribute(self, name: str, in_slot: bool, or_other: bool, rows: Rows) -> Vector:
         """`or_other`: an ad that lacks the attribute takes the other ad's."""
@@ -167,27 +168,30 @@ def _ad(names: tuple[str, ...], values: tuple[Stored | None, ...]) -> ClassAd:
 
 @lru_cache(maxsize=8192)
 def _plan(expression: Expr) -> Plan:
+    if terms := terms_of(expression):
+        return _or_plain(_chain(["&&"] * (len(terms) - 1), list(map(_plan, terms))), expression)
     try:
-        return _compile(expression.tree, expression)
+        return _or_plain(_numeric(without_parens(expression.tree)), expression)
     except InputError:
-        return lambda evaluation, *where: evaluation.by_distinct_input(expression, *where)
+        return _or_plain(None, expression)
 
 
-def _compile(node: Node, expression: Expr | None = None) -> Plan:
+def _compile(node: Node) -> Plan:
     node = without_parens(node)
     numeric = _numeric(node)
-    if numeric and isinstance(node, Literal):
-        return numeric
+    return numeric if numeric and isinstance(node, Literal) else _or_plain(numeric, node)
 
+
+def _or_plain(numeric: Plan | None, part: Expr | Node) -> Plan:
     def plan(evaluation: Evaluation, in_slot: bool, rows: Rows) -> Vector:
-        nonlocal expression
+        nonlocal part
         if numeric:
             try:
                 return numeric(evaluation, in_slot, rows)
             except NotNumericError:
                 pass
-        expression = expression or Expr.from_tree(node)
-        return evaluation.by_distinct_input(expression, in_slot, rows)
+        part = part if isinstance(part, Expr) else Expr.from_tree(part)
+        return evaluation.by_distinct_input(part, in_slot, rows)
 
     return plan
 
@@ -211,13 +215,17 @@ def _numeric(node: Node) -> Plan | None:
         case Chain(symbols, operands) if vectors.OPERATORS.issuperset(symbols):
             if any(isinstance(part, Literal) and isinstance(part.value, str) for part in operands):
                 return None
-            first, *rest = map(_compile, operands)
-
-            def chain(evaluation: Evaluation, in_slot: bool, rows: Rows) -> Vector:
-                vector = first(evaluation, in_slot, rows)
-                for symbol, part in zip(symbols, rest, strict=True):
-                    vector = vectors.combine(symbol, vector, part(evaluation, in_slot, rows))
-                return vector
-
-            return chain
+            return _chain(symbols, [_compile(operand) for operand in operands])
     return None
+
+
+def _chain(symbols: Sequence[str], parts: list[Plan]) -> Plan:
+    first, steps = parts[0], list(zip(symbols, parts[1:], strict=True))
+
+    def chain(evaluation: Evaluation, in_slot: bool, rows: Rows) -> Vector:
+        vector = first(evaluation, in_slot, rows)
+        for symbol, part in steps:
+            vector = vectors.combine(symbol, vector, part(evaluation, in_slot, rows))
+        return vector
+
+    return chain

@@ -125,6 +125,11 @@ def merge(size: int, parts: list[tuple[Array, Vector]]) -> Vector:
 def _logic(left: Vector, right: Vector, *, decisive: bool) -> Vector:
     a, b = left.truth, right.truth
     if left.states is None and right.states is None:
+        # numpy is many times slower with a scalar boolean than with two arrays.
+        if not isinstance(a, np.ndarray):
+            return Vector(decisive if a == decisive else b, BOOLEAN, 1.0)
+        if not isinstance(b, np.ndarray):
+            return Vector(decisive if b == decisive else a, BOOLEAN, 1.0)
         return Vector(a | b if decisive else a & b, BOOLEAN, 1.0)
     first, second = (IS_NUMBER if side.states is None else side.states for side in (left, right))
     left_decides = (first == IS_NUMBER) & (a == decisive)
