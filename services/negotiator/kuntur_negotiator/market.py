@@ -14,7 +14,7 @@ from kuntur_negotiator.accounts import Account, Accounts
 from kuntur_negotiator.matchmaker import Placement, ShapeKey, SlotKey
 from kuntur_negotiator.schedds import Offered, Schedd, Shape
 from kuntur_negotiator.settings import Settings
-from kuntur_negotiator.shares import Claimant, divide
+from kuntur_negotiator.shares import Claimant, Share, divide
 from kuntur_negotiator.supply import Supply, with_resources
 from kuntur_negotiator.usage import Usage
 from kuntur_proto.jobs import Resources
@@ -68,6 +68,9 @@ class Market:
         return self.account(submitter, now).real_priority * self.accounts.factor(submitter)
 
     def dues(self, amount: float, waiting: Iterable[Shape], now: Now) -> dict[str, float]:
+        return {name: share.due for name, share in self.shares(amount, waiting, now).items()}
+
+    def shares(self, amount: float, waiting: Iterable[Shape], now: Now) -> dict[str, Share]:
         """Each submitter's fair part of the amount, given what they hold and wait for."""
         wants = dict(self.usage.by_submitter)
         for shape in waiting:

@@ -12,6 +12,7 @@ from kuntur_negotiator.caps import cap_reached
 from kuntur_negotiator.market import Market
 from kuntur_negotiator.schedds import Shape
 from kuntur_negotiator.usage import EPSILON
+from kuntur_proto.matching import MAX_WEIGHT
 
 MAX_PLACEMENTS = 2000
 """In one step, so that the first offers go out while the rest are being made."""
@@ -26,22 +27,23 @@ def in_order(shapes: Sequence[Shape]) -> dict[str, deque[Shape]]:
 
 
 def place(market: Market, waiting: Sequence[Shape], now: Now) -> bool:
-    """The submitter who has the least of their due goes next. Returns whether it got to the end.
+    """The submitter who has the least of their share goes next. Returns whether it got to the end.
 
+    A share is not cut down to what is wanted here, or one who wants little would always go last.
     A slot that nobody under their due can use goes to whoever can, so none stands idle.
     """
     has_room = market.supply.free.table.keys
     if not has_room:
         return True
-    lines, dues = in_order(waiting), market.dues(market.supply.capacity, waiting, now)
+    lines, shares = in_order(waiting), market.shares(market.supply.capacity, waiting, now)
     floors = {name: market.account(name, now).floor for name in lines}
     priorities = {name: market.effective_priority(name, now) for name in lines}
 
-    def turn(name: str) -> tuple[bool, float, float, str]:
-        used = market.usage.of(name)
+    def turn(name: str) -> tuple[bool, float, float, float, str]:
+        used, entitled = market.usage.of(name), shares[name].entitled
         # Counting half of the next unit rounds shares without favouring small or large ones.
-        filled = (used + 0.5) / dues[name] if dues[name] else math.inf
-        return used >= floors[name], filled, priorities[name], name
+        filled = round((used + 0.5) / entitled, 12) if entitled else math.inf
+        return used >= floors[name], filled, priorities[name], lines[name][0].waiting_since, name
 
     turns, placed = sorted(map(turn, lines)), 0
     while turns and has_room and placed < MAX_PLACEMENTS:
@@ -92,6 +94,10 @@ def set_allowances(market: Market, waiting: Sequence[Shape], now: Now) -> None:
             held[name] = held.get(name, 0.0) + claims * charge.weight
             lowered = (by_limit.get(limit, 1.0) for limit, _ in charge.limits)
             parts[name] = min(parts.get(name, 1.0), kept.get(name, 1.0), *lowered)
-        allowances = {name: round(held[name] * part, 3) for name, part in parts.items() if part < 1}
+        allowances = {
+            name: min(round(held[name] * part, 3), MAX_WEIGHT)
+            for name, part in parts.items()
+            if part < 1
+        }
         if allowances != schedd.allowances:
             schedd.allowances, schedd.news = allowances, True

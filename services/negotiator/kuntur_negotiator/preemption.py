@@ -1,7 +1,6 @@
 """Which running jobs a waiting shape may displace: by a machine's RANK, or by priority."""
 
-from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from kuntur_bus.clock import Now
@@ -10,7 +9,7 @@ from kuntur_negotiator.columns.evaluation import as_rank
 from kuntur_negotiator.market import Market
 from kuntur_negotiator.matchmaker import fit
 from kuntur_negotiator.schedds import Shape
-from kuntur_negotiator.supply import Standing, as_if_empty
+from kuntur_negotiator.supply import Standing, as_if_empty, with_resources
 from kuntur_negotiator.usage import EPSILON
 from kuntur_proto.jobs import Resources
 from kuntur_proto.slots import minus, resources_of
@@ -49,7 +48,9 @@ def find(market: Market, shape: Shape, spare: Mapping[str, float], now: Now) -> 
     slots = market.supply.slots if by_priority else market.supply.ranking
     found = []
     for slot in slots.values():
-        if slot.claims and not slot.withheld and slot.key not in shape.barred:
+        # An offer that was just taken up is in the slot's ad too, and would cost one more victim.
+        is_settled = not slot.withheld and not slot.offered.cpus
+        if slot.claims and is_settled and slot.key not in shape.barred:
             candidates = sorted(_victims(market, shape, slot, by_priority, now), key=_order)
             if candidates and (victims := _enough(shape, slot, candidates, spare, now)):
                 found.append(Preemption(slot, victims))
@@ -114,20 +115,44 @@ def _standing(prefix: str, submitter: str, market: Market, now: Now) -> dict[str
 def _enough(
     shape: Shape, slot: Standing, candidates: list[Victim], spare: Mapping[str, float], now: Now
 ) -> list[Victim] | None:
-    """The first of the candidates that make room for one job."""
+    """The first of the candidates that make room for one job, less those who need not go."""
+    if takes_when_empty(shape, slot, now) is None:
+        return None
+    victims, taken = [], dict[str, float]()
+    for victim in candidates:
+        left = spare.get(victim.submitter, 0.0) - taken.get(victim.submitter, 0.0) - victim.weight
+        by_priority, _ = victim.order
+        if by_priority and left <= -min(1.0, victim.weight) + EPSILON:
+            continue
+        taken[victim.submitter] = taken.get(victim.submitter, 0.0) + victim.weight
+        victims.append(victim)
+        if has_room_without(shape, slot, (gone.resources for gone in victims), now):
+            break
+    else:
+        return None
+    for victim in victims[-2::-1]:
+        others = [other for other in victims if other is not victim]
+        if has_room_without(shape, slot, (gone.resources for gone in others), now):
+            victims = others
+    return victims
+
+
+def takes_when_empty(shape: Shape, slot: Standing, now: Now) -> Resources | None:
+    """None unless the job matches both the whole slot and the part of it that it would get."""
     empty = as_if_empty(slot.ad)
     if not matches(shape.ad, empty, now=now.wall):
         return None
-    victims, freed, taken = [], Resources(), Counter[str]()
-    for victim in candidates:
-        taken[victim.submitter] += 1
-        left = spare.get(victim.submitter, 0.0) - victim.weight * taken[victim.submitter]
-        by_priority, _ = victim.order
-        if by_priority and left <= -1 + EPSILON:
-            continue
-        victims.append(victim)
-        freed = minus(freed, victim.resources, -1)
-        after = slot.free_ad(freed) if slot.ad.boolean("PartitionableSlot") else empty
-        if isinstance(fit(shape.ad, after, now.wall), Resources):
-            return victims
-    return None
+    takes = fit(shape.ad, empty, now.wall)
+    if isinstance(takes, str) or not matches(shape.ad, with_resources(empty, takes), now=now.wall):
+        return None
+    return takes
+
+
+def has_room_without(shape: Shape, slot: Standing, claims: Iterable[Resources], now: Now) -> bool:
+    """For a slot that would have room if it were empty."""
+    if not slot.ad.boolean("PartitionableSlot"):
+        return True
+    freed = Resources()
+    for resources in claims:
+        freed = minus(freed, resources, -1)
+    return isinstance(fit(shape.ad, slot.free_ad(freed), now.wall), Resources)

@@ -1,11 +1,12 @@
 """Keeping a slot for one shape while it empties: after a preemption, or for a large job."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from kuntur_bus.clock import Now
 from kuntur_bus.feeds import RETRY_S
-from kuntur_classad import matches
+from kuntur_classad import ClassAd, matches
 from kuntur_negotiator import preemption
 from kuntur_negotiator.caps import cap_reached
 from kuntur_negotiator.market import Market
@@ -16,13 +17,15 @@ from kuntur_negotiator.schedds import Shape
 from kuntur_negotiator.supply import Standing, as_if_empty
 from kuntur_negotiator.usage import EPSILON
 from kuntur_proto.jobs import Resources
-from kuntur_proto.matching import MakeRoom
+from kuntur_proto.matching import Charge, MakeRoom
 from kuntur_proto.reasons import clip
 from kuntur_proto.slots import resources_of
 from kuntur_proto.subjects import Address, Role
 
 _MAX_SEARCHES = 20
 """In one look. Each may go through all the pool's claims."""
+_MAX_CLOSED_SLOTS = 50
+"""For one shape at a time."""
 
 
 @dataclass(slots=True, eq=False)
@@ -32,6 +35,7 @@ class Reservation:
     since: float
     victims: list[Victim]
     """Without any, the slot's jobs run to their ends."""
+    charge: Charge
     tell_at: float = 0.0
 
 
@@ -39,6 +43,7 @@ class Room:
     def __init__(self, market: Market) -> None:
         self.reservations: list[Reservation] = []
         self._market = market
+        self._closing: list[tuple[Address, MakeRoom]] = []
         self._searched: dict[Shape, None] = {}
         """Since the last look that got through all shapes."""
 
@@ -81,12 +86,12 @@ class Room:
                     pass
                 is_next = shape.priority == lines[name][0].priority
                 if is_next and shape.waiting_since <= overdue and spare[name] < 1 - EPSILON:
-                    self._drain(shape, now)
+                    self._make_way(shape, spare[name], now)
         self._searched.clear()
 
     def messages(self, now: Now) -> list[tuple[Address, MakeRoom]]:
-        """They are repeated for as long as the reservation lasts."""
-        messages = []
+        """Those for a reservation are repeated for as long as it lasts."""
+        messages, self._closing = self._closing, []
         for reservation in self.reservations:
             if now.mono < reservation.tell_at:
                 continue
@@ -119,47 +124,81 @@ class Room:
         if len(self.of(shape)) >= min(shape.unserved, _MAX_SEARCHES):
             return False
         found = preemption.find(self._market, shape, spare, now)
-        if found is None or self._is_capped(shape, found.slot, now):
+        if found is None:
             return False
-        _account_for(self._reserve(shape, found.slot, found.victims, now), spare)
+        with self._as_if_handed_over(now):
+            charge = self._charge(shape, found.slot, now)
+        if charge is None:
+            return False
+        reservation = Reservation(shape, found.slot, now.mono, found.victims, charge)
+        self._reserve(reservation)
+        _account_for(reservation, spare)
         return True
 
-    def _drain(self, shape: Shape, now: Now) -> None:
-        """Only for a job that the end of no single claim would make room for."""
-        supply, budget = self._market.supply, self._market.settings.max_reserved
-        if self.of(shape) or sum(not kept.victims for kept in self.reservations) >= budget:
+    def _make_way(self, shape: Shape, spare: float, now: Now) -> None:
+        """A machine is emptied only for a job that the end of no single claim makes room for."""
+        market, supply = self._market, self._market.supply
+        may_drain = sum(not k.victims for k in self.reservations) < market.settings.max_reserved
+        is_owed = spare + shape.weight <= EPSILON or not market.usage.of(shape.submitter)
+        may_close = is_owed and now.mono >= shape.close_at
+        if self.of(shape) or not (may_drain or may_close):
             return
         rows = supply.empty.matching(shape.ad, None, now.wall).tolist()
         slots = [supply.slots[supply.empty.table.keys[row]] for row in rows]
         slots = [s for s in slots if s.claims and not s.withheld and s.key not in shape.barred]
-        if any(_one_end_is_enough(shape, slot, now) for slot in slots):
+        if may_close:
+            self._close_claims(shape, slots, now)
+        if not may_drain or any(_in_the_way(shape, slot, now) for slot in slots):
             return
         for slot in sorted(slots, key=lambda slot: len(slot.claims)):
-            if slot.ad.string("State") == "Unclaimed" and not self._is_capped(shape, slot, now):
-                self._reserve(shape, slot, [], now)
+            is_open = slot.ad.string("State") == "Unclaimed"
+            if is_open and (charge := self._charge(shape, slot, now)):
+                self._reserve(Reservation(shape, slot, now.mono, [], charge))
                 return
 
-    def _reserve(
-        self, shape: Shape, slot: Standing, victims: list[Victim], now: Now
-    ) -> Reservation:
-        self._market.supply.withhold(slot, True)
-        self.reservations.append(Reservation(shape, slot, now.mono, victims))
-        shape.diagnosed_at = None
-        return self.reservations[-1]
+    def _close_claims(self, shape: Shape, slots: list[Standing], now: Now) -> None:
+        """One who is below their due reuses claims, also those with the pool's only GPUs."""
+        shape.close_at = now.mono + max(self._market.settings.reserve_after_s, RETRY_S)
+        reason = clip(f"making room for a job of {shape.submitter}")
+        most = len(self._closing) + _MAX_CLOSED_SLOTS
+        for slot in slots:
+            if len(self._closing) >= most:
+                return
+            claims = tuple(
+                claimed.string("PublicClaimId")
+                for claimed in _in_the_way(shape, slot, now)
+                if preemption.submitter_on(claimed) != shape.submitter
+            )
+            if claims:
+                startd = Address(Role.STARTD, slot.key.startd)
+                self._closing.append((startd, MakeRoom(claims, reason)))
 
-    def _is_capped(self, shape: Shape, slot: Standing, now: Now) -> bool:
-        """Whether the job could not have the slot even if it were empty."""
-        market, empty = self._market, as_if_empty(slot.ad)
-        takes = fit(shape.ad, empty, now.wall)
-        if isinstance(takes, str) or not matches(shape.ad, empty, now=now.wall):
-            return True
-        return bool(cap_reached(market, shape, market.charge(shape, empty, takes, now), now))
+    def _reserve(self, reservation: Reservation) -> None:
+        self._market.supply.withhold(reservation.slot, True)
+        self.reservations.append(reservation)
+        reservation.shape.diagnosed_at = None
+
+    def _charge(self, shape: Shape, slot: Standing, now: Now) -> Charge | None:
+        """None if the job could not have the slot even if it were empty."""
+        if (takes := preemption.takes_when_empty(shape, slot, now)) is None:
+            return None
+        charge = self._market.charge(shape, as_if_empty(slot.ad), takes, now)
+        return None if cap_reached(self._market, shape, charge, now) else charge
+
+    @contextmanager
+    def _as_if_handed_over(self, now: Now) -> Iterator[None]:
+        """The jobs that slots are kept for count against limits, quotas and ceilings."""
+        for kept in self.reservations:
+            self._market.hold(kept.shape.schedd, kept.charge, 1, now)
+        yield
+        for kept in self.reservations:
+            self._market.hold(kept.shape.schedd, kept.charge, -1, now)
 
     def _still_waits(self, reservation: Reservation, now: Now) -> bool:
         market, shape, slot = self._market, reservation.shape, reservation.slot
         if not shape.unserved or market.supply.slots.get(slot.key) is not slot:
             return False
-        if self._is_capped(shape, slot, now):
+        if self._charge(shape, slot, now) is None:
             return False
         free = slot.free_ad()
         if slot.is_open and matches(shape.ad, free, now=now.wall):
@@ -184,8 +223,8 @@ def _account_for(reservation: Reservation, spare: dict[str, float]) -> None:
         spare[victim.submitter] = spare.get(victim.submitter, 0.0) - victim.weight
 
 
-def _one_end_is_enough(shape: Shape, slot: Standing, now: Now) -> bool:
-    if not slot.ad.boolean("PartitionableSlot"):
-        return True
-    sizes = {resources_of(claimed) for claimed in slot.claims.values()}
-    return any(isinstance(fit(shape.ad, slot.free_ad(size), now.wall), Resources) for size in sizes)
+def _in_the_way(shape: Shape, slot: Standing, now: Now) -> list[ClassAd]:
+    """The claims of which any one would leave room for the job."""
+    sizes = [(resources_of(claimed), claimed) for claimed in slot.claims.values()]
+    enough = {size for size in dict(sizes) if preemption.has_room_without(shape, slot, [size], now)}
+    return [claimed for size, claimed in sizes if size in enough]

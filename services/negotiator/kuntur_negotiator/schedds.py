@@ -27,6 +27,8 @@ class Shape:
     """As last diagnosed: it could run if others made way."""
     barred: dict[SlotKey, float] = field(default_factory=dict)
     """The slots that are not offered to it, each until a time."""
+    close_at: float = 0.0
+    """When the claims that are in its way may next be closed."""
     refusals: int = 0
     refusal: str = ""
     reason: str = ""

@@ -89,7 +89,8 @@ def _limits(config: Config) -> dict[str, Limit]:
             # Other macros end in _LIMIT too, and need not be numbers.
             with contextlib.suppress(InputError):
                 if config.text(knob):
-                    limits[knob.lower()] = Limit(config.real(knob), knob, config.origin(knob))
+                    most = max(0.0, config.real(knob))
+                    limits[knob.lower()] = Limit(most, knob, config.origin(knob))
     limits.setdefault(
         _DEFAULT_LIMIT.lower(), Limit(config.real(_DEFAULT_LIMIT), _DEFAULT_LIMIT, None)
     )

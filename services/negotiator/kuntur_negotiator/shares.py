@@ -18,6 +18,13 @@ class Claimant(NamedTuple):
     real_priority: float
 
 
+class Share(NamedTuple):
+    due: float
+    """Nobody is due more than they want, or than their groups may take."""
+    entitled: float
+    """What it would be due at the same rate as the others, if it wanted enough."""
+
+
 class _Part(NamedTuple):
     wants: float
     guaranteed: float
@@ -26,8 +33,7 @@ class _Part(NamedTuple):
 
 def divide(
     amount: float, claimants: Sequence[Claimant], root: Group, quotas: Mapping[Group, float]
-) -> dict[str, float]:
-    """What is due to each. Nobody is due more than they want, or than their groups may take."""
+) -> dict[str, Share]:
     members: dict[Group, list[Claimant]] = {}
     for claimant in claimants:
         members.setdefault(claimant.group, []).append(claimant)
@@ -37,17 +43,17 @@ def divide(
         total = own.get(group, 0.0) + sum(wants[child] for child in group.children)
         wants[group] = total if group.accepts_surplus else min(total, quotas[group])
 
-    dues = dict.fromkeys((claimant.name for claimant in claimants), 0.0)
-    pending = [(root, amount)]
+    dues = dict.fromkeys((claimant.name for claimant in claimants), Share(0.0, 0.0))
+    pending = [(root, Share(amount, amount))]
     while pending:
-        group, amount = pending.pop()
+        group, share = pending.pop()
         kept = max(0.0, quotas[group] - sum(quotas[child] for child in group.children))
         parts = [_Part(wants[child], quotas[child], quotas[child]) for child in group.children]
-        *handed_down, for_members = _fill(amount, [*parts, _Part(own.get(group, 0.0), kept, kept)])
-        pending += [pair for pair in zip(group.children, handed_down, strict=True) if pair[1]]
+        *handed_down, for_members = _split(share, [*parts, _Part(own.get(group, 0.0), kept, kept)])
+        pending += [pair for pair in zip(group.children, handed_down, strict=True) if pair[1].due]
         if its := members.get(group):
             parts = [_Part(c.wants, c.floor, w) for c, w in zip(its, _weights(its), strict=True)]
-            shares = _fill(for_members, parts)
+            shares = _split(for_members, parts)
             dues |= {member.name: share for member, share in zip(its, shares, strict=True)}
     return dues
 
@@ -65,6 +71,14 @@ def _weights(members: Sequence[Claimant]) -> list[float]:
         / (member.real_priority * member.factor)
         for member in members
     ]
+
+
+def _split(whole: Share, parts: Sequence[_Part]) -> list[Share]:
+    pairs = list(zip(parts, _fill(whole.due, parts), strict=True))
+    weights = sum(part.weight for part, due in pairs if due)
+    levels = (due / part.weight for part, due in pairs if part.weight and due > part.guaranteed)
+    level = max(whole.entitled / weights if weights else 0.0, max(levels, default=0.0))
+    return [Share(due, max(due, part.weight * level) if due else 0.0) for part, due in pairs]
 
 
 def _fill(amount: float, parts: Sequence[_Part]) -> list[float]:
