@@ -86,13 +86,21 @@ class Job:
         own.update(zip(cluster.columns, self.row, strict=True))
         is_suspended = self.run and self.run.turns % 2 and self.status is JobStatus.RUNNING
         own["JobStatus"] = int(JobStatus.SUSPENDED if is_suspended else self.status)
-        return own | self.changes if self.changes else own
+        return _merged(own, self.changes) if self.changes else own
 
     def ad(self) -> ClassAd:
         return overlay(self.cluster.shared, self.own())
 
     def change(self, changes: Changes) -> None:
-        self.changes = {**(self.changes or {}), **changes}
+        self.changes = _merged(self.changes or {}, changes)
+
+
+def _merged(earlier: Changes, later: Changes) -> dict[str, Stored | None]:
+    """The two may spell a name in different cases."""
+    keys = set(map(str.lower, later))
+    merged = {name: value for name, value in earlier.items() if name.lower() not in keys}
+    merged.update(later)
+    return merged
 
 
 def overlay(parent: ClassAd, changes: Changes) -> ClassAd:

@@ -154,13 +154,10 @@ def _impose(queue: Queue, job: Job, effect: Effect, cause: Failed, at: float) ->
 def _edit(queue: Queue, record: JobsEdited) -> list[Job]:
     jobs = [job for id in record.jobs if (job := queue.job(id))]
     changes = dict(record.attributes.items())
-    keys = {name.lower() for name in changes}
     sets_rules = has_rules(changes.items())
     for job in jobs:
         job.cluster.has_rules |= sets_rules
-        # An earlier edit may have spelt the name in another case.
-        earlier = (job.changes or {}).items()
-        job.changes = {name: old for name, old in earlier if name.lower() not in keys} | changes
+        job.change(changes)
     edited = events.JobEdited(record.user, {name: show(new) for name, new in changes.items()})
     for _, span in itertools.groupby(enumerate(jobs), lambda j: (j[1].cluster, j[1].proc - j[0])):
         consecutive = [job for _, job in span]

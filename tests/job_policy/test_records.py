@@ -1,0 +1,21 @@
+"""What a run writes into its job's ad. The bench compares each state with replay and snapshot."""
+
+from kuntur_proto.jobs import Failed, HoldCode
+
+
+def test_the_latest_change_wins_however_it_spells_the_name(bench):
+    bench.queue(
+        "request_memory = $(Process) + 10\n"
+        "retry_request_memory_increase = 100\nretry_request_memory_max = 1000",
+        2,
+    )
+    bench.edit(1, requestmemory=20)
+    bench.start()
+    bench.end(Failed("too big", HoldCode.OUT_OF_RESOURCES, 102))
+    assert bench.ad().integer("RequestMemory") >= 120
+
+
+def test_an_edit_gives_a_job_what_only_its_sibling_had(bench):
+    bench.submit(Site=["here", None])
+    bench.edit((1, 1), site="there")
+    assert bench.values("Site") == ["here", "there"]
