@@ -1,6 +1,6 @@
 """What a run writes into its job's ad. The bench compares each state with replay and snapshot."""
 
-from kuntur_proto.jobs import Failed, HoldCode
+from kuntur_proto.jobs import Exited, Failed, HoldCode
 
 
 def test_the_latest_change_wins_however_it_spells_the_name(bench):
@@ -19,3 +19,11 @@ def test_an_edit_gives_a_job_what_only_its_sibling_had(bench):
     bench.submit(Site=["here", None])
     bench.edit((1, 1), site="there")
     assert bench.values("Site") == ["here", "there"]
+
+
+def test_counters_that_were_submitted_as_expressions_replay_alike(bench):
+    counters = ("NumJobStarts", "NumJobCompletions", "RemoteWallClockTime")
+    bench.queue("\n".join(f"+{name} = random(1000000)" for name in counters))
+    bench.start()
+    bench.end(Exited())
+    assert [bench.ad()[name] for name in counters] == [1, 1, 1]

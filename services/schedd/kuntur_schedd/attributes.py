@@ -145,7 +145,8 @@ def on_verdict(ad: ClassAd, verdict: Verdict | None, at: float) -> Changes:
 
 
 def requested(ad: ClassAd, given: Resources) -> Resources:
-    return from_attributes({name: _amount(ad, f"Request{name}") for name in as_attributes(given)})
+    names = as_attributes(given)
+    return from_attributes({name: _bounded(ad.integer(f"Request{name}")) for name in names})
 
 
 def total_usage(ad: ClassAd, usage: Usage) -> Usage:
@@ -162,13 +163,19 @@ def total_usage(ad: ClassAd, usage: Usage) -> Usage:
 
 
 # A user can write anything into these attributes, but what is stored must stay within the bounds
-# that its reader checks.
+# that its reader checks. An expression counts as 0, since a replay might find another value.
 
 
 def _amount(ad: ClassAd, name: str) -> int:
-    return min(max(ad.integer(name), 0), 2**61)
+    stored = ad.get(name)
+    return _bounded(stored) if isinstance(stored, int) else 0
+
+
+def _bounded(amount: int) -> int:
+    return min(max(amount, 0), 2**61)
 
 
 def _sum(ad: ClassAd, name: str, more: float, most: float) -> float:
-    earlier = ad.real(name)
-    return float(min(earlier + more, most) if earlier > 0 else more)
+    earlier = ad.get(name)
+    counts = isinstance(earlier, int | float) and earlier > 0
+    return float(min(ad.real(name) + more, most) if counts else more)
