@@ -35,8 +35,6 @@ class Claim(Message, frozen=True):
     slot: str
     count: Count
     job: ClassAd
-    noting: tuple[str, ...] = ()
-    """The attributes of each slot whose values the schedd wants."""
 
 
 class Run(Message, frozen=True):
@@ -91,8 +89,6 @@ class Slot(Message, frozen=True):
     claim: str
     name: str
     resources: Resources
-    noted: ClassAd | None = None
-    """The values that `Claim.noting` asked for."""
     devices: tuple[tuple[str, tuple[str, ...]], ...] = ()
     """For each resource that has named devices: the slot's."""
 
@@ -104,7 +100,7 @@ class Claimed(Message, frozen=True):
     slots: tuple[Slot, ...] = ()
     refusal: Reason = ""
     ads: dict[str, ClassAd] = {}  # noqa: RUF012
-    """By claim: the slots' ads, for `$$()`."""
+    """By claim: the slots' ads, for `$$()` and `job_machine_attrs`."""
 
 
 class Started(Message, frozen=True):

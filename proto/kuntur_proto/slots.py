@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from functools import lru_cache
 
-from kuntur_classad import UNDEFINED, ClassAd, Expr, to_stored, unparse
+from kuntur_classad import UNDEFINED, ClassAd, Expr, unparse
 from kuntur_proto.jobs import Resources
 
 RESOURCES = ("Cpus", "Memory", "Disk")
@@ -77,7 +77,3 @@ def shortage(have: Resources, wanted: Resources) -> str | None:
         if asked > free.get(name, 0):
             return f"the request for {name} rounds up to {asked}, and {free.get(name, 0)} is free"
     return None
-
-
-def values_of(slot: ClassAd, names: tuple[str, ...], now: float) -> ClassAd:
-    return ClassAd({name: to_stored(slot.evaluate(name, now=now)) for name in names})

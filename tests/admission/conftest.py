@@ -86,7 +86,8 @@ class Schedd:
             Slot(claim=f"{offer}.{n}", name=f"slot1_{n}", resources=Resources(1, 1, 1))
             for n in range(count)
         ]
-        self._report(Claimed(offer=offer, slots=tuple(slots)))
+        ads = {slot.claim: ClassAd({"Name": slot.name}) for slot in slots}
+        self._report(Claimed(offer=offer, slots=tuple(slots), ads=ads))
 
     def finish(self, cluster, proc):
         run = self.core.queue.job(JobId(cluster, proc)).run

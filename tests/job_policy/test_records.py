@@ -27,3 +27,11 @@ def test_counters_that_were_submitted_as_expressions_replay_alike(bench):
     bench.start()
     bench.end(Exited())
     assert [bench.ad()[name] for name in counters] == [1, 1, 1]
+
+
+def test_each_job_on_a_claim_notes_what_it_asked_for(bench):
+    bench.queue("job_machine_attrs = Name\njob_machine_attrs_history_length = 0")
+    bench.queue("job_machine_attrs = Name")
+    bench.start()
+    bench.end(Exited())
+    assert bench.values("MachineAttrName0") == ["slot1_0"]

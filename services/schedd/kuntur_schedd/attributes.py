@@ -33,9 +33,7 @@ def is_kept(key: str) -> bool:
 
 def on_assigned(ad: ClassAd, assigned: RunAssigned) -> Changes:
     at, resources = int(assigned.at), assigned.slot.resources
-    noted: Changes = {
-        f"{_MACHINE}{name}0": value for name, value in (assigned.slot.noted or {}).items()
-    }
+    noted: Changes = {f"{_MACHINE}{name}0": value for name, value in (assigned.noted or {}).items()}
     return noted | {
         **(assigned.substitutions or {}),
         "RemoteHost": assigned.slot.name,
@@ -96,7 +94,7 @@ def on_staying(ad: ClassAd, assigned: RunAssigned) -> Changes:
     """The job will be matched again. As in HTCondor, its last slot is now both 0 and 1."""
     return {
         f"{_MACHINE}{name}{age}": value
-        for name in assigned.slot.noted or ()
+        for name in assigned.noted or ()
         for age in range(1, assigned.machine_history)
         if (value := ad.get(f"{_MACHINE}{name}{age - 1}")) is not None
     }

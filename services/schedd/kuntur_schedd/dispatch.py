@@ -65,9 +65,7 @@ class Dispatch:
         for claiming in self.demand.on_offers(message, now.mono):
             offer, shape = claiming.offer, claiming.shape
             count = min(offer.count, len(shape.jobs))
-            ad = shape.first().ad()
-            noting = machines.wanted(ad, self.settings.policy, now.wall)
-            claim = claims.Claim(offer.id, offer.slot, count, ad, noting)
+            claim = claims.Claim(offer.id, offer.slot, count, shape.first().ad())
             startd = Address(Role.STARTD, offer.startd)
             self._journal.step.messages.append((startd, Orders(self._epoch, (claim,))))
 
@@ -188,6 +186,7 @@ class Dispatch:
             lease_s,
             history,
             charge=claim.charge,
+            noted=machines.noted(ad, claim.slot_ad, settings.policy, now.wall),
         )
         expanded = substitutions(job, claim.slot_ad, now.wall)
         if isinstance(expanded, ClassAd):

@@ -67,6 +67,8 @@ class RunAssigned(Fact, frozen=True):
     substitutions: ClassAd | None = None
     """The MATCH_* attributes of a job that uses `$$()`."""
     charge: Charge | None = None
+    noted: ClassAd | None = None
+    """The slot's values for `job_machine_attrs`."""
 
 
 class RunStarted(Fact, frozen=True):

@@ -14,7 +14,7 @@ from kuntur_schedd.queue import Cluster, Job
 
 _ALWAYS_READ = frozenset(
     {"owner", "user", "jobprio", "jobuniverse", "requirements", "rank"}
-    | {"requestcpus", "requestmemory", "requestdisk", "jobmachineattrs"}
+    | {"requestcpus", "requestmemory", "requestdisk"}
     | {"accountinggroup", "concurrencylimits"}
 )
 _PROC_BITS = 32

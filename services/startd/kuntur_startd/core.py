@@ -16,7 +16,6 @@ from kuntur_proto.jobs import Evicted, JobId
 from kuntur_proto.machines import Draining, Speed
 from kuntur_proto.matching import MakeRoom, submitter_of
 from kuntur_proto.reasons import clip
-from kuntur_proto.slots import values_of
 from kuntur_proto.subjects import ADS, Address, Principal, Role
 from kuntur_proto.verdicts import Verdict
 from kuntur_proto.why import Explanation
@@ -249,9 +248,8 @@ class Core:
                 claim.submitter = submitter_of(order.job)
                 peer.claims[claim.id] = self._by_slot[slot.name] = claim
                 ads[claim.id] = self.slots.claimed_ad(slot)
-                noted = values_of(ads[claim.id], order.noting, now.wall)
                 devices = tuple((name, tuple(ids)) for name, ids in slot.devices.items() if ids)
-                carved.append(claims.Slot(claim.id, slot.name, slot.resources, noted, devices))
+                carved.append(claims.Slot(claim.id, slot.name, slot.resources, devices))
                 self._touch_with_parent(slot)
         except MisfitError as misfit:
             refusal = clip(str(misfit))

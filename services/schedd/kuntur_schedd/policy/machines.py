@@ -2,7 +2,7 @@
 
 import re
 
-from kuntur_classad import ClassAd
+from kuntur_classad import ClassAd, to_stored
 from kuntur_schedd.policy.site import SitePolicy
 
 _MOST_NAMES = 100
@@ -10,12 +10,13 @@ _LONGEST_HISTORY = 100
 _NAME = re.compile(r"[A-Za-z_]\w{0,199}", re.ASCII)
 
 
-def wanted(job: ClassAd, site: SitePolicy, at: float) -> tuple[str, ...]:
+def noted(job: ClassAd, slot: ClassAd, site: SitePolicy, at: float) -> ClassAd | None:
     if not history_length(job, site, at):
-        return ()
+        return None
     own = job.string("JobMachineAttrs", now=at).replace(",", " ").split()
     names = {name.lower(): name for name in (*site.machine_attributes, *own)}
-    return tuple(filter(_NAME.fullmatch, names.values()))[:_MOST_NAMES]
+    wanted = list(filter(_NAME.fullmatch, names.values()))[:_MOST_NAMES]
+    return ClassAd({name: to_stored(slot.evaluate(name, now=at)) for name in wanted}) or None
 
 
 def history_length(job: ClassAd, site: SitePolicy, at: float) -> int:
