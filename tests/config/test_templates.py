@@ -5,7 +5,7 @@ import pytest
 
 from kuntur_classad import ClassAd, InputError
 from kuntur_config.checks import check_config
-from kuntur_config.templates import template_names, template_text
+from kuntur_config.templates import template_names
 
 SLOT = ClassAd({"Memory": 100, "Disk": 100, "Cpus": 1})
 TOO_BIG = "TOO_BIG = (DiskUsage > RequestDisk)\n"
@@ -36,14 +36,12 @@ def test_a_hold_reason_may_be_quoted_or_not(load, written, reason):
 @pytest.mark.parametrize("name", template_names())
 def test_every_template_gives_a_valid_configuration_or_names_what_is_absent(load, name):
     arguments = "(1, 2, 3, 4, 5)" if "Slot" in name or "RUNTIME" in name else "(A, B, 3, 4, 5)"
+    if "HOURS" in name or "IDLE" in name:
+        arguments = "(8, 17, 1, 5)"
     if name.endswith("AccountingGroup"):
         arguments = "(groups.map)"
     text = f"A = true\nuse {name}{arguments}"
-    if template_text(name).startswith("error"):
-        with pytest.raises(InputError, match="Kuntur does not"):
-            load(text)
-    else:
-        assert [str(p) for p in check_config(load(text)) if p.severity == "error"] == []
+    assert [str(p) for p in check_config(load(text)) if p.severity == "error"] == []
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,8 @@
 """The table of transitions, on the startd's core."""
 
+import os
+import time
+
 import pytest
 
 from kuntur_proto import claims
@@ -273,3 +276,35 @@ def test_kill_is_recorded_beside_what_evicted_the_job(make_node):
     node.wait(1)
     assert doomed.end().outcome.reason.endswith("site.conf:2) was true")
     assert stopped.end().outcome.verdict.rule == "KILL"
+
+
+def test_a_desktop_gives_way_to_typing_and_to_load_that_lasts(make_node):
+    node = make_node("use POLICY : DESKTOP")
+
+    def read(load, idle_s, then_s):
+        node.core.on_reading(Reading(load, 0, 0, idle_s, idle_s), node.now)
+        node.wait(then_s)
+
+    read(0.0, 30, 1)
+    assert node.phase() == "Owner/Idle"
+    read(0.0, 1000, 1)
+    job = node.start("JobUniverse = 5")
+    read(0.0, 0, 12)
+    assert job.phase == "Claimed/Suspended"
+    read(0.0, 301, 1)
+    assert job.phase == "Claimed/Busy"
+    read(2.0, 1000, 110)
+    read(3.0, 1000, 5)
+    assert job.phase == "Claimed/Busy"
+    node.wait(10)
+    assert job.phase == "Claimed/Suspended"
+
+
+def test_idle_times_are_those_of_the_terminal_that_was_read_last(tmp_path):
+    assert Reading.take(tmp_path).keyboard_idle_s == 2**31 - 1
+    (tmp_path / "pts").mkdir()
+    for name, idle_s in {"tty": 0, "tty1": 3000, "tty2": 2000, "pts/0": 1000}.items():
+        (tmp_path / name).touch()
+        os.utime(tmp_path / name, (time.time() - idle_s, time.time()))
+    reading = Reading.take(tmp_path)
+    assert (reading.console_idle_s // 1000, reading.keyboard_idle_s // 1000) == (2, 1)

@@ -229,6 +229,8 @@ TOPICS: dict[str, list[Knob]] = {
     Knob(ACTIVE, "WANT_HOLD_SUBCODE", EXPRESSION, "", "That job's HoldReasonSubCode."),
     Knob(ACTIVE, "WANT_VACATE", EXPRESSION, "True", "Whether an evicted job gets time to exit."),
     Knob(ACTIVE, "KILL", EXPRESSION, "False", "Ends that time early."),
+    Knob(ACTIVE, "STARTD_LATCH_EXPRS", LIST, "",
+         "Macros whose value, and the time of its last change, slots show."),
     Knob(ACTIVE, "SHUTDOWN_GRACEFUL_TIMEOUT", INTEGER, "20",
          "The most time to vacate that jobs get when their startd is stopped.", "seconds", low=0),
   ],

@@ -21,6 +21,7 @@ from kuntur_proto.slots import RESOURCES, from_attributes, rounding_attribute
 from kuntur_startd.devices import DeviceSet
 from kuntur_startd.inventory import Declaration, Stock, declarations, take_inventory
 from kuntur_startd.layout import Portion, divide, read_types
+from kuntur_startd.policy.readings import read_latches
 from kuntur_startd.policy.rules import Policy
 
 _ALWAYS_SHOWN = ("JobUniverse", "RequestCpus", "RequestMemory", "RequestDisk")
@@ -70,6 +71,7 @@ class Machine:
     job_attributes: Sequence[str]
     rounding_knobs: Mapping[str, str]
     """By resource: its MODIFY_REQUEST_EXPR_*, and where that was set."""
+    latches: Mapping[str, Expr]
 
     @classmethod
     def detect(cls, name: str, config: Config) -> Self:
@@ -103,6 +105,7 @@ class Machine:
             _accounts(config, len(plans)),
             [*_ALWAYS_SHOWN, *filterfalse(_MEASURED.fullmatch, config.names("STARTD_JOB_ATTRS"))],
             {resource: _cite(config, _rounding_knob(resource)) for resource in RESOURCES},
+            read_latches(config),
         )
 
     def reread(self, config: Config) -> tuple[Self, list[Diagnostic]]:

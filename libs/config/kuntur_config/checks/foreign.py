@@ -69,7 +69,7 @@ FAMILIES = (
         " ENCRYPT_EXECUTE_DIRECTORY DISABLE_SWAP_FOR_JOB *_JOB_HOOK_KEYWORD",
     ),
     _absent(
-        "it does not watch keyboards, run benchmarks or put machines to sleep",
+        "it does not watch input devices, run benchmarks or put machines to sleep",
         "KBDD_* CONSOLE_DEVICES SLOTS_CONNECTED_TO_* RUNBENCHMARKS BENCHMARKS_* HIBERNATE*"
         " ROOSTER_* *BACKFILL*",
     ),

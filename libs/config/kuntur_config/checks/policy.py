@@ -19,6 +19,7 @@ def check_policy(config: Config, read: set[str]) -> Iterator[Diagnostic]:
     yield from _hold_without_preempt(config)
     yield from _rules_without_parentheses(config)
     yield from _macros_taken_for_attributes(config, read)
+    yield from _unseen_owners(config)
     if _may_hold(config, "PREEMPT"):
         if is_true(_constant(config, "WANT_SUSPEND") or False) and not _may_hold(config, "SUSPEND"):
             cause = "WANT_SUSPEND is always true, so SUSPEND is tested in its place"
@@ -76,6 +77,16 @@ def _macros_taken_for_attributes(config: Config, read: set[str]) -> Iterator[Dia
                 message = f"{rule} reads an attribute {macro.name}, but that is only a macro"
                 hint = f"write $({macro.name}), or add it to STARTD_ATTRS"
                 yield Diagnostic(message, config.origin(rule), hint, "warning")
+
+
+def _unseen_owners(config: Config) -> Iterator[Diagnostic]:
+    for rule in (*_RULES, "IS_OWNER"):
+        uses = expression.references() if (expression := config.expression(rule)) else None
+        if uses and (uses.unscoped | uses.my) & {"keyboardidle", "consoleidle"}:
+            message = "KeyboardIdle and ConsoleIdle see typing in terminals, but no other input"
+            hint = "an owner who works only with a mouse or in windows is noticed by load alone"
+            yield Diagnostic(message, config.origin(rule), hint, "note")
+            return
 
 
 def _never(config: Config, name: str, cause: str, cure: str) -> Diagnostic:

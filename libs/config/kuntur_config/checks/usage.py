@@ -10,7 +10,7 @@ from kuntur_config.knobs import find_knob
 from kuntur_config.references import NAME, Reference, parse, walk
 
 SERVICES = (*SUBSYSTEMS, "JOB_ROUTER")
-ATTRIBUTE_LISTS = ("STARTD_ATTRS", "SUBMIT_ATTRS", "SCHEDD_ATTRS")
+ATTRIBUTE_LISTS = ("STARTD_ATTRS", "SUBMIT_ATTRS", "SCHEDD_ATTRS", "STARTD_LATCH_EXPRS")
 _FOR_SOME_SLOTS = re.compile(r"slot(?:_type_)?[0-9]+_(.+)")
 
 

@@ -1,5 +1,7 @@
 """`use FEATURE`: slots, scripts and user maps in one line."""
 
+from kuntur_config.templates import desktop
+
 _PARTITIONABLE_SLOT = """
 # (type, resources): one slot that jobs carve theirs out of. By default type 1, the whole machine.
 SLOT_TYPE_$(1:1) = $(2+:100%)
@@ -104,10 +106,6 @@ _ABSENT = {
     "PelicanRetryPolicy": "has no support for Pelican",
     "REMOTE_CONFIG": "takes its configuration from files alone",
     "REMOTE_RUNTIME_CONFIG": "takes its configuration from files alone",
-    "POLICY_EXPR_FRAGMENTS": "has no desktop policy",
-    "POLICY_HOURS_TO_START": "has no desktop policy",
-    "UWCS_DESKTOP_POLICY_VALUES": "has no desktop policy",
-    "TESTINGMODE_POLICY_VALUES": "has no desktop policy",
 }
 
 
@@ -140,6 +138,7 @@ TEMPLATES = {
     "SetJobAttrFromUserMap": _ATTRIBUTE_FROM_USERMAP,
     "AssignAccountingGroup": _ACCOUNTING_GROUP,
     "Monitor": _MONITOR,
+    **desktop.FEATURES,
     **{name: text for mode in _SCRIPT_MODES for name, text in _script_templates(mode).items()},
     **{name: f"warning : Kuntur {lack}; this line does nothing" for name, lack in _ABSENT.items()},
 }

@@ -1,5 +1,7 @@
 """`use POLICY`: when a machine evicts or holds a job."""
 
+from kuntur_config.templates import desktop
+
 # Parentheses around the rule would be safer, but would change what existing files mean:
 # `config check` points out a rule that needs them.
 _PREEMPT_IF = """
@@ -50,8 +52,6 @@ _PUBLISH_CPUS_USAGE = (
     "# Nothing to do: every claimed slot has CpusUsage, the cores its job keeps busy."
 )
 
-_NO_DESKTOPS = "error : Kuntur does not watch keyboards, so it has no desktop policy; set START"
-
 
 def _over(resource: str) -> str:
     usage = f"{resource}Usage"
@@ -94,10 +94,7 @@ TEMPLATES = {
     ),
     "HOLD_IF_DISK_EXCEEDED": _DISK
     + _hold("DISK_EXCEEDED", "DISK_EXCEEDED", 104, "the job outgrew its slot's disk space"),
-    "DESKTOP": _NO_DESKTOPS,
-    "DESKTOP_HOURS": _NO_DESKTOPS,
-    "DESKTOP_IDLE": _NO_DESKTOPS,
-    "UWCS_DESKTOP": _NO_DESKTOPS,
+    **desktop.POLICIES,
     "OnlyRegisteredCheckpointDestinations": (
         "warning : Kuntur has no checkpoint destinations; this line does nothing"
     ),

@@ -1,18 +1,20 @@
-"""The machine's load and time of day, as attributes."""
+"""The machine's load, its terminals' idleness and the time of day, as attributes."""
 
+import contextlib
 import math
 import os
 import time
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple, Self
 
-from kuntur_classad import Expr, Stored
+from kuntur_classad import ClassAd, Expr, Stored, to_stored
+from kuntur_config import Config
 
 READING_S = 5.0
-NAMES = frozenset(
-    ("loadavg", "totalloadavg", "condorloadavg", "totalcondorloadavg", "clockmin", "clockday")
-)
 
+_NEVER_S = 2**31 - 1
 _AVERAGE_S = 60.0
 _SLOT_LOAD = Expr("CondorLoadAvg + max({TotalLoadAvg - TotalCondorLoadAvg, 0.0})")
 
@@ -23,11 +25,26 @@ class Reading(NamedTuple):
     """Since local midnight."""
     day: int
     """Sunday is 0."""
+    console_idle_s: int = _NEVER_S
+    keyboard_idle_s: int = _NEVER_S
+    """Remote logins count too."""
 
     @classmethod
-    def take(cls) -> Self:
+    def take(cls, devices: Path = Path("/dev")) -> Self:
         local = time.localtime()
-        return cls(os.getloadavg()[0], 60 * local.tm_hour + local.tm_min, (local.tm_wday + 1) % 7)
+        minute, day = 60 * local.tm_hour + local.tm_min, (local.tm_wday + 1) % 7
+        console_s = _idle_s(devices, "tty[0-9]*")
+        keyboard_s = min(console_s, _idle_s(devices, "pts/[0-9]*"))
+        return cls(os.getloadavg()[0], minute, day, console_s, keyboard_s)
+
+
+def _idle_s(devices: Path, pattern: str) -> int:
+    """The kernel notes when a terminal was last read, which is when someone last typed."""
+    idle_s, now = _NEVER_S, time.time()
+    for terminal in devices.glob(pattern):
+        with contextlib.suppress(OSError):  # it was closed meanwhile
+            idle_s = min(idle_s, max(0, int(now - terminal.stat().st_atime)))
+    return idle_s
 
 
 @dataclass(slots=True)
@@ -44,4 +61,30 @@ class Load:
             "LoadAvg": _SLOT_LOAD,
             "ClockMin": reading.minute,
             "ClockDay": reading.day,
+            "ConsoleIdle": reading.console_idle_s,
+            "KeyboardIdle": reading.keyboard_idle_s,
         }
+
+
+def read_latches(config: Config) -> dict[str, Expr]:
+    names = config.names("STARTD_LATCH_EXPRS")
+    return {name: expression for name in names if (expression := config.expression(name))}
+
+
+@dataclass(slots=True)
+class Latches:
+    """The last value of each of STARTD_LATCH_EXPRS, and since when it has held."""
+
+    held: dict[str, tuple[Stored, int]] = field(default_factory=dict)
+
+    def as_attributes(
+        self, expressions: Mapping[str, Expr], machine: ClassAd, now: float
+    ) -> dict[str, Stored]:
+        attributes: dict[str, Stored] = {}
+        for name, expression in expressions.items():
+            value = expression.evaluate(machine, now=now)
+            stored = int(value) if isinstance(value, bool) else to_stored(value)
+            if name not in self.held or self.held[name][0] != stored:
+                self.held[name] = stored, int(now)
+            attributes[f"{name}Value"], attributes[f"{name}Time"] = self.held[name]
+        return attributes

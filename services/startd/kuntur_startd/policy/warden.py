@@ -49,6 +49,7 @@ class Warden:
         self._report_turn = report_turn
         self._standing: dict[str, Phase] = {}
         self._load = readings.Load()
+        self._latches = readings.Latches()
         self._readings: dict[str, Stored] = {}
         self._review_at = self._show_readings_at = -math.inf
 
@@ -118,12 +119,15 @@ class Warden:
         """Rules see each reading. The pool sees them as often only where an ad depends on them."""
         cpus_usage = sum(c.tenure.stint.cpus_usage for c in claims if c.tenure.stint)
         self._readings = self._load.as_attributes(reading, cpus_usage)
+        machine = self._slots.machine
+        without_jobs = ClassAd(self._readings | {"CondorLoadAvg": 0.0}, machine.ad)
+        self._readings |= self._latches.as_attributes(machine.latches, without_jobs, now.wall)
         is_due = now.mono >= self._show_readings_at
         if is_due:
-            self._show_readings_at = now.mono + self._slots.machine.pace.interval_s
+            self._show_readings_at = now.mono + machine.pace.interval_s
         for name, slot in self._slots.standing.items():
             slot.attributes |= self._readings
-            if is_due or _depends_on_readings(slot.base):
+            if is_due or _depends_on(slot.base, ("CondorLoadAvg", *self._readings)):
                 self._advertiser.touch(name)
 
     def give_notice(self, claim: OpenClaim, notice: Evicted, speed: Speed, now: Now) -> None:
@@ -280,6 +284,6 @@ def _cut_short(outcome: Evicted | Failed, kill: Verdict) -> Evicted | Failed:
     return replace(outcome, reason=clip(f"{outcome.reason}, and then KILL ({kill.place}) was true"))
 
 
-def _depends_on_readings(ad: ClassAd) -> bool:
+def _depends_on(ad: ClassAd, names: Iterable[str]) -> bool:
     uses = ad.references(ad)
-    return not readings.NAMES.isdisjoint(uses.my | uses.target | uses.unscoped)
+    return not (uses.my | uses.target | uses.unscoped).isdisjoint(map(str.lower, names))
