@@ -11,6 +11,7 @@ from kuntur_config import Config
 from kuntur_config.checks import check_config
 from kuntur_config.text import read_text
 from kuntur_config.usermaps import read_maps
+from kuntur_jobspec.transforms.checks import check_transforms
 from kuntur_pool.directory import PoolDirectory
 from kuntur_pool.disk import write_whole
 from kuntur_pool.errors import PoolError
@@ -48,6 +49,7 @@ def admit(directory: PoolDirectory, files: Sequence[Path], undo: ExitStack) -> l
 def find_mistakes(config: Config) -> list[Diagnostic]:
     """What the language's checks find, and what any installed service would refuse."""
     findings = check_config(config)
+    findings += check_transforms(Config(config.macros.replayed(["schedd"])))
     readers = [(role, read_maps) for role in sorted(entry_points(group="kuntur.services").names)]
     readers += [(reader.name, reader.load()) for reader in entry_points(group="kuntur.settings")]
     for role, read in readers:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from kuntur_classad import ERROR, Diagnostic, InputError
 from kuntur_config.calls import unknown_functions
+from kuntur_config.checks.expressions import Vocabulary
 from kuntur_config.checks.usage import (
     ATTRIBUTE_LISTS,
     listed,
@@ -33,6 +34,7 @@ def check_values(config: Config) -> Iterator[Diagnostic]:
     }
     published = {name.lower() for knob in ATTRIBUTE_LISTS for name in listed(config, knob)}
     published.update(per_slot_attributes(config))
+    vocabulary = Vocabulary(config)
     per_job = _expanded_per_job(config)
     for name in config.defined():
         knob = find_knob(name)
@@ -53,7 +55,7 @@ def check_values(config: Config) -> Iterator[Diagnostic]:
             else:
                 is_expression = name.lower() in published
             if is_expression and (expression := config.expression(name)):
-                yield from unknown_functions(expression, config.origin(name))
+                yield from vocabulary.check_knob(name, expression)
         except InputError as error:
             problem = error.diagnostic
             may_be_text = not knob or name.upper().endswith("_REASON")

@@ -27,6 +27,7 @@ def transform_from_ad(ad: ClassAd, *, name: str, place: Place | None, config: Co
         config,
         lambda _: iter(rules),
         route,
+        expressions=tuple((value, place) for value in ad.values() if isinstance(value, Expr)),
     )
 
 

@@ -22,6 +22,7 @@ from kuntur_config.macros import Macros
 from kuntur_config.references import escape
 from kuntur_jobspec.expressions import blame
 
+EXPRESSION_VERBS = ("set", "default", "evalset", "evalmacro")
 _ATTRIBUTE = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 
 
@@ -60,7 +61,7 @@ class Rule:
             self.pattern()
         elif self.verb != "evalmacro":
             self.attribute(self.subject)
-        if self.verb in ("set", "default", "evalset", "evalmacro"):
+        if self.verb in EXPRESSION_VERBS:
             self.expression()
         elif self.verb != "delete" and not self.is_pattern:
             self.attribute(self.operand)

@@ -14,10 +14,10 @@ from kuntur_config.spelling import did_you_mean
 from kuntur_config.statements import Command, Language, Reader
 from kuntur_jobspec.attributes.universes import UNIVERSES
 from kuntur_jobspec.transforms.brackets import transform_from_ad
-from kuntur_jobspec.transforms.edits import Rule, is_chancy, passed_over
+from kuntur_jobspec.transforms.edits import EXPRESSION_VERBS, Rule, is_chancy, passed_over
 from kuntur_jobspec.transforms.transform import Transform, config_macros
 
-_VERBS = ("set", "default", "evalset", "evalmacro", "copy", "rename", "delete")
+_VERBS = (*EXPRESSION_VERBS, "copy", "rename", "delete")
 _HEADINGS = ("name", "requirements", "universe", "transform")
 _LANGUAGE = Language("transform", (*_VERBS, *_HEADINGS), attributes=True, includes=False)
 _OPERAND = r"[ \t]*(?:[=,](?:[ \t]+|$))?(?P<operand>.*)"
@@ -38,15 +38,21 @@ def read_transform(text: str, *, name: str, place: Place | None, config: Config)
     macros = config_macros(config)
     reader = Reader(macros, _LANGUAGE, survey=True)
     requirements, universe, warnings = None, None, []
+    expressions = []
     for command in _commands(reader, text, source):
         if command.keyword == "name":
             name = name or command.rest.text
         elif command.keyword == "requirements":
             requirements = _requirements(command, config)
+            expressions.append((requirements, command.place))
         elif command.keyword == "universe":
             universe = _universe(macros.expand(command.rest.text), command.rest.place())
-        elif problem := _problem(_rule(command)):
+        elif problem := _problem(rule := _rule(command)):
             warnings.append(problem)
+        elif rule.verb in EXPRESSION_VERBS:
+            with contextlib.suppress(InputError):  # its macros may need an ad
+                expanded = replace(rule, operand=macros.copy().expand(rule.operand))
+                expressions.append((expanded.expression(), rule.place))
     settings = dict(_settings(macros))
     if universe is None and "targetuniverse" in settings:
         universe = UNIVERSES.get(settings["targetuniverse"].lower())
@@ -60,6 +66,7 @@ def read_transform(text: str, *, name: str, place: Place | None, config: Config)
         config,
         partial(_rules, text, source),
         volatile=is_chancy(text),
+        expressions=tuple(expressions),
     )
 
 

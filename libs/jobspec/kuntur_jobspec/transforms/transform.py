@@ -56,6 +56,8 @@ class Transform:
     route: ClassAd | None = None
     """What a transform in brackets holds besides its rules."""
     volatile: bool = False
+    expressions: tuple[tuple[Expr, Place | None], ...] = ()
+    """Those that can be read without an ad, for checks."""
 
     def apply(
         self, ad: ClassAd, *, after: Outcome | None = None, now: float | None = None
