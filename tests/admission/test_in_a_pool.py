@@ -41,6 +41,18 @@ def test_edits_as_people_type_them(pool):
         assert said in done.stderr
     assert pool.json("q") == [first, second]
 
+    eventually(lambda: pool.json("status"))
+    for words, said in [
+        (["1", "Requirements", "TARGET.Memroy > 1"], "'Memroy'\n  did you mean 'Memory'?"),
+        (["1", "Requirements", 'Arch == "VAX"'], 'no machine in this pool meets Arch == "VAX"'),
+        (["1", "JobPrio", "1"], ""),
+        (["1", "Requirements=Arch != MY.Shun", 'Shun="VAX"'], ""),
+        (["--constraint", "RequestMemory == 2048", "RequestMemory=900TB"], "the most that any"),
+    ]:
+        done = pool.kuntur("edit", *words)
+        assert said in done.stderr
+        assert done.stderr.count("warning:") == bool(said)
+
 
 def test_a_site_s_warning_reaches_the_submitter(make_pool):
     pool = make_pool(

@@ -23,7 +23,6 @@ from kuntur_proto.commands import (
     Acted,
     Action,
     CountJobs,
-    Edit,
     Edited,
     QueryHistory,
     QueryQueue,
@@ -209,18 +208,13 @@ class Client:
 
         The answer has their `count`, and `warnings`.
         """
-        from kuntur.editing import read_values
+        from kuntur.editing import edit, read_values
 
         selection = select(targets, constraint)
         if selection == select(()):
             raise InputError(Diagnostic("no jobs were named to edit"))
-        edited: Edited = await self._link.ask(
-            self._schedd,
-            Edit(new_key(), selection, read_values(attributes), allow_near_miss),
-            Edited,
-            if_unsure="'kuntur q --json' shows the jobs' attributes once the pool is back",
-        )
-        return edited
+        changes = read_values(attributes)
+        return await edit(self._link, self._schedd, selection, changes, allow_near_miss)
 
     async def why(self, job: Target, *, machine: str | None = None) -> "Explanation":
         """Why the job is where it is: `summary`, `evidence`, `advice` and `verdicts`.

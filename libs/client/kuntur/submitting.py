@@ -83,7 +83,7 @@ async def submit(link: Link, schedd: Address, file: SubmitFile, spool: bool) -> 
         try:
             jobs = file.jobs(cluster)
             logs = check_logs(file, jobs)
-            warnings = _check(file, jobs, await _machines(link))
+            warnings = _check(file, jobs, await known_machines(link))
             if spool or await spooling.is_needed(link, schedd, reserved, jobs):
                 jobs, doubts = spooling.prepare(file, jobs)
                 warnings += doubts
@@ -127,7 +127,7 @@ def _check(file: SubmitFile, jobs: AdTable, machines: Sequence[ClassAd] | None) 
     return findings
 
 
-async def _machines(link: Link) -> list[ClassAd] | None:
+async def known_machines(link: Link) -> list[ClassAd] | None:
     """The queue takes jobs without a collector, so its absence must not hold a submission up."""
     with contextlib.suppress(UnavailableError):
         query = QueryAds(my_type="Machine", constraint="DynamicSlot =!= true")

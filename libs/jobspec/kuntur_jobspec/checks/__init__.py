@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from kuntur_classad import AdTable, ClassAd, Diagnostic
 from kuntur_jobspec.checks import lacking, macros, offers, paths, repeats, spelling
+from kuntur_jobspec.checks.edited import EditedJobs
 from kuntur_jobspec.checks.submission import Submission
 from kuntur_jobspec.submit import SubmitFile
 
@@ -26,6 +27,13 @@ def check_submission(
     found = [*_one_for_each_line(reasons), *repeats.check(submission), *paths.check(submission)]
     found += macros.check(submission)
     return sorted(found, key=lambda problem: problem.place.line if problem.place else 0)
+
+
+def check_edit(jobs: EditedJobs, machines: Sequence[ClassAd] | None) -> list[Diagnostic]:
+    """What submit would say of the new values. Faults that the jobs had before are left out."""
+    pool = None if machines is None else offers.Pool(machines)
+    reasons = [*spelling.check_references(jobs, pool), *(offers.check(jobs, pool) if pool else ())]
+    return list(_one_for_each_line(problem for problem in reasons if problem.place))
 
 
 def _one_for_each_line(problems: Iterable[Diagnostic]) -> Iterable[Diagnostic]:

@@ -5,9 +5,9 @@ from dataclasses import replace
 from itertools import islice
 from operator import itemgetter
 
-from kuntur_classad import UNDEFINED, ClassAd, Diagnostic, Expr, Stored, Value, is_true, unparse
+from kuntur_classad import UNDEFINED, ClassAd, Diagnostic, Expr, Value, is_true, unparse
 from kuntur_jobspec.attributes.requests import SIZE_UNITS
-from kuntur_jobspec.checks.submission import Submission
+from kuntur_jobspec.checks.submission import Jobs
 from kuntur_jobspec.scalars import show_size, words
 
 # Submitting must stay quick, so the search is bounded. Running out of either is no finding.
@@ -59,7 +59,7 @@ class Pool:
         return {name for machine in spread for name in machine.parent or ()}
 
 
-def check(submission: Submission, pool: Pool) -> Iterator[Diagnostic]:
+def check(submission: Jobs, pool: Pool) -> Iterator[Diagnostic]:
     if not pool.machines:
         yield Diagnostic("the pool has no machines now: the jobs will wait", severity="note")
         return
@@ -68,10 +68,7 @@ def check(submission: Submission, pool: Pool) -> Iterator[Diagnostic]:
     search = _Search(submission, pool)
     found: dict[str, Diagnostic] = {}
     for job in _shapes(submission, requests):
-        description = submission.description
-        queued: dict[str, Stored] = {"Owner": description.context.user, "ProcId": job}
-        queued |= {"ClusterId": 1, "QDate": description.read_at}
-        ad = ClassAd(queued, submission.jobs.ad(job))
+        ad = submission.queued_ad(job)
         excesses = {r: e for r in requests if (e := _excess(submission, pool, ad, job, r))}
         found = excesses | found
         if not found and (unmet := search.unmet_clause(ad, job)):
@@ -79,7 +76,7 @@ def check(submission: Submission, pool: Pool) -> Iterator[Diagnostic]:
     yield from (replace(problem, severity=severity) for problem in found.values())
 
 
-def unusable_requests(submission: Submission) -> Iterator[Diagnostic]:
+def unusable_requests(submission: Jobs) -> Iterator[Diagnostic]:
     """Those that are no amount in any pool."""
     for resource in _ALWAYS_NUMBERS:
         for value, job in submission.values(f"Request{resource}").items():
@@ -89,7 +86,7 @@ def unusable_requests(submission: Submission) -> Iterator[Diagnostic]:
                 break
 
 
-def _shapes(submission: Submission, requests: list[str]) -> list[int]:
+def _shapes(submission: Jobs, requests: list[str]) -> list[int]:
     """One job of each kind that matching can tell apart; the greediest are always among them."""
     jobs = submission.jobs
     names = {name.lower() for name in ("Requirements", *requests)}
@@ -110,13 +107,11 @@ def _shapes(submission: Submission, requests: list[str]) -> list[int]:
     return list(dict.fromkeys([*greediest, *first.values()]))
 
 
-def _excess(
-    submission: Submission, pool: Pool, ad: ClassAd, job: int, request: str
-) -> Diagnostic | None:
+def _excess(submission: Jobs, pool: Pool, ad: ClassAd, job: int, request: str) -> Diagnostic | None:
     resource = request[7:].lower()
     amount, most = ad.evaluate(request), pool.most(resource)
     command, place = f"request_{resource}", submission.place(request, job)
-    whose = f" in job {job}" if request.lower() in submission.columns else ""
+    whose = f" in job {submission.name(job)}" if request.lower() in submission.columns else ""
     if resource in _ALWAYS_NUMBERS and not isinstance(amount, int | float):
         values = (ad.evaluate(request, machine) for machine in pool.machines[:_MAX_SHAPES])
         if request not in ad or any(isinstance(value, int | float) for value in values):
@@ -143,7 +138,7 @@ def _show(resource: str, amount: float) -> str:
 class _Search:
     """Looks for one machine that meets a job's requirements."""
 
-    def __init__(self, submission: Submission, pool: Pool) -> None:
+    def __init__(self, submission: Jobs, pool: Pool) -> None:
         self._submission = submission
         self._machines = list(pool.machines)
         self._trials = 0
@@ -177,7 +172,7 @@ class _Search:
             for name in sorted(seen)
             if name not in of_devices
         ]
-        whose = f" (job {job})" if job else ""
+        whose = f" (job {self._submission.name(job)})" if job else ""
         requests = sorted(name for name in clause.references().unscoped if name[:7] == "request")
         places = (self._submission.place(name, job) for name in (*requests, "Requirements"))
         return Diagnostic(

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 
-from kuntur_classad import Diagnostic, Expr, Place
+from kuntur_classad import Diagnostic, Expr
+from kuntur_config.attributes import JOB_ATTRIBUTES, MACHINE_ATTRIBUTES, misspelt
 from kuntur_config.calls import unknown_functions
 from kuntur_config.spelling import near_miss
 from kuntur_jobspec.checks.offers import Pool
-from kuntur_jobspec.checks.submission import Submission
+from kuntur_jobspec.checks.submission import Jobs, Submission
 from kuntur_jobspec.commands import PLAIN
 from kuntur_jobspec.scalars import read_boolean, words
 from kuntur_jobspec.submit import requested_resource
@@ -17,25 +18,12 @@ _MAX_EXPRESSIONS = 20
 _STANDARD = ("cpus", "memory", "disk", "gpus")
 _SYNONYMS = {"mem": "memory", "ram": "memory", "core": "cpus", "cores": "cpus"}
 
-# What is spelt right even if no machine or job shows it now.
-_MACHINE_ATTRIBUTES = words(
-    """Activity Arch AssignedGPUs AvailableGPUs CondorVersion Cpus Disk FileSystemDomain GPUs
-    HasContainer HasDocker HasFileTransfer HasSingularity KeyboardIdle KFlops LoadAvg Machine Memory
-    Microarch Mips Name OpSys OpSysAndVer OpSysMajorVer OpSysName OpSysShortName OpSysVer
-    PartitionableSlot SlotID SlotType State TotalCpus TotalDisk TotalGPUs TotalMemory TotalSlotCpus
-    TotalSlotDisk TotalSlotGPUs TotalSlotMemory UidDomain"""
-)
-_JOB_ATTRIBUTES = words(
-    """AccountingGroup ClusterId CompletionDate CpusUsage CurrentTime EnteredCurrentStatus ExitCode
-    ExitSignal HoldReason HoldReasonCode HoldReasonSubCode JobCurrentStartDate JobStartDate
-    LastHoldReasonCode LastRemoteHost MemoryUsage NumHolds NumShadowStarts Owner ProcId QDate
-    RemoteHost RequestGPUs ResidentSetSize User"""
-) + [command.attribute for command in PLAIN.values()]
+_JOB_ATTRIBUTES = (*JOB_ATTRIBUTES, *(command.attribute for command in PLAIN.values()))
 
 
 def check(submission: Submission, pool: Pool | None) -> Iterator[Diagnostic]:
     yield from _requests(submission, pool)
-    yield from _references(submission, pool)
+    yield from check_references(submission, pool)
 
 
 def _requests(submission: Submission, pool: Pool | None) -> Iterator[Diagnostic]:
@@ -71,8 +59,8 @@ def _requests(submission: Submission, pool: Pool | None) -> Iterator[Diagnostic]
             yield Diagnostic(f"'{name}' {fault}", definition.place, hint, severity)
 
 
-def _references(submission: Submission, pool: Pool | None) -> Iterator[Diagnostic]:
-    of_machines = [*_MACHINE_ATTRIBUTES, *(pool.attribute_names() if pool else ())]
+def check_references(submission: Jobs, pool: Pool | None) -> Iterator[Diagnostic]:
+    of_machines = [*MACHINE_ATTRIBUTES, *(pool.attribute_names() if pool else ())]
     of_jobs = [*_JOB_ATTRIBUTES, *submission.attributes]
     requested = [name[7:] for name in submission.attributes if name[:7].lower() == "request"]
     known = {name.lower() for name in (*of_machines, *of_jobs, *requested)}
@@ -92,11 +80,11 @@ def _references(submission: Submission, pool: Pool | None) -> Iterator[Diagnosti
             ):
                 for name in sorted(names - known):
                     if meant := near_miss(name, candidates):
-                        yield _misspelt(name, meant, place)
+                        yield misspelt(name, meant, place)
 
 
 def _words_for_amounts(
-    submission: Submission, pool: Pool | None, known: set[str]
+    submission: Jobs, pool: Pool | None, known: set[str]
 ) -> Iterator[Diagnostic]:
     """As in `request_memory = lots`. Unless machines are known, it may be one of their names."""
     for resource in _STANDARD:
@@ -110,11 +98,3 @@ def _words_for_amounts(
                     "error" if pool and pool.machines else "warning",
                 )
                 break
-
-
-def _misspelt(name: str, meant: str, place: Place) -> Diagnostic:
-    if (start := place.line_text.lower().find(name, place.column + place.length - 1)) >= 0:
-        name = place.line_text[start : start + len(name)]
-        place = replace(place, column=start + 1, length=len(name))
-    message = f"no known job or machine has an attribute '{name}'"
-    return Diagnostic(message, place, f"did you mean '{meant}'?", "warning")
