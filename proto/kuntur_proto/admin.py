@@ -27,6 +27,9 @@ class KnobValues(Message, frozen=True):
 class Reload(Message, frozen=True):
     """Read the configuration again, and apply all of it or none."""
 
+    rehearsal: bool = False
+    """Only refuse it if it would be refused."""
+
 
 class Reloaded(Message, frozen=True):
     warnings: tuple[str, ...] = ()

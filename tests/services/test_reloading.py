@@ -58,6 +58,12 @@ def test_a_configuration_with_one_bad_line_is_refused_whole_by_everyone(pool):
         assert f"{path}:{2 + fault.count(chr(10))}" in refused.stderr
         assert live(pool, "schedd", "CLAIM_WORKLIFE")["value"] == "1200"
         assert pool.kuntur("config", "check", check=False).returncode == 1
+
+    configure(pool, "CLAIM_WORKLIFE = 7\nNUM_SLOTS_TYPE_1 = 1\nSLOT_TYPE_1 = cpus=64\n")
+    refused = pool.kuntur("config", "reload", check=False)
+    assert (refused.returncode, "SLOT_TYPE_1" in refused.stderr) == (1, True)
+    assert (refused.stdout.count("refused"), refused.stdout.count("left as it is")) == (1, 3)
+    assert live(pool, "schedd", "CLAIM_WORKLIFE")["value"] == "1200"
     assert pool.json("q") == []
     configure(pool, "")
     assert pool.kuntur("run", "--", "echo", "alive").stdout == "alive\n"

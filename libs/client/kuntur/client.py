@@ -370,13 +370,14 @@ class Client:
         answer: KnobValues = await self._link.ask(service, GetKnobs(tuple(names)), KnobValues)
         return answer.knobs
 
-    async def reload(self, service: Address) -> tuple[str, ...]:
+    async def reload(self, service: Address, *, rehearsal: bool = False) -> tuple[str, ...]:
         """Has the service read its configuration again, and gives the warnings about it.
 
-        Raises RefusedError if the service keeps the configuration that it had.
+        Raises RefusedError if the service keeps the configuration that it had. A `rehearsal`
+        raises the same, but applies nothing.
         """
         answer: Reloaded = await self._link.ask(
-            service, Reload(), Reloaded, answer_s=_RELOAD_S, patience_s=ANSWER_S
+            service, Reload(rehearsal), Reloaded, answer_s=_RELOAD_S, patience_s=ANSWER_S
         )
         return answer.warnings
 

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import signal
 from collections.abc import Callable
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from kuntur_bus.connection import Delivery
 from kuntur_bus.errors import RefusedError
@@ -27,6 +27,14 @@ _READ_AT_START = ("SCHEDD_NAME", "STARTD_NAME", "EXECUTE", "DAEMON_LIST", "NATS_
 class Configurable(Service, Protocol):
     def configure(self, config: Config) -> list[Diagnostic] | None:
         """Applies it, perhaps with warnings, or raises InputError having changed nothing."""
+
+
+@runtime_checkable
+class Rehearsing(Protocol):
+    """A service that may refuse what `require_fit` passes, for reasons of its own machine."""
+
+    def rehearse(self, config: Config) -> None:
+        """Raises InputError if `configure` would. Changes nothing."""
 
 
 def require_admin(user: str, config: Config) -> None:
@@ -66,13 +74,14 @@ class Reloading:
             raise RefusedError(Refusal(clip(str(error)))) from None
 
     async def _on_reload(self, delivery: Delivery) -> Reloaded | Refusal:
+        assert isinstance(delivery.message, Reload)
         require_admin(delivery.sender.name, self._config)
-        return await self._reload()
+        return await self._reload(rehearsal=delivery.message.rehearsal)
 
     async def _on_hangup(self) -> None:
         await self._reload()
 
-    async def _reload(self) -> Reloaded | Refusal:
+    async def _reload(self, *, rehearsal: bool = False) -> Reloaded | Refusal:
         async with self._turn:
             try:
                 # An `include command` may take its time, and leases must be kept meanwhile.
@@ -80,6 +89,10 @@ class Reloading:
                 warnings = await asyncio.to_thread(require_fit, config)
                 warnings += self._needing_restart(config)
                 maps = await asyncio.to_thread(read_maps, config)
+                if rehearsal:
+                    if isinstance(self._service, Rehearsing):
+                        self._service.rehearse(config)
+                    return Reloaded()
                 warnings += self._service.configure(config) or []
             except InputError as error:
                 errors = "\n".join([str(error), *getattr(error, "__notes__", ())])

@@ -77,6 +77,9 @@ class Startd:
         await self._take_step()
         shell.spawn(self._take_steps())
 
+    def rehearse(self, config: Config) -> None:
+        self._machine.reread(config)
+
     def configure(self, config: Config) -> list[Diagnostic]:
         scripts = read_scripts(config)
         self._machine, warnings = self._machine.reread(config)

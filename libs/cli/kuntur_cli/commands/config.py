@@ -25,6 +25,9 @@ from kuntur_proto.subjects import Address
 
 _SERVICES = ("collector", "negotiator", "schedd", "startd")
 
+_REFUSED = "refused, and keeps its last good configuration"
+_WILLING = "left as it is, since another service cannot apply the configuration"
+
 
 def config_command(parser: Parser) -> Action:
     """Work with the pool's configuration.
@@ -120,22 +123,28 @@ def _in_words(knob: KnobValue) -> str:
 
 
 async def _reload(arguments: Namespace) -> int:
-    async def ask(service: Address) -> tuple[str, Sequence[object]]:
+    async def ask(service: Address, *, rehearsal: bool = False) -> tuple[str, Sequence[object]]:
         try:
-            return "reloaded", await client.reload(service)
+            return _WILLING if rehearsal else "reloaded", await client.reload(
+                service, rehearsal=rehearsal
+            )
         except kuntur.RefusedError as refusal:
-            return "refused, and keeps its last good configuration", [refusal.diagnostic.message]
+            return _REFUSED, [refusal.diagnostic.message]
         except kuntur.KunturError as error:
             return "not reached", [error]
 
     async with kuntur.Client() as client:
         services = await _chosen(client, arguments)
-        answers = await asyncio.gather(*map(ask, services))
+        rehearsals = await asyncio.gather(*(ask(s, rehearsal=True) for s in services))
+        answers = dict(zip(services, rehearsals, strict=True))
+        if all(outcome != _REFUSED for outcome, _ in rehearsals):
+            willing = [service for service in services if answers[service][0] == _WILLING]
+            answers.update(zip(willing, await asyncio.gather(*map(ask, willing)), strict=True))
     # Services that read the same files have the same things to say about them.
-    report(*dict.fromkeys(str(remark) for _, remarks in answers for remark in remarks))
-    for service, (outcome, _) in zip(services, answers, strict=True):
+    report(*dict.fromkeys(str(remark) for _, remarks in answers.values() for remark in remarks))
+    for service, (outcome, _) in answers.items():
         say(f"{service}: {outcome}")
-    return 0 if all(outcome == "reloaded" for outcome, _ in answers) else 1
+    return 0 if all(outcome == "reloaded" for outcome, _ in answers.values()) else 1
 
 
 async def _chosen(client: "kuntur.Client", arguments: Namespace) -> list[Address]:
