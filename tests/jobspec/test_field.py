@@ -68,11 +68,7 @@ OUTCOMES = {
     "speechlab-make-all-data-splits": [1],
     "speechlab-test": [1, "no queue statement"],
     "speechlab-train": [1, "no queue statement", "mail"],
-    "speechlab-train-quatro": [
-        1,
-        "no queue statement",
-        "nice users",
-    ],
+    "speechlab-train-quatro": [1, "no queue statement"],
     "template-atlas-cern-ce": [None, "!{accessPoint} a placeholder"],
     "template-atlas-parallel": [None, "!{nNode} a placeholder"],
     "template-tardis-pilot": [None, "!${Environment} a placeholder"],
