@@ -40,6 +40,7 @@ def test_it_is_named_once_at_its_line(load, text, line, words):
         "MACHINE_RESOURCE_TPUs = 2\nSTART = RequestTPUs <= TPUs",
         TRANSFORM + "= SET Owners 1\nSTART = Owners == 1",
         MAP + TRANSFORM + '= EVALSET A userMap("teams", Owner)',
+        f'SCHEDD.{MAP}{REQUIREMENT}userMap("Teams", Owner) == "a"',
         "JOB_DEFAULT_REQUESTDISK = DiskUsage\nJOB_DEFAULT_REQUESTGPUS = undefined",
         "JOB_DEFAULT_REQUESTMEMORY = MY.Guess",
     ],

@@ -1,6 +1,7 @@
 """The maps for userMap() that a configuration names."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,14 +13,14 @@ from kuntur_config.text import read_text
 _MAP_KNOB = re.compile(r"CLASSAD_USER_MAP(?:FILE|DATA)_(.+)", re.IGNORECASE)
 
 
-def map_names(config: Config) -> list[str]:
-    return [found[1] for knob in config.defined() if (found := _MAP_KNOB.fullmatch(knob))]
+def map_names(knobs: Iterable[str]) -> list[str]:
+    return [found[1] for knob in knobs if (found := _MAP_KNOB.fullmatch(knob))]
 
 
 def read_maps(config: Config) -> dict[str, UserMap]:
     """Raises InputError at the line that is to blame. Installs nothing."""
     maps = {}
-    for name in map_names(config):
+    for name in map_names(config.defined()):
         file, data = f"CLASSAD_USER_MAPFILE_{name}", f"CLASSAD_USER_MAPDATA_{name}"
         try:
             if config.text(file):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from kuntur_classad import Diagnostic, Expr, Place
 from kuntur_config.attributes import JOB_ATTRIBUTES, MACHINE_ATTRIBUTES, misspelt
 from kuntur_config.calls import unknown_functions, unknown_maps
-from kuntur_config.checks.usage import is_from_template
+from kuntur_config.checks.usage import is_from_template, split_prefix
 from kuntur_config.config import Config
 from kuntur_config.knob import Kind
 from kuntur_config.knobs import find_knob
@@ -36,10 +36,11 @@ class Vocabulary:
 
     def __init__(self, config: Config) -> None:
         self._config = config
-        self._maps = map_names(config)
+        # What is set for one service counts too: it may be the only one to read an expression.
+        lines = [(split_prefix(a.name)[1], a.value.text) for a in config.macros.assignments]
+        self._maps = map_names(name for name, _ in lines)
         self._attributes = {name.lower() for name in _WELL_KNOWN}
-        for name in map(str.lower, config.defined()):
-            text = (config.raw(name) or "").lower()
+        for name, text in (map(str.lower, line) for line in lines):
             if (knob := find_knob(name)) and knob.kind is Kind.RULES:
                 self._attributes.update(_SET_BY_RULE.findall(text))
             elif name.endswith("_attrs"):
