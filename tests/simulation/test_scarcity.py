@@ -90,3 +90,28 @@ def test_a_limit_made_negative_while_in_use_counts_as_zero_and_holds_up_nobody_e
     site.submit("other", 1, 6000)
     site.run(20)
     assert site.running() == {"other": 1}
+
+
+@pytest.mark.parametrize("owner", ["small", "other"])
+def test_a_large_job_is_not_starved_within_a_full_quota(owner):
+    site = Site(2, 4, GROUP_NAMES="x", GROUP_QUOTA_x=4, NEGOTIATOR_RESERVE_AFTER=10)
+    site.submit("small", 8, 10, AccountingGroup="x.small")
+    site.run(3)
+    site.submit("large", 1, 60, RequestCpus=4, AccountingGroup=f"x.{owner}")
+    site.run(3)
+    site.submit("small", 200, 10, AccountingGroup="x.small")
+    site.run(45)
+    assert site.running() == {"large": 1}
+    site.run(100)
+    assert site.average(20)["small"] > 3
+
+
+@pytest.mark.parametrize("takes", [1, 2])
+def test_a_full_concurrency_limit_is_not_kept_for_ever_by_one_who_is_below_their_due(takes):
+    site = Site(1, 16, LICENCE_LIMIT=2, CLAIM_WORKLIFE=-1, NEGOTIATOR_RESERVE_AFTER=10)
+    site.submit("first", 200, 5, ConcurrencyLimits="licence")
+    site.submit("unlicensed", 12, 6000)
+    site.run(5)
+    site.submit("newcomer", 1, 600, ConcurrencyLimits=f"licence:{takes}")
+    site.run(40)
+    assert site.running()["newcomer"] == 1

@@ -21,8 +21,11 @@ def cap_reached(market: Market, shape: Shape, charge: Charge, now: Now) -> Expla
         )
     ceiling = market.accounts.of(submitter, now.wall).ceiling
     if ceiling is not None and usage.of(submitter) + charge.weight > ceiling + EPSILON:
+        summary = f"{submitter} uses {usage.of(submitter):g} of a ceiling of {ceiling:g}"
+        if charge.weight > ceiling + EPSILON:
+            summary = f"it counts for {charge.weight:g}, above {submitter}'s ceiling of {ceiling:g}"
         return Explanation(
-            f"{submitter} uses {usage.of(submitter):g} of a ceiling of {ceiling:g}",
+            summary,
             (f"The job counts for {charge.weight:g}.",),
             (f"An admin can lift it: kuntur prio {submitter} --ceiling none",),
             cause="ceiling",
@@ -34,6 +37,25 @@ def cap_reached(market: Market, shape: Shape, charge: Charge, now: Now) -> Expla
     for name, amount in charge.limits:
         if found := _limit(market, name, amount):
             return found
+    return _earmarked(market, shape, charge) if market.earmarks else None
+
+
+def _earmarked(market: Market, shape: Shape, charge: Charge) -> Explanation | None:
+    """A job that has an earmark heeds only older ones, so no two wait for each other."""
+    amounts = market.amounts(charge)
+    for cap, earmark in market.earmarks.items():
+        if earmark.shape is shape:
+            break
+        left = market.size(cap) - market.used(cap)
+        if cap in amounts and amounts[cap] + earmark.amount > left + EPSILON:
+            is_limit = isinstance(cap, str)
+            what = f"concurrency limit {cap}" if isinstance(cap, str) else f"quota of {cap.name}"
+            return Explanation(
+                f"what is left of the {what} is kept for a job of {earmark.shape.submitter}",
+                (f"That job has waited long, and takes {earmark.amount:g}. {left:g} is left.",),
+                ("It goes on once that job has started.",),
+                cause="concurrency_limit" if is_limit else "quota",
+            )
     return None
 
 
@@ -58,8 +80,11 @@ def _quota(market: Market, group: Group, charge: Charge) -> Explanation:
 def _limit(market: Market, name: str, amount: float) -> Explanation | None:
     limit, used = market.settings.limit(name), market.usage.by_limit.get(name, 0.0)
     if used + amount > limit.most + EPSILON:
+        lack = f"{used:g} of it is in use"
+        if amount > limit.most + EPSILON:
+            lack = f"the job alone takes {amount:g}"
         return Explanation(
-            f"the concurrency limit {name} is {limit.most:g}, and {used:g} of it is in use",
+            f"the concurrency limit {name} is {limit.most:g}, and {lack}",
             (f"The job takes {amount:g}.", f"{limit.knob}{_at(limit.place)} sets the limit."),
             (f"An admin can raise {name.upper()}_LIMIT.",),
             cause="concurrency_limit",

@@ -23,7 +23,7 @@ _HOPELESS_REFUSALS = 3
 def diagnose(market: Market, room: Room, shape: Shape, now: Now) -> Explanation:
     """Also notes in the shape whether it is worth others making way for."""
     supply = market.supply
-    shape.contends = False
+    shape.contends, shape.charge = False, None
     if not supply.slots:
         advice = "Start a startd; 'kuntur ps' and 'kuntur status' show what is running."
         return Explanation("the pool has no machines", (), (advice,), cause="no_machines")
@@ -31,8 +31,9 @@ def diagnose(market: Market, room: Room, shape: Shape, now: Now) -> Explanation:
     if placement is None:
         return mismatch.explain(supply.empty.table, shape.ad, now.wall)
     placement = supply.free.best(shape.key, shape.ad, now.wall, shape.barred) or placement
-    charge = market.charge(shape, supply.slots[placement.slot].ad, placement.takes, now)
-    shape.weight = charge.weight
+    slot = supply.slots[placement.slot]
+    charge = market.charge(shape, slot.ad, placement.takes, now)
+    shape.weight, shape.charge = charge.weight, charge if slot.is_open or slot.claims else None
     if cap := cap_reached(market, shape, charge, now):
         # Ceilings and quotas are part of the dues. A limit is contended if others hold it.
         shape.contends = cap.cause != "concurrency_limit" or _others_hold_limit(market, shape)

@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import math
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from functools import lru_cache
 
 from kuntur_bus.clock import Now
@@ -24,6 +25,17 @@ from kuntur_proto.reasons import clip
 _SLOT_KEPT_S = 3 * RETRY_S
 _MAX_LIMITS = 100
 
+Cap = Group | str
+"""A group's quota, or a concurrency limit by its name."""
+
+
+@dataclass(slots=True)
+class Earmark:
+    shape: Shape
+    amount: float
+    since: float
+    needed_at: float
+
 
 class Market:
     def __init__(self, settings: Settings, accounts: Accounts, epoch: int) -> None:
@@ -33,6 +45,7 @@ class Market:
         self.supply = Supply(settings)
         self.usage = Usage(settings.groups)
         self.schedds: dict[str, Schedd] = {}
+        self.earmarks: dict[Cap, Earmark] = {}
         self.must_save = False
         """Nothing may go out before the accounts are stored."""
         self.made: dict[tuple[ShapeKey, SlotKey, Resources, Charge], tuple[str, Offered]] = {}
@@ -45,6 +58,7 @@ class Market:
         self.supply.configure(settings)
         self.usage.set_groups(settings.groups)
         self._quotas = None
+        self.earmarks.clear()
 
     def shapes(self) -> Iterator[Shape]:
         """Of the schedds that tell apart all that machines look at."""
@@ -59,6 +73,20 @@ class Market:
             quotas = settings.groups.quotas(capacity, oversubscribe=settings.oversubscribe)
             self._quotas = capacity, quotas
         return self._quotas[1]
+
+    def amounts(self, charge: Charge) -> dict[Cap, float]:
+        """What a claim takes of each cap that binds it."""
+        groups = self.settings.groups.find(charge.submitter).lineage()
+        amounts: dict[Cap, float] = {g: charge.weight for g in groups if not g.accepts_surplus}
+        amounts.update(charge.limits)
+        return amounts
+
+    def size(self, cap: Cap) -> float:
+        return self.settings.limit(cap).most if isinstance(cap, str) else self.quotas[cap]
+
+    def used(self, cap: Cap) -> float:
+        usage = self.usage
+        return usage.by_limit.get(cap, 0.0) if isinstance(cap, str) else usage.by_group[cap]
 
     def account(self, submitter: str, now: Now) -> Account:
         """Brought up to date."""

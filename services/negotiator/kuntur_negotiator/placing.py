@@ -81,18 +81,19 @@ def set_allowances(market: Market, waiting: Sequence[Shape], now: Now) -> None:
         for name, used in market.usage.by_submitter.items()
         if used > dues[name] + EPSILON
     }
-    by_limit = {
-        name: market.settings.limit(name).most / used
-        for name, used in market.usage.by_limit.items()
-        if used > market.settings.limit(name).most + EPSILON
-    }
+    by_cap = {}
+    for cap in (*market.usage.by_limit, *market.earmarks):
+        earmark, used = market.earmarks.get(cap), market.used(cap)
+        size = max(0.0, market.size(cap) - (earmark.amount if earmark else 0.0))
+        if used > size + EPSILON:
+            by_cap[cap] = size / used
     for schedd in market.schedds.values():
         held: dict[str, float] = {}
         parts: dict[str, float] = {}
-        for charge, claims in schedd.held.items() if kept or by_limit else ():
+        for charge, claims in schedd.held.items() if kept or by_cap else ():
             name = charge.submitter
             held[name] = held.get(name, 0.0) + claims * charge.weight
-            lowered = (by_limit.get(limit, 1.0) for limit, _ in charge.limits)
+            lowered = (by_cap.get(cap, 1.0) for cap in market.amounts(charge))
             parts[name] = min(parts.get(name, 1.0), kept.get(name, 1.0), *lowered)
         allowances = {
             name: min(round(held[name] * part, 3), MAX_WEIGHT)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from kuntur_bus.clock import Now
 from kuntur_bus.feeds import RETRY_S
 from kuntur_classad import ClassAd, matches
-from kuntur_negotiator import preemption
+from kuntur_negotiator import earmarks, preemption
 from kuntur_negotiator.caps import cap_reached
 from kuntur_negotiator.market import Market
 from kuntur_negotiator.matchmaker import Placement, fit
@@ -53,14 +53,15 @@ class Room:
     def hand_over(self, now: Now) -> bool:
         """Offers each slot that has room by now, and lets go of those that are kept in vain.
 
-        Returns whether any slot is open to all again.
+        Returns whether anything is open to all again.
         """
         before = len(self.reservations)
         for reservation in list(self.reservations):
             if not self._still_waits(reservation, now):
                 self.reservations.remove(reservation)
                 self._market.supply.withhold(reservation.slot, False)
-        return len(self.reservations) < before
+        dropped = earmarks.drop(self._market, {kept.shape for kept in self.reservations}, now)
+        return dropped or len(self.reservations) < before
 
     def look(self, waiting: Sequence[Shape], now: Now) -> None:
         """Makes reservations for shapes that no free slot suits."""
@@ -85,8 +86,10 @@ class Room:
                 while may_preempt and self._preempt(shape, spare, now):
                     pass
                 is_next = shape.priority == lines[name][0].priority
-                if is_next and shape.waiting_since <= overdue and spare[name] < 1 - EPSILON:
-                    self._make_way(shape, spare[name], now)
+                if is_next and shape.waiting_since <= overdue:
+                    earmarks.add(market, lines[name], shape, now)
+                    if spare[name] < 1 - EPSILON:
+                        self._make_way(shape, spare[name], now)
         self._searched.clear()
 
     def messages(self, now: Now) -> list[tuple[Address, MakeRoom]]:

@@ -23,6 +23,8 @@ class Shape:
     offered: int = 0
     weight: float = 1.0
     """Of one of its jobs, as far as is known."""
+    charge: Charge | None = None
+    """As last diagnosed, if a machine that takes jobs could run it."""
     contends: bool = True
     """As last diagnosed: it could run if others made way."""
     barred: dict[SlotKey, float] = field(default_factory=dict)
