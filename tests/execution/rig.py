@@ -87,6 +87,7 @@ class Rig:
         self.work.mkdir()
         self.reports = defaultdict(list)
         self.requests = []
+        self.exits = []
         self.intercept = lambda delivery: False
         """Returns whether it has dealt with a request of the startd."""
         self._ads = {}
@@ -177,7 +178,12 @@ class Rig:
 
     def new_runner(self, boot):
         return Runner(
-            self.startd, boot=boot, execute=self.execute, config=self.config, report=self._report
+            self.startd,
+            boot=boot,
+            execute=self.execute,
+            config=self.config,
+            report=self._report,
+            on_exit=self.exits.append,
         )
 
     def close(self):
@@ -187,7 +193,7 @@ class Rig:
     def _report(self, schedd, report):
         self.reports[RunKey(schedd, report.claim, report.run)].append(report)
 
-    def _on_request(self, delivery):
+    def on_request(self, delivery):
         self.requests.append(request := delivery.message)
         if not self.intercept(delivery):
             handle = {
@@ -206,7 +212,7 @@ class Rig:
             for shell in shells:
                 stack.push_async_callback(shell.bus.close)
             self.files = JobFiles(self.schedd)
-            await self.schedd.listen(Address(Role.SCHEDD, SCHEDD), self._on_request)
+            await self.schedd.listen(Address(Role.SCHEDD, SCHEDD), self.on_request)
             self.runner = self.new_runner(Boot(self.home, "first"))
             await self.runner.start()
             self.runner.extend(Extend(SCHEDD, monotonic() + 600))

@@ -7,7 +7,8 @@ import psutil
 import pytest
 
 from kuntur_proto.claims import Boot
-from kuntur_proto.jobs import Evicted, Exited
+from kuntur_proto.files import StageOutputs
+from kuntur_proto.jobs import Evicted, Exited, JobStatus
 from tests.execution.rig import TRANSFER, is_alive, pids_in
 from tests.waiting import eventually
 
@@ -75,6 +76,29 @@ def test_halt_right_after_the_launch_ends_the_run(rig, mode):
         rig.halt(key := rig.launch(rig.script("exec sleep 600", mode)), grace_s=600)
         assert isinstance(rig.ended(key).outcome, Evicted)
     assert rig.scratches() == []
+
+
+@pytest.mark.parametrize(
+    ("grace_s", "status", "outcome"),
+    [
+        (600, JobStatus.IDLE, Exited(0)),
+        (0, JobStatus.IDLE, Evicted("go")),
+        (600, JobStatus.REMOVED, Evicted("go")),
+    ],
+)
+def test_outputs_of_a_finished_job_get_the_grace_of_an_eviction(make_rig, grace_s, status, outcome):
+    rig, kept_back = make_rig(), []
+    rig.intercept = lambda d: isinstance(d.message, StageOutputs) and not kept_back.append(d)
+    key = rig.launch(rig.script("echo done", f"{TRANSFER}output = out"))
+    eventually(lambda: kept_back)
+    assert rig.exits == [key]
+    rig.halt(key, "go", grace_s, status=status)
+    if outcome == Exited(0):
+        rig.intercept = lambda delivery: False
+        rig.do(rig.on_request, kept_back[0])
+        assert rig.publish(key) is None
+        assert (rig.work / "out").read_text() == "done\n"
+    assert rig.ended(key).outcome == outcome
 
 
 def test_end_of_a_lease_kills_only_that_schedds_jobs(rig):

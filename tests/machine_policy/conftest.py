@@ -11,7 +11,7 @@ from kuntur_proto import claims, wire
 from kuntur_proto.claims import Boot, Claimed, Ended, Grant, Orders, Reports, Started
 from kuntur_proto.jobs import Evicted, Exited, JobId, Usage
 from kuntur_startd.core import Core
-from kuntur_startd.instructions import Halt, Suspend
+from kuntur_startd.instructions import Halt, RunKey, Suspend
 from kuntur_startd.machine import Machine
 
 BOOT = Boot("home", "boot")
@@ -87,6 +87,9 @@ class Job:
     def use(self, **usage):
         usage = Usage(wall_s=self._node.now.mono - self._began, **usage)
         self._report(Started(self.claim, self.run, usage))
+
+    def exit(self):
+        self._node.core.on_exit(RunKey("schedd", self.claim, self.run))
 
     def end(self):
         """As the runner reports it. Gives the result that the schedd is sent."""

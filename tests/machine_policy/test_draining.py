@@ -75,3 +75,24 @@ def test_a_leaving_startd_bounds_the_time_to_vacate(make_node):
     node.core.leave(20, node.now)
     assert (slow.halts, quick.halts) == ([20], [5])
     assert slow.end().outcome == Evicted("the startd was stopped")
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        "use POLICY : HOLD_IF_RUNTIME_EXCEEDS(5)",
+        "PREEMPT = TotalJobRunTime > 5\nWANT_VACATE = False\nKILL = True",
+        "WANT_SUSPEND = True\nSUSPEND = TotalJobRunTime > 5\nCONTINUE = False",
+    ],
+)
+def test_no_rule_acts_on_a_finished_job_and_a_drain_gives_it_time(make_node, rules):
+    node = make_node(f"MaxVacateTime = 10\n{rules}")
+    finished, running = node.start(), node.start()
+    finished.exit()
+    node.wait(10)
+    assert running.phase != "Claimed/Busy"
+    assert (finished.phase, finished.halts, finished.turns) == ("Claimed/Busy", [], [])
+    assert "its outputs are being transferred" in finished.why().summary
+    node.core.drain("repairs", None, node.now)
+    node.wait(5)
+    assert (finished.halts, finished.end().outcome) == ([10], Evicted("repairs"))

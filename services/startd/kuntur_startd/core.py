@@ -20,7 +20,7 @@ from kuntur_proto.subjects import ADS, Address, Principal, Role
 from kuntur_proto.verdicts import Verdict
 from kuntur_proto.why import Explanation
 from kuntur_proto.wire import Message
-from kuntur_startd.instructions import Extend, Instruction, Launch
+from kuntur_startd.instructions import Extend, Instruction, Launch, RunKey
 from kuntur_startd.machine import Machine
 from kuntur_startd.peers import OpenClaim, Peer
 from kuntur_startd.policy.explain import explain
@@ -114,6 +114,11 @@ class Core:
             self._report_started(claim)
         else:
             self._finish(peer, claim, report, now)
+
+    def on_exit(self, key: RunKey) -> None:
+        """From the runner: the program has finished, and only its outputs are left to send."""
+        if stint := self.peers[key.schedd].claims[key.claim].tenure.stint:
+            stint.exited = True
 
     def on_reconnect(self, now: Now) -> None:
         self.advertiser.feed.whole_wanted = True

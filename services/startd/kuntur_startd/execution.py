@@ -52,7 +52,9 @@ class Execution:
         number: int,
         scratch: bytes,
         deadline: Callable[[], float],
+        on_exit: Callable[[], None],
     ) -> None:
+        """`on_exit` says that the program has ended for good, and was not told to."""
         self.launch = launch
         self.window = Window(launch, deputy)
         self._shell = shell
@@ -60,10 +62,13 @@ class Execution:
         self._number = number
         self._scratch = scratch
         self._deadline = deadline
+        self._on_exit = on_exit
         self._mark = f"{deputy.variables[MARK]}{number}."
         self._executor: tuple[Executor, Callable[[], None]] | None = None
         self._suspended = False
         self._started = False
+        self._result_stands = False
+        """The program has ended by itself, and nobody has held or removed the job since."""
         self._cleared = False
         self._usage = Usage()
         self._kill_timer: asyncio.TimerHandle | None = None
@@ -95,6 +100,8 @@ class Execution:
         """The first reason stands, and so does the shortest grace."""
         loop = asyncio.get_running_loop()
         if self._halting.eviction is None:
+            if self._result_stands and status is not JobStatus.IDLE:
+                self._result_stands = self._halting.spared = False
             self._halting.eviction = Evicted(clip(reason))
             self._signal(kill_signal(self.launch.ad, status))
             if not self._halting.spared:
@@ -118,7 +125,8 @@ class Execution:
         return Started(self.launch.key.claim, self.launch.key.run, self._total_usage())
 
     def ended(self, outcome: Outcome) -> Ended:
-        outcome = self._halting.eviction or outcome
+        if not self._result_stands or isinstance(outcome, Evicted):
+            outcome = self._halting.eviction or outcome
         outputs = () if isinstance(outcome, Evicted) else tuple(map(quote, self._files.outputs))
         _, claim, run = self.launch.key
         return Ended(claim, run, outcome, self._started, self._total_usage(), outputs)
@@ -150,6 +158,9 @@ class Execution:
                 self._files.ask_deputy, self._files.ask_schedd
             )
         outcome = await self._execute(program, streamer, checkpoints)
+        if isinstance(outcome, Exited) and not self._halting.eviction:
+            self._result_stands = self._halting.spared = True
+            self._on_exit()
         if transfer and isinstance(outcome, Exited):
             await self._files.return_outputs(streams, outcome)
         return outcome
@@ -180,7 +191,7 @@ class Execution:
             program = replace(program, resumed=True)
 
     async def _save(self, checkpoints: Checkpoints, ending: Outcome) -> Failed | None:
-        """Unlike other transfers, this goes on after a halt, until its grace is over."""
+        """This goes on after a halt, until its grace is over."""
         self._halting.spared = True
         try:
             saved = await checkpoints.save(self._files.ask_deputy, self._files.ask_schedd, ending)

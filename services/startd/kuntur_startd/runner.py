@@ -10,6 +10,7 @@ import socket
 import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 from kuntur_bus.clock import monotonic
@@ -63,8 +64,12 @@ class Runner:
         config: Config,
         report: Callable[[str, Started | Ended], None],
         on_probed: Callable[[], None] = lambda: None,
+        on_exit: Callable[[RunKey], None] = lambda key: None,
     ) -> None:
-        """`on_probed` says that the attributes of `facilities` may have changed."""
+        """`on_probed` says that the attributes of `facilities` may have changed.
+
+        `on_exit` says that a run's program has finished, and only its outputs are left to send.
+        """
         self._shell = shell
         self._execute = execute.absolute()
         self._report = report
@@ -72,6 +77,7 @@ class Runner:
         self._boot_mark = _mark(self._home_mark, boot.id, 8)
         self.facilities = Facilities(self._execute, config, self._home_mark)
         self._on_probed = on_probed
+        self._on_exit = on_exit
         self._deadlines: dict[str, float] = {}
         self._posts: dict[tuple[str, ...], _Post] = {}
         self._runs: dict[RunKey, Execution] = {}
@@ -128,7 +134,13 @@ class Runner:
         number = next(self._numbers)
         scratch = b"%b/%d" % (post.directory, number)
         post.runs[number] = self._runs[launch.key] = Execution(
-            self._shell, launch, post.deputy, number, scratch, lambda: self._deadline(schedd)
+            self._shell,
+            launch,
+            post.deputy,
+            number,
+            scratch,
+            partial(self._deadline, schedd),
+            partial(self._on_exit, launch.key),
         )
         if executor:
             post.runs[number].contain(executor, self.facilities.probe_wanted.set)

@@ -19,7 +19,7 @@ from kuntur_proto.subjects import Address, Role
 from kuntur_proto.tail import Tail
 from kuntur_startd.core import Core
 from kuntur_startd.cron import Cron
-from kuntur_startd.instructions import Extend, Halt, Launch, Note, Suspend
+from kuntur_startd.instructions import Extend, Halt, Launch, Note, RunKey, Suspend
 from kuntur_startd.machine import Machine, execute_directory
 from kuntur_startd.policy.desk import Desk
 from kuntur_startd.policy.readings import READING_S, Reading
@@ -47,6 +47,7 @@ class Startd:
             config=context.config,
             report=self._on_report,
             on_probed=self._show_facilities,
+            on_exit=self._on_exit,
         )
         self._scripts = read_scripts(context.config)
         self._cron = Cron(self._publish, self._holds, self._runner.script_variables)
@@ -133,6 +134,9 @@ class Startd:
     def _on_report(self, schedd: str, report: Started | Ended) -> None:
         self._core.on_report(schedd, report, clock.now())
         self._work.set()
+
+    def _on_exit(self, key: RunKey) -> None:
+        self._core.on_exit(key)
 
     async def _take_steps(self) -> None:
         while True:

@@ -35,6 +35,10 @@ def explain(job: JobId, scene: Scene) -> Explanation:
     if stint.outcome:
         return Explanation(_stopping(job, name, scene), tuple(evidence))
 
+    if stint.exited:
+        summary = f"Job {job} has finished on {name}, and its outputs are being transferred."
+        return Explanation(summary, tuple(evidence))
+
     summary, advice = f"Job {job} is running on {name}", []
     if tenure.phase is Phase.SUSPENDED and stint.turned_by:
         summary = f"Job {job} is suspended on {name}, because its SUSPEND rule was true"

@@ -16,6 +16,9 @@ _UNMEASURED: dict[str, Stored] = dict.fromkeys(
     ("MemoryUsage", "ResidentSetSize", "ImageSize", "DiskUsage", "RemoteUserCpu", "RemoteSysCpu"),
     _UNKNOWN,
 )
+_ONCE_EXITED = {"WANT_VACATE": True} | dict.fromkeys(
+    ("PREEMPT", "SUSPEND", "WANT_HOLD", "KILL"), False
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +40,9 @@ class Scene:
         return self.slot.evaluate(rule, self.job, now=self.now.wall)
 
     def says(self, rule: str) -> bool:
-        """What is undefined or an error does not act."""
+        """What is undefined or an error does not act, and nothing acts against a finished job."""
+        if self.stint.exited and rule in _ONCE_EXITED:
+            return _ONCE_EXITED[rule]
         return is_true(self.value(rule))
 
     def verdict(self, rule: str, action: str) -> Verdict:

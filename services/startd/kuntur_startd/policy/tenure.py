@@ -53,6 +53,8 @@ class Stint:
     turned_by: Verdict | None = None
     preempted: bool = False
     """PREEMPT has been true. That is for good."""
+    exited: bool = False
+    """Its program has finished, and its outputs are on their way."""
     outcome: Evicted | Failed | None = None
     """Set when the job is told to stop."""
     kill_at: float = float("inf")
