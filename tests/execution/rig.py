@@ -125,11 +125,11 @@ class Rig:
         program.chmod(0o755)
         return self.ad(f"executable = {program}\n{submit_text}", **attributes)
 
-    def launch(self, ad, schedd=SCHEDD):
+    def launch(self, ad, schedd=SCHEDD, proc=0):
         key = RunKey(schedd, "claim", next(self._numbers))
         self._ads[key.run] = ad
         transfer = ad.string("ShouldTransferFiles") == "YES"
-        self.do(self.runner.launch, Launch(key, JobId(1, 0), ad, SLOT, transfer))
+        self.do(self.runner.launch, Launch(key, JobId(1, proc), ad, SLOT, transfer))
         return key
 
     def extend(self, seconds, schedd=SCHEDD):

@@ -146,6 +146,21 @@ def test_runs_of_a_dead_deputy_are_killed_and_evicted(rig):
     assert rig.run(rig.script("true")).outcome == Exited(0)
 
 
+def test_job_that_kills_its_parent_harms_others_once_and_is_held(make_rig):
+    rig = make_rig()
+    killer, bystander = rig.script("kill -9 $PPID; sleep 600"), rig.script(f"exec {NOTE_AND_SLEEP}")
+    other = rig.launch(bystander, proc=1)
+    pids_in(rig.work / "pids")
+    assert isinstance(rig.ended(rig.launch(killer)).outcome, Evicted)
+    assert isinstance(rig.ended(other).outcome, Evicted)
+    rig.launch(bystander, proc=1)
+    pid = pids_in(rig.work / "pids", 2)[1]
+    *evictions, hold = (rig.ended(rig.launch(killer)).outcome for _ in range(3))
+    assert [type(outcome) for outcome in evictions] == [Evicted] * 2
+    assert (hold.code, "must not signal its parent" in hold.reason) == (21, True)
+    assert is_alive(pid)
+
+
 @pytest.mark.parametrize(("home", "survives"), [("", False), ("another", True)])
 def test_new_boot_kills_what_is_left_of_its_own_home_only(rig, home, survives):
     rig.launch(rig.script(FAMILY))

@@ -12,6 +12,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
 
 from kuntur_bus.clock import monotonic
 from kuntur_bus.service import Shell
@@ -35,11 +38,22 @@ from kuntur_startd.executors.images import image_of
 from kuntur_startd.facilities import Facilities
 from kuntur_startd.instructions import Extend, Halt, Launch, RunKey, Suspend
 from kuntur_startd.processes import MARK
+from kuntur_startd.suspects import Suspects
 from kuntur_startd.tailing import Window
 
 log = logging.getLogger(__name__)
 
 _WATCHDOG_RESTART_S = 0.1
+_MOURNING_S = 1.0
+"""Before the runs of a dead deputy are reported, since they would be started again at once."""
+_DIED = "the process that supervises the job on the execute machine died"
+
+
+class _PostKey(NamedTuple):
+    schedd: str
+    owner: str
+    cgroup_prefix: str
+    suspects: int
 
 
 @dataclass(slots=True)
@@ -52,6 +66,8 @@ class _Post:
     runs: dict[int, Execution]
     vacated: asyncio.Event = field(default_factory=asyncio.Event)
     """The deputy is gone, and so are the processes and files of its runs."""
+    hold: Failed | None = None
+    """For its only run, if that is taken to have killed it."""
 
 
 class Runner:
@@ -79,7 +95,8 @@ class Runner:
         self._on_probed = on_probed
         self._on_exit = on_exit
         self._deadlines: dict[str, float] = {}
-        self._posts: dict[tuple[str, ...], _Post] = {}
+        self._posts: dict[_PostKey, _Post] = {}
+        self._suspects = Suspects()
         self._runs: dict[RunKey, Execution] = {}
         self._run_ended = asyncio.Event()
         self._numbers = itertools.count(1)
@@ -127,7 +144,7 @@ class Runner:
         if executor and image_of(launch.ad):  # a container shares no filesystem unasked
             in_place = launch.ad.string("ShouldTransferFiles").upper() == "NO"
             launch = replace(launch, transfer=not in_place)
-        post = self._post(schedd, launch.account or launch.ad.string("Owner"))
+        post = self._post(schedd, launch.account or launch.ad.string("Owner"), launch.job)
         if not isinstance(post, _Post):
             self._refuse(launch.key, post)
             return
@@ -179,14 +196,20 @@ class Runner:
             await post.vacated.wait()
         else:
             del post.runs[number]
+            if not isinstance(outcome, Evicted):
+                self._suspects.acquit((key.schedd, run.launch.job))
         del self._runs[key]
-        self._report(key.schedd, run.ended(outcome))
+        ended = run.ended(outcome)
+        if post.hold and isinstance(ended.outcome, Evicted):
+            ended = msgspec.structs.replace(ended, outcome=post.hold)
+        self._report(key.schedd, ended)
         self._run_ended.set()
 
-    def _post(self, schedd: str, owner: str) -> _Post | Failed | Evicted:
+    def _post(self, schedd: str, owner: str, job: JobId) -> _Post | Failed | Evicted:
         if self._stopping:
             return Evicted(self._why_lost(schedd))
-        key = schedd, owner, self.facilities.cgroup_prefix
+        suspects = self._suspects.group((schedd, job))
+        key = _PostKey(schedd, owner, self.facilities.cgroup_prefix, suspects)
         post = self._posts.get(key)
         if post is None or post.deputy.lost:
             try:
@@ -226,11 +249,19 @@ class Runner:
                 log.warning("the jobs of '%s' are traced, for want of a cgroup: %s", owner, error)
         return _Post(deputy, mark, bytes(directory), runs)
 
-    async def _attend(self, key: tuple[str, ...], post: _Post) -> None:
+    async def _attend(self, key: _PostKey, post: _Post) -> None:
         async def wind_up() -> None:
+            reason = self._why_lost(key.schedd)
             for run in post.runs.values():
-                run.halt(self._why_lost(key[0]), 0)
+                run.halt(reason, 0)
+            jobs = [(key.schedd, run.launch.job) for run in post.runs.values()]
+            if has_died := reason == _DIED and bool(jobs):
+                names = ", ".join(str(job) for _, job in jobs)
+                log.warning("a deputy of '%s' has died with the jobs %s", key.owner, names)
+                post.hold = self._suspects.on_death(jobs)
             await self.facilities.clean_up(post.mark)
+            if has_died:
+                await asyncio.sleep(_MOURNING_S)
 
         await post.deputy.attend(wind_up)
         if self._posts.get(key) is post:
@@ -242,7 +273,7 @@ class Runner:
             return "the startd is shutting down"
         if monotonic() >= self._deadline(schedd):
             return "the lease from the schedd ended"
-        return "the process that supervises the job on the execute machine died"
+        return _DIED
 
     def _dismiss_idle(self) -> None:
         for post in self._posts.values():
