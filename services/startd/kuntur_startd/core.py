@@ -164,10 +164,11 @@ class Core:
         speed: Speed = Speed.GRACEFUL,
         *,
         resume: bool = False,
+        since: int | None = None,
     ) -> Draining:
         """Retires every claim, and takes no more until it is cancelled or, with `resume`, done."""
         notice, claims = Evicted(clip(reason), verdict), list(self._by_slot.values())
-        self._warden.set_drainage(Drainage(notice, resume, int(now.wall)), claims, now)
+        self._warden.set_drainage(Drainage(notice, resume, since or int(now.wall)), claims, now)
         for claim in claims:
             self._retire(claim, notice, speed, now)
         self._warden.review_standing(now)

@@ -37,6 +37,7 @@ class Startd:
     def __init__(self, shell: Shell, context: ServiceContext) -> None:
         self._shell = shell
         self._config = context.config
+        self._state = context.state
         self._machine = Machine.detect(context.principal.name, context.config)
         self._boot = Boot(_home(context.state), shell.bus.instance)
         execute = execute_directory(context.config)
@@ -65,7 +66,8 @@ class Startd:
         shell.answerers[Tail] = Tails(self._runner.window).answer
         self._core = Core(self._machine, self._boot, clock.now())
         self._show_facilities()
-        desk = Desk(self._core, lambda: self._config, self._work.set)
+        desk = Desk(self._core, lambda: self._config, self._work.set, self._state)
+        desk.restore_drain()
         shell.answerers |= dict.fromkeys(get_args(MachineCommand), desk.answer)
         self._take_reading()
         shell.every(READING_S, self._take_reading)
