@@ -198,7 +198,7 @@ class Keeper:
 
     def _stop(self) -> None:
         log.info("stopping")
-        stop_members(self._members())
+        stop_members(self._directory, self._members())
         for child in self._children:
             if child.popen:
                 child.popen.wait()

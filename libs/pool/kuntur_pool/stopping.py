@@ -6,24 +6,30 @@ from collections.abc import Sequence
 
 import psutil
 
+from kuntur_classad import InputError
+from kuntur_pool.directory import PoolDirectory
 from kuntur_pool.errors import PoolError
 from kuntur_pool.roster import NATS, Member, Process, wait_until
-from kuntur_proto.subjects import Role
+from kuntur_proto.subjects import Role, unescape
 
 GRACE_S = 30
-"""From SIGTERM to SIGKILL."""
+"""From SIGTERM to SIGKILL. A startd also gets the time that it may give its jobs."""
 _AFTERMATH_S = 5
 """For a dead service's children to notice and clean up."""
-LONGEST_STOP_S = 3 * (GRACE_S + _AFTERMATH_S)
 
 
-def stop_members(members: Sequence[Member]) -> None:
+def longest_stop_s(directory: PoolDirectory) -> float:
+    return 3 * (GRACE_S + _AFTERMATH_S) + _vacating_s(directory, directory.roster().members)
+
+
+def stop_members(directory: PoolDirectory, members: Sequence[Member]) -> None:
     """Startds go first, so that their schedds record the evictions, and the server goes last."""
     stage_of = {Role.STARTD.value: 0, NATS: 2}
     for stage in range(3):
-        processes = [m.process for m in members if stage_of.get(m.service, 1) == stage]
+        due = [member for member in members if stage_of.get(member.service, 1) == stage]
+        processes = [member.process for member in due]
         children = [child for process in processes for child in _descendants(process)]
-        stop(processes, GRACE_S)
+        stop(processes, GRACE_S + _vacating_s(directory, due))
         if not _all_end(children, _AFTERMATH_S):
             _kill(children)
 
@@ -34,6 +40,17 @@ def stop(processes: Sequence[Process], grace_s: float) -> None:
         process.signal(signal.SIGCONT)
     if not _all_end(processes, grace_s):
         _kill(processes)
+
+
+def _vacating_s(directory: PoolDirectory, members: Sequence[Member]) -> int:
+    """A configuration that has been spoilt since the start must not keep a pool from stopping."""
+    longest_s = 0
+    for member in members:
+        if member.service == Role.STARTD:
+            with contextlib.suppress(InputError, OSError):
+                config = directory.config(Role.STARTD, unescape(member.escaped_name))
+                longest_s = max(longest_s, config.integer("SHUTDOWN_GRACEFUL_TIMEOUT"))
+    return longest_s
 
 
 def _kill(processes: Sequence[Process]) -> None:

@@ -16,7 +16,7 @@ from kuntur_pool.keeper import KUNTUR_POOL, SUPERVISOR, Keeper
 from kuntur_pool.logs import Log
 from kuntur_pool.nats_program import find_nats_server
 from kuntur_pool.roster import READY, Roster, wait_until
-from kuntur_pool.stopping import LONGEST_STOP_S, stop, stop_members
+from kuntur_pool.stopping import longest_stop_s, stop, stop_members
 from kuntur_proto.subjects import unescape
 
 
@@ -77,7 +77,7 @@ def down(directory: PoolDirectory) -> None:
             _stop_supervisor(directory)
             return lock.try_to_take()
 
-        if not wait_until(is_unsupervised, LONGEST_STOP_S):
+        if not wait_until(is_unsupervised, longest_stop_s(directory)):
             raise PoolError(
                 f"another command holds {directory.lock_file}; wait for it to end, and try again"
             )
@@ -101,13 +101,13 @@ def processes(directory: PoolDirectory) -> list[ProcessInfo]:
 
 def _stop_supervisor(directory: PoolDirectory) -> None:
     if supervisor := directory.roster().supervisor:
-        stop([supervisor], LONGEST_STOP_S)
+        stop([supervisor], longest_stop_s(directory))
 
 
 def _end_leftovers(directory: PoolDirectory) -> None:
     roster = directory.roster()
     if roster.members:
-        stop_members(roster.members)
+        stop_members(directory, roster.members)
         Roster(roster.port).write(directory.roster_file)
 
 
