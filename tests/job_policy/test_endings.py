@@ -112,6 +112,24 @@ def test_a_retry_gets_no_more_than_an_edit_would(make_bench, site):
     assert (bench.status(), bench.ad()["RequestMemory"]) == (HELD, 100)
 
 
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["a0 = x", *(f"a{n + 1} = $(a{n})$(a{n})" for n in range(40)), 'SET X "$(a40)"'],
+        [r"COPY /(.*)/ \1a", r"COPY /(.*)/ \1b"] * 20,
+        ["SET RequestMemory $(MAX_JOBS_RUNNING)"],
+    ],
+)
+def test_a_job_cannot_have_the_schedd_run_a_transform_of_its_own(bench, lines):
+    body = "\x1e".join(lines)
+    bench.submit(
+        RequestMemory=1, TransformOnEvict="RequestMemory", TransformBody_RequestMemory=body
+    )
+    bench.start()
+    bench.end(TOO_MUCH_MEMORY)
+    assert (bench.status(), bench.ad()["RequestMemory"]) == (HELD, 1)
+
+
 def test_completed_jobs_stay_until_their_rule_turns_false_or_they_are_removed(bench):
     bench.queue("leave_in_queue = JobStatus == 4 && time() - CompletionDate < 5", count=3)
     bench.start(3)

@@ -1,8 +1,9 @@
 """What becomes of a job whose run has ended: it completes, is tried again, or is held."""
 
+import re
+
 from kuntur_bus.errors import RefusedError
-from kuntur_classad import AdTable, ClassAd, InputError, Stored, is_true
-from kuntur_jobspec import read_transform
+from kuntur_classad import AdTable, ClassAd, InputError, Stored, is_true, parse_expr
 from kuntur_jobspec.attributes.rules import RULES
 from kuntur_proto.claims import Ended
 from kuntur_proto.jobs import Exited, Failed, JobStatus
@@ -14,6 +15,9 @@ from kuntur_schedd.policy.trial import Trial, named
 from kuntur_schedd.queue import Run, overlay
 from kuntur_schedd.records import Effect, Ruling, RunEnded
 from kuntur_schedd.settings import Settings
+
+_STATEMENT = re.compile(r"(?:REQUIREMENTS|(?:EVAL)?SET (?P<name>\w+)) (?P<expression>.+)", re.S)
+_MOST_STATEMENTS = 10
 
 
 def decide(run: Run, result: Ended, settings: Settings, at: float) -> RunEnded:
@@ -61,7 +65,7 @@ def _on_exit(trial: Trial, exited: Exited) -> Ruling | None:
 
 def _with_more(trial: Trial, failure: Failed, settings: Settings) -> Ruling | None:
     """In place of a hold, if one of the transforms that submit wrote raises a request."""
-    for request in trial.ad.string("TransformOnEvict", now=trial.at).split():
+    for request in dict.fromkeys(trial.ad.string("TransformOnEvict", now=trial.at).split()):
         if f"TransformBody_{request}" not in RULES:
             continue
         changes = _transformed(trial, request, settings)
@@ -75,19 +79,27 @@ def _with_more(trial: Trial, failure: Failed, settings: Settings) -> Ruling | No
 
 
 def _transformed(trial: Trial, request: str, settings: Settings) -> dict[str, Stored]:
-    """Nothing, unless the site would let the job's owner make the same change with an edit."""
+    """Nothing, unless the site would let the job's owner make the same change with an edit.
+
+    The body is its owner's text. So only the statements that submit writes are understood, as
+    expressions under the trial's budget: a transform's macros and patterns have no such bound.
+    """
     rules, at = settings.admission, trial.at
-    body = trial.ad.string(f"TransformBody_{request}", now=at).replace("\x1e", "\n")
     allowed = {request.lower(), f"retry{request.lower()}index"}
     allowed -= rules.immutable.keys | rules.protected.keys
+    lines = trial.ad.string(f"TransformBody_{request}", now=at).split("\x1e")
+    changes: dict[str, Stored] = {}
     try:
-        transform = read_transform(body, name=request, place=None, config=trial.site.config)
-        made = transform.apply(trial.ad, now=at).changes
-        changes: dict[str, Stored] = {
-            name: int(value)
-            for name, value in made.items()
-            if name.lower() in allowed and isinstance(value, int | float) and 0 <= value < 2**62
-        }
+        for line in lines[:_MOST_STATEMENTS]:
+            if not (statement := _STATEMENT.fullmatch(line)):
+                return {}
+            name, expression = statement["name"], parse_expr(statement["expression"])
+            value = expression.evaluate(ClassAd(changes, trial.ad), now=at)
+            if name is None:
+                if not is_true(value):
+                    return {}
+            elif name.lower() in allowed and isinstance(value, int | float) and 0 <= value < 2**62:
+                changes[name] = int(value)
         after = AdTable(ClassAd(changes, trial.ad).copy(), (), [()])
         check_requirements(rules.requirements, after, ClassAd(), at, allowed)
     except (InputError, RefusedError):

@@ -1,7 +1,7 @@
 """The site's rules for every job, read from its configuration."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Self
 
 from kuntur_classad import Expr
@@ -30,7 +30,6 @@ class SitePolicy:
     interval_s: int
     machine_attributes: tuple[str, ...]
     machine_history: int
-    config: Config = field(compare=False)
 
     @classmethod
     def read(cls, config: Config) -> Self:
@@ -40,7 +39,6 @@ class SitePolicy:
             interval_s=config.integer("PERIODIC_EXPR_INTERVAL"),
             machine_attributes=tuple(config.names("SYSTEM_JOB_MACHINE_ATTRS")),
             machine_history=config.integer("SYSTEM_JOB_MACHINE_ATTRS_HISTORY_LENGTH"),
-            config=config,
         )
 
 
