@@ -14,6 +14,9 @@ Count = Annotated[int, Meta(ge=0, le=2**62)]
 Seconds = Annotated[float, Meta(ge=0, le=1e11)]
 """A duration, or a time since the epoch. The bounds also keep out NaN."""
 
+EXPANDED = "MATCH_EXP_"
+"""Before an attribute's name: its value for the latest run, with `$$()` filled in."""
+
 
 class JobId(NamedTuple):
     cluster: int

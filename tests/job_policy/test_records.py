@@ -1,5 +1,8 @@
 """What a run writes into its job's ad. The bench compares each state with replay and snapshot."""
 
+import pytest
+
+from kuntur_pool.destinations import destinations
 from kuntur_proto.jobs import Exited, Failed, HoldCode
 
 
@@ -35,3 +38,13 @@ def test_each_job_on_a_claim_notes_what_it_asked_for(bench):
     bench.start()
     bench.end(Exited())
     assert bench.values("MachineAttrName0") == ["slot1_0"]
+
+
+@pytest.mark.parametrize("name", ['strcat("out.", NumJobStarts)', 'strcat("o", random(1e9))'])
+def test_an_output_is_published_under_the_name_that_it_was_staged_under(bench, name):
+    bench.queue(f'output = out\n+Out = {name}\n+Err = strcat("$$(Name).", RemoteHost)')
+    bench.start()
+    staged = destinations(bench.job().run.ad(), b"run")
+    bench.sample()
+    assert destinations(bench.job().run.ad(), b"run") == staged
+    assert bench.job().run.ad()["Err"] == "slot1_0.slot1_0"

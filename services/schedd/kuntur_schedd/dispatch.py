@@ -24,7 +24,7 @@ from kuntur_schedd.records import OutputsStaged, Record, RunAssigned, RunStarted
 from kuntur_schedd.settings import Settings
 from kuntur_schedd.shapes import Shape, Shapes
 from kuntur_schedd.step import Discard, Journal, Publish
-from kuntur_schedd.substitution import substitutions
+from kuntur_schedd.substitution import substitutions, with_fixed_files
 
 
 class Dispatch:
@@ -191,7 +191,7 @@ class Dispatch:
         expanded = substitutions(job, claim.slot_ad, now.wall)
         if isinstance(expanded, ClassAd):
             assigned = msgspec.structs.replace(assigned, substitutions=expanded)
-        self.on_jobs_changed(self._journal.record(assigned), now)
+        self.on_jobs_changed(self._journal.record(with_fixed_files(ad, assigned)), now)
         if isinstance(expanded, Failed):
             assert job.run is not None
             self._close(job.run, Ended(claim.slot.claim, number, expanded), now)

@@ -9,7 +9,7 @@ from kuntur_classad import ClassAd, Stored
 from kuntur_jobspec.attributes.rules import has_rules
 from kuntur_proto.claims import Ended
 from kuntur_proto.commands import Acted, Edited, Submitted
-from kuntur_proto.jobs import JobId, JobStatus, Usage
+from kuntur_proto.jobs import EXPANDED, JobId, JobStatus, Usage
 from kuntur_schedd.outbox import Outbox
 from kuntur_schedd.records import RunAssigned
 from kuntur_schedd.spool.ledger import Ledger
@@ -17,9 +17,6 @@ from kuntur_schedd.spool.ledger import Ledger
 Row = tuple[Stored | None, ...]
 Changes = Mapping[str, Stored | None]
 """None removes the attribute."""
-
-EXPANDED = "MATCH_EXP_"
-"""Before an attribute's name: its value for the latest run, with `$$()` filled in."""
 
 
 @dataclass(slots=True, eq=False)
@@ -103,6 +100,14 @@ def _merged(earlier: Changes, later: Changes) -> dict[str, Stored | None]:
     return merged
 
 
+def expanded_ad(ad: ClassAd, substitutions: Mapping[str, Stored]) -> ClassAd:
+    """Changes `ad`."""
+    for name, value in substitutions.items():
+        if name.startswith(EXPANDED):
+            ad[name.removeprefix(EXPANDED)] = value
+    return ad
+
+
 def overlay(parent: ClassAd, changes: Changes) -> ClassAd:
     kept, dropped = split_changes(changes)
     return restore(parent, kept, dropped)
@@ -147,11 +152,7 @@ class Run:
 
     def ad(self) -> ClassAd:
         """The job's ad as it is run, with `$$()` filled in."""
-        ad = self.job.ad()
-        for name, value in (self.assigned.substitutions or {}).items():
-            if name.startswith(EXPANDED):
-                ad[name.removeprefix(EXPANDED)] = value
-        return ad
+        return expanded_ad(self.job.ad(), self.assigned.substitutions or {})
 
 
 class Remembered(NamedTuple):

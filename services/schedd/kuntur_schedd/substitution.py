@@ -6,6 +6,8 @@ on the names of the run's files.
 
 import re
 
+from msgspec.structs import replace
+
 from kuntur_classad import (
     ERROR,
     UNDEFINED,
@@ -18,10 +20,12 @@ from kuntur_classad import (
     to_stored,
     unparse,
 )
-from kuntur_proto.jobs import Failed, HoldCode
+from kuntur_pool.manifest import FILE_ATTRIBUTES
+from kuntur_proto.jobs import EXPANDED, Failed, HoldCode
 from kuntur_proto.reasons import clip
-from kuntur_schedd.attributes import is_kept
-from kuntur_schedd.queue import EXPANDED, Job
+from kuntur_schedd.attributes import is_kept, on_assigned
+from kuntur_schedd.queue import Job, expanded_ad, overlay
+from kuntur_schedd.records import RunAssigned
 
 _SIGN = "$$("
 _STRING = re.compile(r'"(?:[^"\\]|\\.)*+"', re.DOTALL)
@@ -57,6 +61,22 @@ def substitutions(job: Job, slot: ClassAd, now: float) -> ClassAd | Failed | Non
                 reason = f"Cannot expand $$ expression ({reference[:200]}). It is in {name}"
                 return Failed(clip(f"{reason}, and {why}"), HoldCode.UNSPECIFIED)
     return expansion.results or None
+
+
+def with_fixed_files(job: ClassAd, assigned: RunAssigned) -> RunAssigned:
+    """Gives each expression among the names of files one value for the whole run.
+
+    An output that is staged under one name and looked for under another would be lost.
+    """
+    names = [name for name in FILE_ATTRIBUTES if isinstance(job.get(name), Expr)]
+    if not names:
+        return assigned
+    results = ClassAd(assigned.substitutions or {})
+    ad = expanded_ad(overlay(job, on_assigned(job, assigned)), results)
+    for name in job.project(sorted(names)):
+        if isinstance(value := ad.evaluate(name, now=assigned.at), str | bool):
+            results[EXPANDED + name] = value
+    return replace(assigned, substitutions=results or None)
 
 
 def _has_sign(value: Stored | None) -> bool:
