@@ -2,8 +2,9 @@
 
 import pytest
 
+from kuntur.why import _finished
 from kuntur_pool.destinations import destinations
-from kuntur_proto.jobs import Exited, Failed, HoldCode
+from kuntur_proto.jobs import Exited, Failed, HoldCode, JobId
 
 
 def test_the_latest_change_wins_however_it_spells_the_name(bench):
@@ -48,3 +49,19 @@ def test_an_output_is_published_under_the_name_that_it_was_staged_under(bench, n
     bench.sample()
     assert destinations(bench.job().run.ad(), b"run") == staged
     assert bench.job().run.ad()["Err"] == "slot1_0.slot1_0"
+
+
+def test_why_names_the_stderr_that_the_run_had(bench):
+    bench.queue("error = err.$$(Name)")
+    bench.start()
+    bench.end(Exited(1))
+    advice = f"Its standard error is in {bench.folder}/err.slot1_0."
+    assert _finished(JobId(1, 0), bench.ad()).advice == (advice,)
+
+
+def test_a_job_that_has_run_is_not_told_that_no_slot_took_it(bench):
+    bench.queue(f"deferral_time = {bench.now.wall + 2:.0f}\nmax_retries = 1")
+    bench.start()
+    bench.wait(3)
+    bench.end(Exited(1))
+    assert bench.ad()["HoldReason"].startswith("the job has to start again, but it is past its")

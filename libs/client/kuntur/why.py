@@ -9,7 +9,7 @@ from kuntur.errors import RefusedError, UnavailableError
 from kuntur.link import Link
 from kuntur_classad import ClassAd, Expr
 from kuntur_proto.commands import QueryHistory, QueryQueue, Selection
-from kuntur_proto.jobs import HoldCode, JobId, JobStatus, signal_name
+from kuntur_proto.jobs import EXPANDED, HoldCode, JobId, JobStatus, signal_name
 from kuntur_proto.machines import ExplainRun
 from kuntur_proto.matching import ExplainShape
 from kuntur_proto.subjects import NEGOTIATOR, Address, Role
@@ -120,13 +120,17 @@ def _finished(id: JobId, job: ClassAd) -> Explanation:
         ending = f"it exited with code {job.integer('ExitCode')}"
     advice = []
     if job.boolean("ExitBySignal") or job.integer("ExitCode"):
-        stderr = job.string("Err", "/dev/null")
+        stderr, iwd = _as_run(job, "Err") or "/dev/null", _as_run(job, "Iwd")
         if stderr == "/dev/null":
             advice.append("Set 'error = FILE' in the submit file to keep what the job says.")
         else:
-            advice.append(f"Its standard error is in {PurePath(job.string('Iwd'), stderr)}.")
+            advice.append(f"Its standard error is in {PurePath(iwd, stderr)}.")
     evidence = (f"It ended {_since(job)}.", *_last_run(job))
     return Explanation(f"Job {id} has finished: {ending}.", evidence, tuple(advice))
+
+
+def _as_run(job: ClassAd, name: str) -> str:
+    return job.string(EXPANDED + name) or job.string(name)
 
 
 def _with_past(present: Explanation, job: ClassAd) -> Explanation:

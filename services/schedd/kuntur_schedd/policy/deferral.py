@@ -23,9 +23,12 @@ def examine(trial: Trial) -> Ruling | None:
     if is_scheduled(trial):
         return next_date(trial)
     rule = trial.own_rule("DeferralTime", "time() >= DeferralTime + (DeferralWindow ?: 0)")
+    missed = f"no slot took the job by its {named(rule)}, nor within"
+    if trial.number("NumJobStarts"):
+        missed = f"the job has to start again, but it is past its {named(rule)} and"
     reason = (
-        f"no slot took the job by its {named(rule)}, nor within its deferral_window of "
-        f"{window_s:.0f} s; edit DeferralTime or DeferralWindow, and release it"
+        f"{missed} its deferral_window of {window_s:.0f} s; "
+        "edit DeferralTime or DeferralWindow, and release it"
     )
     return trial.ruling(Effect.HOLD, rule, reason, HoldCode.MISSED_DEFERRAL)
 
