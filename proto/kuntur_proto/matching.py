@@ -99,7 +99,7 @@ class Offers(Message, frozen=True):
 
 
 class MakeRoom(Message, frozen=True):
-    """To a startd: these claims take no more jobs. With a verdict, their jobs are preempted."""
+    """To a startd: these claims end with their jobs. With a verdict, the jobs are preempted."""
 
     claims: tuple[str, ...]
     reason: Reason

@@ -115,3 +115,26 @@ def test_a_full_concurrency_limit_is_not_kept_for_ever_by_one_who_is_below_their
     site.submit("newcomer", 1, 600, ConcurrencyLimits=f"licence:{takes}")
     site.run(40)
     assert site.running()["newcomer"] == 1
+
+
+def test_emptying_a_machine_evicts_no_job_that_has_just_been_given_a_claim_there():
+    site = Site(2, 4)
+    site.submit("long", 5, 6000)
+    site.run(5)
+    site.submit("large", 1, 100, RequestCpus=4)
+    site.run(40)
+    site.submit("tiny", 2, 5)
+    site.run(15)
+    assert not site.evictions()
+
+
+def test_a_job_that_would_fit_a_machine_that_is_being_emptied_is_told_so():
+    site = Site(1, 4, NEGOTIATOR_RESERVE_AFTER=5)
+    site.submit("long", 2, 6000)
+    site.run(5)
+    site.submit("large", 1, 100, RequestCpus=4)
+    site.run(15)
+    site.submit("tiny", 1, 5)
+    site.run(5)
+    reasons = {shape.submitter: shape.reason for shape in site.negotiator.core.market.shapes()}
+    assert reasons["tiny@site"] == "slot1@node0 has room for it, but is being kept for another job"

@@ -142,6 +142,11 @@ def _busy(market: Market, shape: Shape, takes: Resources, now: Now) -> Explanati
     if ahead:
         evidence.append(f"{ahead} idle jobs of {name} go first, by priority or by age.")
 
+    for slot in slots:
+        if slot.withheld and slot.is_open and not _obstacle(shape.ad, slot.free_ad(), now):
+            summary = f"{slot.key.name} has room for it, but is being kept for another job"
+            advice = "It starts when running jobs elsewhere end, or once that job has had its turn."
+            return Explanation(summary, tuple(evidence), (advice,), cause="busy")
     if not any(slot.claims or slot.offered.cpus for slot in slots):
         states = ", ".join(sorted({slot.ad.string("State") for slot in slots}))
         obstacle = _obstacle(shape.ad, opened[0].free_ad(), now) if opened else None

@@ -209,7 +209,7 @@ class Core:
 
     def _make_room(self, request: MakeRoom, now: Now) -> None:
         for claim in [claim for claim in self._by_slot.values() if claim.id in request.claims]:
-            if request.verdict or not claim.active:
+            if request.verdict:
                 self._retire(claim, Evicted(request.reason, request.verdict), Speed.GRACEFUL, now)
             else:
                 claim.closing = True
