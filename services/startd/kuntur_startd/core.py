@@ -270,6 +270,7 @@ class Core:
         self._warden.describe(claim, now)
         slot_ad = self.slots.claimed_ad(slot)
         try:
+            self.slots.check_devices(slot)
             check_match(ClassAd(order.as_matched, parent=job), slot_ad, now.wall)
         except MisfitError as misfit:
             claim.closing = True

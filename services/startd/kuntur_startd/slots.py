@@ -103,6 +103,13 @@ class Slots:
     def release(self, slot: ClaimedSlot) -> None:
         del self.claimed[slot.name], slot.parent.children[slot.name]
 
+    def check_devices(self, slot: ClaimedSlot) -> None:
+        """Raises MisfitError if one has been taken offline since the slot was claimed."""
+        for resource, devices in slot.devices.items():
+            if offline := self.machine.device_sets[resource].offline.intersection(devices):
+                names = ", ".join(sorted(offline))
+                raise MisfitError(f"of the {resource} of {slot.name}, these are offline: {names}")
+
     def note_job(self, slot: ClaimedSlot, job: ClassAd, ad: ClassAd, now: float) -> None:
         """Takes STARTD_JOB_ATTRS from the job that is about to run. `ad` is the slot's."""
         names = (name for name in self.machine.job_attributes if name in job and name not in ad)
