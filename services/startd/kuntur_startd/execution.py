@@ -158,9 +158,6 @@ class Execution:
                 self._files.ask_deputy, self._files.ask_schedd
             )
         outcome = await self._execute(program, streamer, checkpoints)
-        if isinstance(outcome, Exited) and not self._halting.eviction:
-            self._result_stands = self._halting.spared = True
-            self._on_exit()
         if transfer and isinstance(outcome, Exited):
             await self._files.return_outputs(streams, outcome)
         return outcome
@@ -177,10 +174,15 @@ class Execution:
                 finished = await self._execute_once(
                     Execute(self._number, program, self._deadline(), keep_scratch)
                 )
+                outcome: Outcome = finished.outcome
+                is_final = isinstance(outcome, Exited) and outcome != checkpoints.exit
+                if is_final and not self._halting.eviction:
+                    self._result_stands = self._halting.spared = True
+                    self._on_exit()
             self._usage = finished.usage
             self._cleared = not keep_scratch
-            outcome: Outcome = finished.outcome
-            if not checkpoints.is_due(outcome, evicted=self._halting.eviction is not None):
+            evicted = self._halting.is_halted() and not self._result_stands
+            if not checkpoints.is_due(outcome, evicted=evicted):
                 return outcome
             if unsaved := await self._save(checkpoints, outcome):
                 found = await self._files.ask_deputy(
