@@ -87,6 +87,16 @@ def test_memory_is_raised_step_by_step_and_then_the_job_is_held(bench, lines, am
     assert (bench.status(), bench.ad()["HoldReasonCode"]) == (HELD, 34)
 
 
+def test_a_retry_until_that_is_undefined_does_not_end_the_retries(bench):
+    bench.queue("max_retries = 2\nretry_until = ExitCode > 5")
+    bench.start()
+    while bench.job():
+        bench.end(Exited(signal=9))
+        if bench.matchable():
+            bench.start()
+    assert bench.ad()["NumJobCompletions"] == 3
+
+
 def test_each_request_is_raised_only_for_its_own_overrun(bench):
     bench.queue("request_memory = 100, 200\nrequest_disk = 1MB\nretry_request_disk = 2MB")
     bench.start()

@@ -54,13 +54,22 @@ def _on_exit(trial: Trial, exited: Exited) -> Ruling | None:
         or trial.first_true(Effect.REMOVE, "PeriodicRemove")
         or trial.first_true(Effect.HOLD, "OnExitHold")
     )
-    if ruling or trial.number("OnExitRemove") != 0:
+    if ruling or not _runs_again(trial, exited):
         return ruling
     how = f"signal {exited.signal}" if exited.signal is not None else f"code {exited.code}"
     rule = trial.own_rule("OnExitRemove")
     reason = f"it exited with {how}, and {named(rule)} has it run again"
     changes = deferral.next_date(trial).changes if deferral.is_scheduled(trial) else None
     return trial.ruling(Effect.RETRY, rule, reason, changes=changes)
+
+
+def _runs_again(trial: Trial, exited: Exited) -> bool:
+    """A `retry_until` that is undefined, as after a signal, makes all of OnExitRemove so."""
+    if (remove := trial.number("OnExitRemove")) is not None:
+        return remove == 0
+    if not trial.has("OnExitRemove") or attributes.has_succeeded(trial.ad, exited):
+        return False
+    return 0 < (trial.number("NumJobCompletions") or 0) <= (trial.number("JobMaxRetries") or 0)
 
 
 def _with_more(trial: Trial, failure: Failed, settings: Settings) -> Ruling | None:
