@@ -65,3 +65,9 @@ def test_a_job_that_has_run_is_not_told_that_no_slot_took_it(bench):
     bench.wait(3)
     bench.end(Exited(1))
     assert bench.ad()["HoldReason"].startswith("the job has to start again, but it is past its")
+
+
+def test_an_edited_deferral_is_not_blamed_on_the_submit_file(bench):
+    bench.queue("deferral_time = 2000000000")
+    bench.edit(1, DeferralTime=5)
+    assert [verdict.place for verdict in bench.verdicts()] == ["kuntur edit"]

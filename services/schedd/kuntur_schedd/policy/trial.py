@@ -86,7 +86,7 @@ class Trial:
         return Rule(
             command,
             Expr(test or unparse(stored)),
-            "kuntur edit" if edited and attribute != "DeferralTime" else _text(place),
+            "kuntur edit" if edited else _text(place),
         )
 
     def ruling(
