@@ -71,3 +71,10 @@ def test_an_edited_deferral_is_not_blamed_on_the_submit_file(bench):
     bench.queue("deferral_time = 2000000000")
     bench.edit(1, DeferralTime=5)
     assert [verdict.place for verdict in bench.verdicts()] == ["kuntur edit"]
+
+
+def test_the_substitutions_of_a_job_share_one_budget(bench):
+    doubling = [f"+A{n + 1} = A{n} + A{n}" for n in range(12)]
+    bench.queue("\n".join(["+A0 = random(2)", *doubling, "arguments = " + "$$([A12]) " * 200]))
+    bench.start()
+    assert "take more than 100,000 steps" in bench.ad().string("HoldReason")

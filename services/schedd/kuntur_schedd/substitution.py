@@ -20,6 +20,7 @@ from kuntur_classad import (
     to_stored,
     unparse,
 )
+from kuntur_classad.limits import Budget
 from kuntur_pool.manifest import FILE_ATTRIBUTES
 from kuntur_proto.jobs import EXPANDED, Failed, HoldCode
 from kuntur_proto.reasons import clip
@@ -36,6 +37,7 @@ _REFERENCE = re.compile(
     rf"\$\$\(({_BRACKETS}|\w[\w.]*+(?::[^)]{{0,4096}}+)?)\)", re.ASCII | re.DOTALL
 )
 _MAX_SIGNS = 1000
+_MAX_STEPS = 100_000
 _MAX_ADDED_CHARS = 1 << 20
 
 
@@ -55,7 +57,8 @@ def substitutions(job: Job, slot: ClassAd, now: float) -> ClassAd | Failed | Non
     for name, value in expansion.job.items():
         if _has_sign(value) and not is_kept(name.lower()) and name[:6].upper() != "MATCH_":
             try:
-                expansion.add(name, value)
+                with expansion.budget:
+                    expansion.add(name, value)
             except _UnexpandableError as error:
                 reference, why = error.args
                 reason = f"Cannot expand $$ expression ({reference[:200]}). It is in {name}"
@@ -88,6 +91,7 @@ class _Expansion:
     def __init__(self, job: ClassAd, slot: ClassAd, now: float) -> None:
         self.job = job
         self.results = ClassAd()
+        self.budget = Budget(_MAX_STEPS)
         self._slot = slot
         self._now = now
         self._signs = self._added_chars = 0
@@ -124,6 +128,9 @@ class _Expansion:
         except InputError as error:
             why = f"it is no expression: {error.diagnostic.message}"
             raise _UnexpandableError(reference, why) from None
+        if self.budget.spent:
+            why = f"the job's $$ expressions take more than {_MAX_STEPS:,} steps"
+            raise _UnexpandableError(reference, why)
         if value is UNDEFINED or value is ERROR:
             why = f"it is {unparse(value)} on {self._slot.string('Name')}"
             raise _UnexpandableError(reference, why)
