@@ -78,3 +78,14 @@ def test_the_substitutions_of_a_job_share_one_budget(bench):
     bench.queue("\n".join(["+A0 = random(2)", *doubling, "arguments = " + "$$([A12]) " * 200]))
     bench.start()
     assert "take more than 100,000 steps" in bench.ad().string("HoldReason")
+
+
+def test_names_that_are_not_utf8_are_kept(bench):
+    bench.queue("output = o\udcff\nerror = $$(Name)\udcff\nlog = l\udcff")
+    bench.start()
+    ad = bench.job().run.ad()
+    assert ad.string("Out").endswith("o\udcff")
+    assert ad.string("Err").endswith("slot1_0\udcff")
+    bench.end(Exited())
+    logs = [span.path for notice in bench.notices() for span in notice.logs]
+    assert logs == [bytes(bench.folder) + b"/l\xff"] * 3

@@ -63,7 +63,7 @@ def substitutions(job: Job, slot: ClassAd, now: float) -> ClassAd | Failed | Non
                 reference, why = error.args
                 reason = f"Cannot expand $$ expression ({reference[:200]}). It is in {name}"
                 return Failed(clip(f"{reason}, and {why}"), HoldCode.UNSPECIFIED)
-    return expansion.results or None
+    return _as_replayed(expansion.results)
 
 
 def with_fixed_files(job: ClassAd, assigned: RunAssigned) -> RunAssigned:
@@ -79,7 +79,12 @@ def with_fixed_files(job: ClassAd, assigned: RunAssigned) -> RunAssigned:
     for name in job.project(sorted(names)):
         if isinstance(value := ad.evaluate(name, now=assigned.at), str | bool):
             results[EXPANDED + name] = value
-    return replace(assigned, substitutions=results or None)
+    return replace(assigned, substitutions=_as_replayed(results))
+
+
+def _as_replayed(results: ClassAd) -> ClassAd | None:
+    """Bytes that are not UTF-8 are stored as expressions."""
+    return ClassAd.from_plain(results.to_plain()) or None
 
 
 def _has_sign(value: Stored | None) -> bool:

@@ -4,7 +4,7 @@ import itertools
 import os
 from collections.abc import Iterable
 
-from kuntur_classad import ClassAd
+from kuntur_classad import ClassAd, Expr, parse_stored
 from kuntur_jobspec.attributes.rules import has_rules
 from kuntur_proto import events
 from kuntur_proto.commands import KEY_LIFETIME_S, Acted, Edited, Submitted
@@ -93,10 +93,10 @@ def _submit(queue: Queue, record: ClusterSubmitted) -> list[Job]:
     _remember(queue, record.key, at, Submitted(cluster.id, len(jobs), record.warnings))
 
     logs, proc = [], 0
-    for path, group in itertools.groupby(_column(cluster, "UserLog")):
+    for stored, group in itertools.groupby(_column(cluster, "UserLog")):
         count = sum(1 for _ in group)
-        if isinstance(path, str) and path:
-            logs.append(LogSpan(os.fsencode(path), proc, count))
+        if path := _log_path(stored):
+            logs.append(LogSpan(path, proc, count))
         proc += count
     _notify(queue, jobs[0], at, events.JobSubmitted(), logs, len(jobs))
     return jobs
@@ -294,8 +294,14 @@ def _forget_delivered(queue: Queue, record: Delivered) -> None:
 
 
 def _log(job: Job, ad: ClassAd) -> list[LogSpan]:
-    path = ad.get("UserLog")
-    return [LogSpan(os.fsencode(path), job.proc, 1)] if isinstance(path, str) and path else []
+    path = _log_path(ad.get("UserLog"))
+    return [LogSpan(path, job.proc, 1)] if path else []
+
+
+def _log_path(stored: object) -> bytes:
+    """Only a literal counts, but one that is not UTF-8 is stored as an expression."""
+    path = parse_stored(stored.text) if isinstance(stored, Expr) else stored
+    return os.fsencode(path) if isinstance(path, str) else b""
 
 
 def _notify(
