@@ -1,6 +1,7 @@
 """Nothing of a job outlives its run, its lease, its deputy or its startd."""
 
 import os
+import shutil
 import signal
 
 import psutil
@@ -203,3 +204,12 @@ def test_call_is_repeated_when_the_schedds_deputy_dies(make_rig):
     eventually(lambda: len(rig.requests) > asked)
     deputy.kill()
     assert rig.ended(key).outcome == Exited(0)
+
+
+def test_jobs_still_run_after_someone_has_emptied_execute(make_rig):
+    rig = make_rig()
+    (rig.work / "in").write_bytes(bytes(2 << 20))
+    ad = rig.script("test -s in", f"{TRANSFER}transfer_input_files = in")
+    for _ in range(2):
+        assert rig.run(ad).outcome == Exited(0)
+        shutil.rmtree(rig.execute)

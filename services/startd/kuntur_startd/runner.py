@@ -21,6 +21,7 @@ from kuntur_bus.service import Shell
 from kuntur_config import Config
 from kuntur_pool.deputy import (
     IDLE_S,
+    Account,
     AccountError,
     Deputy,
     DeputyLostError,
@@ -211,25 +212,25 @@ class Runner:
         suspects = self._suspects.group((schedd, job))
         key = _PostKey(schedd, owner, self.facilities.cgroup_prefix, suspects)
         post = self._posts.get(key)
-        if post is None or post.deputy.lost:
-            try:
+        try:
+            if post is None or post.deputy.lost:
                 post = self._posts[key] = self._open_post(schedd, owner)
-            except AccountError as error:
-                reason = f"the execute machine cannot run the job: {error}"
-                return Failed(clip(reason), HoldCode.CANNOT_ACCESS_ACCOUNT)
-            except OSError as error:
-                reason = f"the execute machine cannot prepare for the jobs of '{owner}': {error}"
-                return Failed(clip(reason), HoldCode.CANNOT_CREATE_PROCESS, error.errno or 0)
-            self._shell.spawn(self._attend(key, post))
+                self._shell.spawn(self._attend(key, post))
+            elif not os.path.lexists(post.directory):  # someone has tidied EXECUTE
+                _make_directory(Path(os.fsdecode(post.directory)), post.deputy.account)
+        except AccountError as error:
+            reason = f"the execute machine cannot run the job: {error}"
+            return Failed(clip(reason), HoldCode.CANNOT_ACCESS_ACCOUNT)
+        except OSError as error:
+            reason = f"the execute machine cannot prepare for the jobs of '{owner}': {error}"
+            return Failed(clip(reason), HoldCode.CANNOT_CREATE_PROCESS, error.errno or 0)
         return post
 
     def _open_post(self, schedd: str, owner: str) -> _Post:
         account = find_account(owner)
         mark = f"{self._schedd_mark(schedd)}{next(self._numbers)}."
         directory = self._execute / f"{mark}d"
-        directory.mkdir(0o700)
-        if account.uid != os.geteuid():
-            os.chown(directory, account.uid, account.gid, follow_symlinks=False)
+        _make_directory(directory, account)
         runs: dict[int, Execution] = {}
 
         def on_progress(notice: Progress) -> None:
@@ -323,6 +324,12 @@ class Runner:
 
     def _schedd_mark(self, schedd: str) -> str:
         return _mark(self._boot_mark, schedd, 8)
+
+
+def _make_directory(path: Path, account: Account) -> None:
+    path.mkdir(0o700, parents=True)
+    if account.uid != os.geteuid():
+        os.chown(path, account.uid, account.gid, follow_symlinks=False)
 
 
 def _mark(parent: str, name: str, digits: int) -> str:
