@@ -4,11 +4,12 @@ import os
 import signal
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
 from kuntur_classad import ClassAd
-from kuntur_pool.trees import tree_bytes
+from kuntur_pool.trees import remove_tree, tree_bytes
 from kuntur_proto.jobs import Exited, JobStatus
 from kuntur_startd.deputy.metering import DiskGauge
 from kuntur_startd.program import kill_signal
@@ -141,3 +142,13 @@ def test_growth_that_is_the_work_of_others_is_heeded_ever_less():
             gauge.record(90 * MIB, began=now, now=now + 3)
     assert walks[:5] == [0, 6, 15, 30, 57]
     assert walks[-1] - walks[-2] == walks[-2] - walks[-3] == 150
+
+
+def test_files_below_the_longest_path_are_measured(tmp_path, monkeypatch):
+    (top := tmp_path / "scratch").mkdir()
+    monkeypatch.chdir(top)
+    for _ in range(50):
+        Path("d" * 200).mkdir()
+        os.chdir("d" * 200)
+    Path("big").write_bytes(b"x" * 100_000)
+    assert tree_bytes(bytes(top)) == remove_tree(bytes(top)) == 100_000

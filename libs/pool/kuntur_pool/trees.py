@@ -6,6 +6,7 @@ import stat
 from typing import NamedTuple
 
 _DIRECTORY = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
+_STAGE_BYTES = 4000
 _CROWD = 100
 _SMALL_BYTES = 1 << 20
 
@@ -30,7 +31,7 @@ def tree_bytes(path: bytes, crowds: dict[bytes, Crowd] | None = None) -> int:
     pending = [path]
     while pending:
         with contextlib.suppress(OSError), contextlib.ExitStack() as opened:
-            opened.callback(os.close, directory := os.open(here := pending.pop(), _DIRECTORY))
+            opened.callback(os.close, directory := _reach(here := pending.pop()))
             changed_ns = os.fstat(directory).st_ctime_ns
             if (crowd := crowds.get(here)) and crowd.changed_ns == changed_ns:
                 small_bytes, names = crowd.small_bytes, crowd.others
@@ -85,6 +86,22 @@ def remove_tree(path: bytes) -> int:
         os.close(top)
     os.rmdir(path)
     return total
+
+
+def _reach(path: bytes) -> int:
+    """Opens a directory in stages, since a tree can be deeper than a path may be long."""
+    start, parent = 0, None
+    while True:
+        is_last = len(path) - start <= _STAGE_BYTES
+        end = len(path) if is_last else path.rindex(b"/", start, start + _STAGE_BYTES)
+        try:
+            directory = os.open(path[start:end], _DIRECTORY, dir_fd=parent)
+        finally:
+            if parent is not None:
+                os.close(parent)
+        if is_last:
+            return directory
+        start, parent = end + 1, directory
 
 
 def _open(name: bytes, parent: int | None) -> int:
