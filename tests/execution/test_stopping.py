@@ -213,3 +213,11 @@ def test_jobs_still_run_after_someone_has_emptied_execute(make_rig):
     for _ in range(2):
         assert rig.run(ad).outcome == Exited(0)
         shutil.rmtree(rig.execute)
+
+
+def test_job_is_finished_while_its_crowded_scratch_is_removed(make_rig):
+    rig = make_rig()
+    key = rig.launch(rig.script('cd "$TMPDIR" && seq 20000 | xargs touch'))
+    eventually(lambda: rig.exits)
+    rig.halt(key, grace_s=0)
+    assert (rig.ended(key).outcome, rig.scratches()) == (Exited(0), [])

@@ -18,7 +18,7 @@ from kuntur_proto.claims import Ended, Started
 from kuntur_proto.jobs import Evicted, Exited, Failed, HoldCode, JobStatus, Outcome, Usage
 from kuntur_proto.reasons import clip
 from kuntur_proto.wire import Message
-from kuntur_startd.checkpoints import Checkpoints, failure
+from kuntur_startd.checkpoints import Checkpoints, checkpoint_exit, failure
 from kuntur_startd.deferral import await_start
 from kuntur_startd.deputy.calls import (
     Clear,
@@ -124,6 +124,12 @@ class Execution:
         self._usage = usage
         return Started(self.launch.key.claim, self.launch.key.run, self._total_usage())
 
+    def note_ending(self, ending: Exited) -> None:
+        is_news = not (self._result_stands or self._halting.eviction)
+        if is_news and ending != checkpoint_exit(self.launch.ad):
+            self._result_stands = self._halting.spared = True
+            self._on_exit()
+
     def ended(self, outcome: Outcome) -> Ended:
         if not self._result_stands or isinstance(outcome, Evicted):
             outcome = self._halting.eviction or outcome
@@ -175,10 +181,8 @@ class Execution:
                     Execute(self._number, program, self._deadline(), keep_scratch)
                 )
                 outcome: Outcome = finished.outcome
-                is_final = isinstance(outcome, Exited) and outcome != checkpoints.exit
-                if is_final and not self._halting.eviction:
-                    self._result_stands = self._halting.spared = True
-                    self._on_exit()
+                if isinstance(outcome, Exited):
+                    self.note_ending(outcome)
             self._usage = finished.usage
             self._cleared = not keep_scratch
             evicted = self._halting.is_halted() and not self._result_stands

@@ -234,7 +234,11 @@ class Runner:
         runs: dict[int, Execution] = {}
 
         def on_progress(notice: Progress) -> None:
-            if run := runs.get(notice.run):
+            if not (run := runs.get(notice.run)):
+                return
+            if notice.ending:
+                run.note_ending(notice.ending)
+            else:
                 self._report(schedd, run.progress(notice.usage))
 
         variables = {MARK: mark, SCRATCH_ROOT: str(directory)}

@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from kuntur_pool.parcels import Source
 from kuntur_proto.files import Parcel, Piece
-from kuntur_proto.jobs import Evicted, Failed, Outcome, Usage
+from kuntur_proto.jobs import Evicted, Exited, Failed, Outcome, Usage
 from kuntur_proto.tail import Excerpt
 from kuntur_proto.wire import Message
 
@@ -161,6 +161,8 @@ class Progress(Message, frozen=True):
 
     run: int
     usage: Usage
+    ending: Exited | None = None
+    """The program has ended so, and its scratch is slow to measure or remove."""
 
 
 class Finished(Message, frozen=True):

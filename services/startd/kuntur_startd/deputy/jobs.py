@@ -36,6 +36,7 @@ from kuntur_startd.deputy.calls import (
     Pack,
     Pause,
     Peek,
+    Progress,
     Recall,
     Signal,
     Unpack,
@@ -58,6 +59,7 @@ from kuntur_startd.processes import (
 )
 
 _FIRST_LOOK_S = 0.05
+_PROMPT_END_S = 0.02
 
 _THIS_THREAD_ONLY = 0x20000000
 """__WNOTHREAD, which Python has no name for."""
@@ -81,6 +83,7 @@ class _Run:
 
 class JobDuty:
     def __init__(self, notify: Notify) -> None:
+        self._notify = notify
         self._mark = os.environ[MARK]
         self._root = os.fsencode(os.environ[SCRATCH_ROOT])
         self._runs: dict[int, _Run] = {}
@@ -161,11 +164,14 @@ class JobDuty:
         process.returncode = code = os.waitstatus_to_exitcode(status)
         _add_reaped(run, used)
         ran_out = isinstance(tracker, Confined) and tracker.ran_out_of_memory()
+        ending = Exited(code) if code >= 0 else Exited(signal=-code)
+        notice = Progress(call.run, run.meter.usage(), ending)
+        if_slow = self._loop.call_later(_PROMPT_END_S, self._notify, notice)
         await self._wind_up(run)
-        outcome: Outcome = Exited(code) if code >= 0 else Exited(signal=-code)
-        if code > 126:
-            outcome = await asyncio.to_thread(unstarted, call.program, code) or outcome
-        return replace(await self._finish(call, run, outcome), out_of_memory=ran_out)
+        failure = await asyncio.to_thread(unstarted, call.program, code) if code > 126 else None
+        finished = await self._finish(call, run, failure or ending)
+        if_slow.cancel()
+        return replace(finished, out_of_memory=ran_out)
 
     async def _lend(self, call: Lend, run: _Run) -> Done | Failed | Evicted:
         run.began_at = monotonic()
