@@ -24,7 +24,8 @@ JOB_ATTRIBUTES = _words(
     """AccountingGroup AcctGroup AcctGroupUser Arguments ClusterId CompletionDate CpusProvisioned
     CpusUsage CurrentTime DiskUsage EnteredCurrentStatus Environment ExitBySignal ExitCode
     ExitSignal GPUsProvisioned GPUsUsage HoldReason HoldReasonCode HoldReasonSubCode ImageSize
-    JobCurrentStartDate JobPrio JobStartDate JobState JobStatus JobUniverse LastHoldReasonCode
+    JobCurrentStartDate JobCurrentStartExecutingDate JobPrio JobStartDate JobState JobStatus
+    JobUniverse LastHoldReasonCode
     LastRemoteHost MemoryUsage NiceUser NumHolds NumJobStarts NumShadowStarts Owner ProcId QDate
     Rank RemoteHost RemoteSysCpu RemoteUserCpu RemoteWallClockTime RequestCpus RequestDisk
     RequestGPUs RequestMemory RequireGPUs Requirements ResidentSetSize SubmitterGroup

@@ -67,7 +67,8 @@ _MEMORY = f"MEMORY_EXCEEDED = {_over('Memory')}\n"
 _DISK = f"DISK_EXCEEDED = {_over('Disk')}\n"
 _CPUS = "CPU_EXCEEDED = (CpusUsage > Cpus + 0.8)\n"
 _RUNTIME = """MAX_JOB_RUNTIME = $(1:24*3600)
-{}_RUNTIME_EXCEEDS = (JobState == "Running" && time() - JobCurrentStartDate > $(MAX_JOB_RUNTIME))
+{}_RUNTIME_EXCEEDS = (JobState == "Running" && \\
+    time() - JobCurrentStartExecutingDate > $(MAX_JOB_RUNTIME))
 """
 
 TEMPLATES = {

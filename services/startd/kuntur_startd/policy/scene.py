@@ -90,6 +90,7 @@ def measured_job(tenure: Tenure) -> ClassAd:
     stint = tenure.stint
     assert stint is not None
     own = _UNMEASURED | {"JobCurrentStartDate": int(stint.began.wall)}
+    own["JobCurrentStartExecutingDate"] = stint.executing_since or _UNKNOWN
     for name in ("RequestMemory", "RequestDisk"):
         if isinstance(stint.job.get(name), Expr):
             own[name] = to_stored(stint.job.evaluate(name, stint.slot, now=stint.began.wall))

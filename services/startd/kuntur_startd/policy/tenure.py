@@ -43,6 +43,7 @@ class Stint:
     began: Now
     usage: Usage | None = None
     """None until the job's process exists."""
+    executing_since: int | None = None
     cpus_usage: float = 0.0
     cpus_measured: Usage = Usage()  # noqa: RUF009
     run_s: float = 0.0

@@ -81,6 +81,7 @@ class Warden:
         assert stint is not None
         before = stint.usage
         stint.measure(usage)
+        stint.executing_since = stint.executing_since or int(now.wall)
         if not before or (before.memory_kib, before.disk_kib) != (usage.memory_kib, usage.disk_kib):
             self._advertiser.touch(claim.slot.name)
         if usage.memory_kib > 1024 * limit_mib and claim.slot.parent.plan.policy.limits_memory:
