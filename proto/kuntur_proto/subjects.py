@@ -24,6 +24,7 @@ class Role(StrEnum):
     NEGOTIATOR = "negotiator"
     SCHEDD = "schedd"
     STARTD = "startd"
+    ROUTER = "job-router"
     ADS = "ads"
     """Only an addressee: whoever keeps a copy of the pool's ads."""
 
@@ -60,6 +61,7 @@ POOL = "pool"
 
 COLLECTOR = Address(Role.COLLECTOR, POOL)
 NEGOTIATOR = Address(Role.NEGOTIATOR, POOL)
+ROUTER = Address(Role.ROUTER, POOL)
 ADS = Address(Role.ADS)
 
 

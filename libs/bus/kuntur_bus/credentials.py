@@ -46,7 +46,7 @@ REPLY_PERMISSIONS = Permissions(publish=["_INBOX.>"], subscribe=[])
 its own rights could be made to write to its log, or to delete it."""
 
 ANSWERING_ROLES = frozenset({Role.SCHEDD, Role.COLLECTOR, Role.NEGOTIATOR})
-"""Those that hold the reply key. A startd answers only users, and has nothing to be misused."""
+"""Those that hold the reply key. The others answer only users, and have nothing to be misused."""
 
 
 def stream_name(kind: str, owner: str) -> str:
@@ -60,7 +60,7 @@ def permissions(principal: Principal) -> Permissions:
     if role is Role.USER:
         return Permissions(publish, [*subscribe, "kuntur.event.>"])
     subscribe += [f"kuntur.msg.{principal.token}.>", f"kuntur.msg.{Address(role).token}.>"]
-    if role is Role.STARTD:
+    if role in (Role.STARTD, Role.ROUTER):
         # Any JetStream right lets its holder make the server write into any stream.
         return Permissions([*publish, f"_INBOX.{Role.USER}.>"], subscribe)
 

@@ -1,0 +1,1 @@
+"""Grid back ends: the ways of reaching a place where jobs run."""
