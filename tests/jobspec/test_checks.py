@@ -198,7 +198,7 @@ def test_every_plain_command_is_supported_harmless_or_lacking():
         job_lease_duration run_as_owner want_graceful_removal"""
     # These only qualify another command, which is named.
     details = """arc_ aws_ batch_ container_ docker_ email_ jar_ java_ noop_job_ notify_
-        manifest_ transfer_container"""
+        manifest_ remote_grid_ transfer_container"""
     lacking = {name for lack in LACKING for name in lack.attributes.split()}
     silent = {
         command

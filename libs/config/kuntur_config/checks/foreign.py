@@ -42,7 +42,7 @@ FAMILIES = (
     _absent("it does not flock to other pools", "FLOCK_* MIN_FLOCK_LEVEL"),
     _absent("it has no DAGMan", "DAGMAN_*"),
     _absent(
-        "it has no grid universe",
+        "its job router reaches grid sites itself",
         "GRIDMANAGER_* *_GAHP *_GAHP_* GAHP_* GLITE_* BLAHPD_* CONDORC_* ANNEX_* HPC_ANNEX_*",
     ),
     _absent("it does not set up containers in this way", "DOCKER_* SINGULARITY_* CONTAINER_*"),

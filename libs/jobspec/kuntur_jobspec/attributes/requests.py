@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from kuntur_classad import ClassAd, Expr, InputError, Stored, parse_expr, unparse
-from kuntur_jobspec.attributes.universes import BATCH_SYSTEMS, grid_type
+from kuntur_jobspec.attributes.universes import grid_type
 from kuntur_jobspec.commands import COMMAND_OF
 from kuntur_jobspec.draft import Attributes, Draft, Step
 from kuntur_jobspec.expressions import blame
@@ -61,7 +61,7 @@ def _standard(resource: str, job: Draft) -> Attributes:
     command, attribute = f"request_{resource.lower()}", f"Request{resource}"
     knob = f"JOB_DEFAULT_{attribute.upper()}"
     written = job.text(command)
-    if not written and (job.get(attribute) is not None or grid_type(job) in BATCH_SYSTEMS):
+    if not written and (job.get(attribute) is not None or grid_type(job) == "batch"):
         return {}
     if (text := written or job.knob(knob)).lower() in ("", "undefined"):
         return {}

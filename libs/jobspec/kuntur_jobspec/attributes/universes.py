@@ -5,6 +5,7 @@ from enum import IntEnum
 from kuntur_classad import Stored
 from kuntur_config.spelling import did_you_mean
 from kuntur_jobspec.draft import Attributes, Draft
+from kuntur_jobspec.grid import resource_fault
 from kuntur_jobspec.scalars import unquoted, words
 
 
@@ -26,21 +27,17 @@ UNIVERSES = {
 WITH_SANDBOX = (Universe.VANILLA, Universe.JAVA, Universe.PARALLEL)
 """The universes whose jobs run on a startd."""
 
-BATCH_SYSTEMS = ("batch", "pbs", "lsf", "sge")
-
-_GRID_TYPES = ("condor", "arc", "ec2", "gce", "azure", *BATCH_SYSTEMS)
-
 
 def universe(job: Draft) -> Attributes:
     name = (job.text("universe") or job.knob("DEFAULT_UNIVERSE") or "vanilla").lower()
-    if (number := UNIVERSES.get(name)) is None:
-        hint = did_you_mean(name, UNIVERSES) or "leave the line out to run an ordinary program"
-        raise job.refusal("universe", f"Kuntur has no '{name}' universe", hint)
+    number = _number(job, "universe", name)
     attributes: dict[str, Stored | None] = {"JobUniverse": number}
     if number in (Universe.VANILLA, Universe.LOCAL):
         attributes |= _container(job, name)
     elif number == Universe.GRID:
         attributes["GridResource"] = _grid_resource(job)
+        if remote := job.text("remote_universe").lower():
+            attributes["Remote_JobUniverse"] = _number(job, "remote_universe", remote)
     elif number == Universe.PARALLEL:
         if (hosts := job.integer("machine_count")) is None:
             raise job.refusal("universe", "a parallel job needs 'machine_count'")
@@ -81,6 +78,13 @@ def grid_type(job: Draft) -> str:
     return job.string("GridResource").lower().partition(" ")[0]
 
 
+def _number(job: Draft, command: str, name: str) -> int:
+    if (number := UNIVERSES.get(name)) is None:
+        hint = did_you_mean(name, UNIVERSES) or "leave the line out to run an ordinary program"
+        raise job.refusal(command, f"Kuntur has no '{name}' universe", hint)
+    return number
+
+
 def _container(job: Draft, universe: str) -> Attributes:
     docker_image, container_image = unquoted(job.text("docker_image")), job.text("container_image")
     if container_image and (docker_image or universe == "docker"):
@@ -99,9 +103,8 @@ def _container(job: Draft, universe: str) -> Attributes:
 
 def _grid_resource(job: Draft) -> str:
     if not (resource := job.text("grid_resource")):
-        raise job.refusal("universe", "a grid job needs 'grid_resource'")
-    kind = resource.split()[0]
-    if kind.lower() not in _GRID_TYPES and "$$(" not in kind:
-        hint = did_you_mean(kind, _GRID_TYPES) or "it is usually 'condor' or 'batch'"
-        raise job.refusal("grid_resource", f"'{kind}' is not a type of grid resource", hint)
+        hint = "add a line such as 'grid_resource = batch slurm'"
+        raise job.refusal("universe", "a grid job needs 'grid_resource'", hint)
+    if fault := resource_fault(resource):
+        raise job.refusal("grid_resource", fault.message, fault.hint)
     return resource

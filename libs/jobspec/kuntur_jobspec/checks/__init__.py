@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Sequence
 
 from kuntur_classad import AdTable, ClassAd, Diagnostic
+from kuntur_jobspec.attributes.universes import Universe
 from kuntur_jobspec.checks import lacking, macros, offers, paths, repeats, spelling
 from kuntur_jobspec.checks.edited import EditedJobs
-from kuntur_jobspec.checks.submission import Submission
+from kuntur_jobspec.checks.submission import Jobs, Submission
 from kuntur_jobspec.submit import SubmitFile
 
 
@@ -19,7 +20,7 @@ def check_submission(
     if not len(jobs):
         return []
     submission = Submission(submit_file, jobs)
-    pool = None if machines is None else offers.Pool(machines)
+    pool = _pool(submission, machines)
     missing = list(lacking.check(submission))
     reasons = [*missing, *offers.unusable_requests(submission), *spelling.check(submission, pool)]
     if pool is not None and all(problem.severity != "error" for problem in missing):
@@ -31,9 +32,16 @@ def check_submission(
 
 def check_edit(jobs: EditedJobs, machines: Sequence[ClassAd] | None) -> list[Diagnostic]:
     """What submit would say of the new values. Faults that the jobs had before are left out."""
-    pool = None if machines is None else offers.Pool(machines)
+    pool = _pool(jobs, machines)
     reasons = [*spelling.check_references(jobs, pool), *(offers.check(jobs, pool) if pool else ())]
     return list(_one_for_each_line(problem for problem in reasons if problem.place))
+
+
+def _pool(jobs: Jobs, machines: Sequence[ClassAd] | None) -> offers.Pool | None:
+    """Grid jobs run elsewhere, whatever this pool's machines have."""
+    if machines is None or Universe.GRID in jobs.values("JobUniverse"):
+        return None
+    return offers.Pool(machines)
 
 
 def _one_for_each_line(problems: Iterable[Diagnostic]) -> Iterable[Diagnostic]:

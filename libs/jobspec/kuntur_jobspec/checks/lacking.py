@@ -49,7 +49,6 @@ LACKING = (
     _universe(Universe.SCHEDULER, _AS_VANILLA),
     _universe(Universe.LOCAL, _AS_VANILLA),
     _universe(Universe.JAVA, "run a script that starts java, and transfer the jar files"),
-    _universe(Universe.GRID, "submit to the other system directly"),
     Lack(
         "error",
         "images from oras:// registries",

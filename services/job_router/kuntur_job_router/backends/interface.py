@@ -13,6 +13,7 @@ from typing import Protocol
 from kuntur_bus.service import Shell
 from kuntur_classad import ClassAd
 from kuntur_config import Config
+from kuntur_jobspec.grid import Survey
 from kuntur_proto.files import Piece
 from kuntur_proto.handover import Attached
 from kuntur_proto.jobs import Failed, JobId, Outcome, Usage
@@ -123,3 +124,10 @@ class SiteContext:
 
 OpenSite = Callable[[SiteContext], Site]
 """Does no I/O. Raises ValueError, with the cause and the cure, for words that it cannot serve."""
+
+SurveySite = Callable[[Sequence[str], Config], Survey]
+"""Optional, under the same name in the group `kuntur.grid_surveys`, for `kuntur site advertise`.
+
+It is given the grid resource's words, and runs as whoever gave the command. It blocks, and raises
+ConnectionError with the site's own words.
+"""

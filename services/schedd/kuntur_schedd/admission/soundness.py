@@ -5,6 +5,7 @@ from collections.abc import Callable, Set
 from kuntur_bus.pages import ad_bytes, value_bytes
 from kuntur_classad import AdTable, Expr, InputError, Stored
 from kuntur_jobspec.attributes.universes import Universe
+from kuntur_jobspec.grid import resource_fault
 from kuntur_proto.jobs import JobStatus
 from kuntur_schedd.admission import tables
 from kuntur_schedd.admission.rules import Limit
@@ -34,8 +35,8 @@ _FORMS: dict[str, _Form] = {
         "1 (idle) or 5 (held) in a new job",
     ),
     "JobUniverse": (
-        lambda value: value in (None, Universe.VANILLA),
-        "5: this schedd runs only the vanilla universe",
+        lambda value: value in (None, Universe.VANILLA, Universe.GRID),
+        "5 (vanilla) or 9 (grid): this schedd has no other universe",
     ),
     "RequestCpus": _AMOUNT,
     "RequestMemory": _AMOUNT,
@@ -63,6 +64,19 @@ def check_forms(jobs: AdTable, edited: Set[str] | None = None) -> None:
                 if not fits(values[job]):
                     whose = f"the {name} of job {tables.job_id(jobs, job)}"
                     raise refusal(f"{whose} is {show(values[job])}, and must be {wanted}")
+    if edited is None or "gridresource" in edited:
+        _check_grid_resources(jobs)
+
+
+def _check_grid_resources(jobs: AdTable) -> None:
+    if Universe.GRID not in tables.column(jobs, "JobUniverse"):
+        return
+    for job in tables.kinds(jobs, {"jobuniverse", "gridresource"}):
+        ad = jobs.ad(job)
+        if ad.get("JobUniverse") == Universe.GRID and (
+            fault := resource_fault(ad.string("GridResource"))
+        ):
+            raise refusal(f"job {tables.job_id(jobs, job)}: {fault.message}", fault.hint)
 
 
 def check_size(jobs: AdTable, limit: Limit) -> None:
