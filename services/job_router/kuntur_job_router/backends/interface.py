@@ -4,7 +4,7 @@ The entry point is named for the first word of a grid resource, and is an `OpenS
 may be called again for the same job, also by a later router, and must then do no harm.
 """
 
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from pathlib import Path
@@ -34,7 +34,12 @@ class FilesError(Exception):
 class Files(Protocol):
     """The source job's files, through its schedd. Both methods raise `FilesError`."""
 
-    def inputs(self) -> AsyncIterator[tuple[int, Sequence[Piece]]]:
+    ad: ClassAd
+    """The source's own, which says what its files are."""
+
+    def inputs(
+        self, only: Iterable[int] | None = None
+    ) -> AsyncIterator[tuple[int, Sequence[Piece]]]:
         """As they would lie in scratch, each part with its index in `manifest.inputs`."""
 
     async def stage(self, pieces: Sequence[Piece]) -> None:
