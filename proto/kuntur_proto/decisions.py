@@ -1,5 +1,6 @@
-"""A routing decision: what each route made of a job."""
+"""A routing decision: what each route made of a job, and that in words."""
 
+import time
 from enum import StrEnum
 
 from msgspec import Struct
@@ -44,3 +45,27 @@ class Decision(Struct, frozen=True, omit_defaults=True):
     @property
     def chosen(self) -> str | None:
         return next((v.route for v in self.verdicts if v.standing is Standing.CHOSEN), None)
+
+
+def describe_verdict(verdict: RouteVerdict) -> str:
+    """One line, such as `Analysis (routes.conf:1) is full: MaxIdleJobs is 2, and it has 2`."""
+    name = f"{verdict.route} ({verdict.place})" if verdict.place else verdict.route
+    rule, limit = verdict.rule or "its limit", verdict.limit
+    match verdict.standing:
+        case Standing.CHOSEN:
+            return f"{name} is chosen"
+        case Standing.UNMATCHED:
+            state, cause = "does not match", verdict.rule and f"{verdict.rule} is not true"
+            if verdict.values:
+                cause += ", with " + ", ".join(f"{key} = {value}" for key, value in verdict.values)
+        case Standing.FULL if limit is not None:
+            state, cause = "is full", f"{rule} is {limit:.0f}, and it has {verdict.count}"
+        case Standing.THROTTLED:
+            state, cause = "is throttled", verdict.rule
+            if verdict.until:
+                state += time.strftime(" until %Y-%m-%d %H:%M:%S", time.localtime(verdict.until))
+            if limit is not None:
+                cause = f"{rule} is {limit:g} failures a second, and it has {verdict.rate or 0:.3g}"
+        case _:
+            state, cause = f"is {verdict.standing}", verdict.rule
+    return f"{name} {state}: {cause}" if cause else f"{name} {state}"
