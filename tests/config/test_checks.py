@@ -122,8 +122,8 @@ def test_knobs_without_effect_are_summed_up_and_each_is_named(load):
 
 
 def test_a_knob_that_is_not_acted_on_is_reported(load):
-    [warning] = check_config(load("JOB_ROUTER_NAME = second"))
-    assert warning.message == "Kuntur checks, but does not act on, JOB_ROUTER_NAME"
+    [warning] = check_config(load("STARTD_CRON_a_METRICS = SUM:Seconds"))
+    assert warning.message == "Kuntur checks, but does not act on, STARTD_CRON_a_METRICS"
 
 
 def test_groups_that_could_never_run_a_job_are_named(load):

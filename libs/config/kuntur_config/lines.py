@@ -31,6 +31,13 @@ class Passage:
         return cls(text, (_Anchor(0, place, pinned=True),) if place else ())
 
     @classmethod
+    def of_file(cls, text: str, source: str) -> "Passage":
+        lines = enumerate(text.split("\n"), 1)
+        return cls.join(
+            "\n", [cls(line, (_Anchor(0, Place(source, n, 1, 1, line)),)) for n, line in lines]
+        )
+
+    @classmethod
     def join(cls, separator: str, passages: Sequence["Passage"]) -> "Passage":
         if len(passages) == 1:
             return passages[0]
@@ -54,6 +61,16 @@ class Passage:
     def after(self, offset: int) -> "Passage":
         anchors = tuple(_Anchor(a.offset - offset, a.place, a.pinned) for a in self.anchors)
         return Passage(self.text[offset:], anchors)
+
+    def between(self, start: int, end: int) -> "Passage":
+        """A span, with no trace of the lines outside it, and so fit to be joined to others."""
+        before = next((a for a in reversed(self.anchors) if a.offset <= start), None)
+        anchors = [
+            a._replace(offset=a.offset - start) for a in self.anchors if start < a.offset < end
+        ]
+        if before and (place := self.place(start, 1)):
+            anchors.insert(0, _Anchor(0, place, before.pinned))
+        return Passage(self.text[start:end], tuple(anchors))
 
 
 class Lines:

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 from kuntur_classad import ClassAd, Diagnostic, Expr, Place, Stored, unparse
 from kuntur_config import Config
+from kuntur_config.macros import Definition, Macros
+from kuntur_config.references import escape
 from kuntur_jobspec.transforms.edits import Rule, passed_over
 from kuntur_jobspec.transforms.transform import Transform
 
@@ -17,15 +19,22 @@ def transform_from_ad(ad: ClassAd, *, name: str, place: Place | None, config: Co
     requirements = route.pop("Requirements", None)
     warnings: list[Diagnostic] = []
     rules = list(_rules(ad, route, place, warnings))
+    settings = {key.lower(): _text(value) for key, value in route.items()}
+
+    def carried_out(macros: Macros) -> Iterator[Rule]:
+        # To the transforms that follow, they are variables.
+        macros.definitions.update({k: Definition(k, escape(v)) for k, v in settings.items()})
+        return iter(rules)
+
     return Transform(
         ad.string("Name") or name,
         place,
         None if requirements is None else Expr(unparse(requirements)),
         ad.integer("TargetUniverse") or None,
-        {key.lower(): _text(value) for key, value in route.items()},
+        settings,
         tuple(warnings),
         config,
-        lambda _: iter(rules),
+        carried_out,
         route,
         expressions=tuple((value, place) for value in ad.values() if isinstance(value, Expr)),
     )

@@ -67,6 +67,7 @@ def read_transform(text: str, *, name: str, place: Place | None, config: Config)
         partial(_rules, text, source),
         volatile=is_chancy(text),
         expressions=tuple(expressions),
+        places={key: definition.place for key, definition in macros.definitions.items()},
     )
 
 
@@ -77,11 +78,11 @@ def configured_transform(config: Config, knob: str, *, name: str) -> Transform:
         raise InputError(Diagnostic(f"the transform '{name}' has no rules: set {knob}", place))
     written = next((a for a in reversed(config.macros.assignments) if a.place is place), None)
     if place and place.line and written and not written.extends:
-        text = _as_laid_out(written.value, place.line)
+        text = as_laid_out(written.value, place.line)
     return read_transform(text, name=name, place=place, config=config)
 
 
-def _as_laid_out(value: Passage, first_line: int) -> str:
+def as_laid_out(value: Passage, first_line: int) -> str:
     """With a blank line for each comment and continuation that reading the config dropped."""
     lines: list[str] = []
     for line in re.finditer(".+", value.text):

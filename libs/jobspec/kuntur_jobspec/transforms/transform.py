@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from kuntur_classad import AdTable, ClassAd, Diagnostic, Expr, Place, Stored, is_true
@@ -58,6 +58,8 @@ class Transform:
     volatile: bool = False
     expressions: tuple[tuple[Expr, Place | None], ...] = ()
     """Those that can be read without an ad, for checks."""
+    places: Mapping[str, Place | None] = field(default_factory=dict)
+    """Of the settings, where that is known to the line."""
 
     def apply(
         self, ad: ClassAd, *, after: Outcome | None = None, now: float | None = None

@@ -1,0 +1,134 @@
+"""Makes the ad of a job's copy, or the edits to the job itself."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, replace
+
+from kuntur_classad import ClassAd, Diagnostic, InputError, Stored
+from kuntur_jobspec.attributes.universes import Universe
+from kuntur_jobspec.grid import resource_fault
+from kuntur_jobspec.routes.conditions import look
+from kuntur_jobspec.routes.route import Route
+from kuntur_jobspec.transforms import Outcome
+
+# What belongs to the source's place in its queue, its log, or its earlier runs.
+_DROPPED = """
+    ClusterId ProcId GlobalJobId User QDate ServerTime TotalSubmitProcs AutoClusterId
+    AutoClusterAttrs CondorPlatform CondorVersion CoreSize BufferSize BufferBlockSize
+    RemoteWallClockTime LastRemoteWallClockTime StageInStart StageInFinish SUBMIT_Iwd TimerRemove
+    UserLog UserLogUseXML DAGManNodesLog DAGManNodesMask Managed ManagedManager RoutedToJobId
+""".split()  # noqa: SIM905
+_COUNTERS = """
+    ExitStatus CompletionDate NumCkpts NumRestarts NumSystemHolds CommittedTime CommittedSlotTime
+    CumulativeSlotTime TotalSuspensions LastSuspensionTime CumulativeSuspensionTime
+    CommittedSuspensionTime
+""".split()  # noqa: SIM905
+_AFRESH: dict[str, Stored | None] = {
+    **dict.fromkeys(_DROPPED),
+    **dict.fromkeys(_COUNTERS, 0),
+    "JobStatus": 1,
+    "RemoteUserCpu": 0.0,
+    "RemoteSysCpu": 0.0,
+    "ExitBySignal": False,
+}
+_MOST_EDITS = 4096
+
+
+@dataclass(frozen=True, slots=True)
+class Routed:
+    ad: ClassAd
+    """The copy; or, in place, the job as it would be."""
+    in_place: bool
+    changes: Mapping[str, Stored | None]
+    """In place: what differs from the job, with None for a deletion. Empty once it is edited."""
+    warnings: tuple[Diagnostic, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class _Edit:
+    changes: tuple[Mapping[str, Stored | None], ...]
+    warnings: tuple[Diagnostic, ...]
+
+
+class Copier:
+    """Runs a route's rules once for all the jobs of one second that look alike to them."""
+
+    def __init__(self, router_name: str) -> None:
+        self._router_name = router_name
+        self._second = 0
+        self._reads: dict[str, tuple[tuple[str, ...], bool]] = {}
+        """By route: what its rules last read, and whether they searched the ad's names."""
+        self._edits: dict[Hashable, _Edit] = {}
+
+    def copy(self, route: Route, job: ClassAd, now: float, translated: ClassAd | None) -> Routed:
+        ad = (job if translated is None else translated).copy()
+        in_place = route.edits_in_place(job, now)
+        if not in_place:
+            _change(ad, _AFRESH)
+            _change(ad, {"Remote_JobUniverse": ad.get("JobUniverse")})
+            ad["JobUniverse"] = route.universe
+            if route.universe == Universe.GRID:
+                _change(ad, {"CurrentHosts": None, "GridResource": route.grid_resource})
+        edit = self._edit(route, ad, now)
+        for changes in edit.changes:
+            _change(ad, changes)
+        if in_place:
+            return Routed(ad, True, _difference(job, ad), edit.warnings)
+        is_grid = ad.integer("JobUniverse") == Universe.GRID
+        if is_grid and (fault := resource_fault(ad.string("GridResource"), route.place)):
+            raise InputError(fault)
+        ad["RoutedFromJobId"] = f"{job.integer('ClusterId')}.{job.integer('ProcId')}"
+        ad["RoutedBy"] = self._router_name
+        ad["RouteName"] = route.name
+        return Routed(ad, False, {}, edit.warnings)
+
+    def _edit(self, route: Route, ad: ClassAd, now: float) -> _Edit:
+        if int(now) != self._second or len(self._edits) >= _MOST_EDITS:
+            self._second = int(now)
+            self._edits.clear()
+        if route.name in self._reads and (known := self._edits.get(self._key(route, ad))):
+            return known
+        outcomes = _apply(route, ad, now)
+        edit = _Edit(
+            tuple(outcome.changes for outcome in outcomes),
+            tuple(warning for outcome in outcomes for warning in outcome.warnings),
+        )
+        if not any(outcome.volatile for outcome in outcomes):
+            keys, searches = self._reads.get(route.name, ((), False))
+            # They grow to cover every branch, but a user's own expressions may bring any name.
+            reads = set(keys if len(keys) < _MOST_EDITS else ()).union(*(o.reads for o in outcomes))
+            searches |= any(outcome.patterns for outcome in outcomes)
+            self._reads[route.name] = tuple(sorted(reads)), searches
+            self._edits[self._key(route, ad)] = edit
+        return edit
+
+    def _key(self, route: Route, ad: ClassAd) -> Hashable:
+        keys, searches = self._reads[route.name]
+        return route.name, keys, look(ad, keys), tuple(ad) if searches else None
+
+
+def _apply(route: Route, ad: ClassAd, now: float) -> list[Outcome]:
+    assert route.transform is not None
+    # The job has met the route's requirements; what it has become since need not.
+    own = replace(route.transform, requirements=None)
+    outcomes: list[Outcome] = []
+    for transform in (*route.before, own, *route.after):
+        last = outcomes[-1] if outcomes else None
+        outcomes.append(transform.apply(last.ad if last else ad, after=last, now=now))
+    return outcomes
+
+
+def _change(ad: ClassAd, changes: Mapping[str, Stored | None]) -> None:
+    for name, value in changes.items():
+        if value is not None:
+            ad[name] = value
+        elif name in ad:
+            del ad[name]
+
+
+def _difference(before: ClassAd, after: ClassAd) -> dict[str, Stored | None]:
+    changes: dict[str, Stored | None] = {name: None for name in before if name not in after}
+    for name, value in after.items():
+        old = before.get(name)
+        if type(old) is not type(value) or repr(old) != repr(value):
+            changes[name] = value
+    return changes
