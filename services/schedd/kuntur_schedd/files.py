@@ -12,14 +12,8 @@ from kuntur_bus.errors import RefusedError
 from kuntur_bus.service import Shell
 from kuntur_classad import ClassAd
 from kuntur_pool import manifest
-from kuntur_pool.deputy import (
-    IDLE_S,
-    AccountError,
-    Deputy,
-    DeputyFaultError,
-    DeputyLostError,
-    find_account,
-)
+from kuntur_pool.deputies import Deputies
+from kuntur_pool.deputy import AccountError, DeputyFaultError, DeputyLostError
 from kuntur_pool.destinations import Destinations, destinations
 from kuntur_pool.parcels import FileError
 from kuntur_proto.files import FetchInputs, StageOutputs, StreamOutput
@@ -40,10 +34,8 @@ from kuntur_schedd.deputy.calls import (
 
 class JobFiles:
     def __init__(self, shell: Shell) -> None:
-        self._shell = shell
-        self._deputies: dict[str, Deputy] = {}
+        self._deputies = Deputies(shell, "kuntur_schedd.deputy", Answer)
         self._turns: WeakValueDictionary[bytes, asyncio.Lock] = WeakValueDictionary()
-        shell.every(IDLE_S, self._dismiss_idle)
 
     async def fetch_inputs(self, ad: ClassAd, request: FetchInputs) -> Message:
         code = HoldCode.TRANSFER_INPUT_ERROR
@@ -111,8 +103,7 @@ class JobFiles:
         return answer if isinstance(answer, Seen) else Seen(False)
 
     async def stop(self) -> None:
-        for deputy in self._deputies.values():
-            deputy.dismiss()
+        self._deputies.dismiss()
 
     async def _write(self, ad: ClassAd, call: Stage | Stream | Publish) -> Message:
         # A request that was repeated for being slow must not overlap the run's next one.
@@ -125,9 +116,9 @@ class JobFiles:
         """The deputy's answer, or `Failed`. If the deputy dies, a new one is asked once more."""
         try:
             try:
-                return await self._deputy(owner).call(call)
+                return await self._deputies.of(owner).call(call)
             except DeputyLostError:
-                return await self._deputy(owner).call(repeat or call)
+                return await self._deputies.of(owner).call(repeat or call)
         except AccountError as error:
             reason = f"the submit machine cannot reach the job's files: {error}"
             return Failed(clip(reason), HoldCode.CANNOT_ACCESS_ACCOUNT)
@@ -135,18 +126,6 @@ class JobFiles:
             cause = str(error) or "it died twice"
             reason = f"the process that handles the files of '{owner}' has failed: {cause}"
             return Failed(clip(f"{reason}; see the schedd's log"), code)
-
-    def _deputy(self, owner: str) -> Deputy:
-        deputy = self._deputies.get(owner)
-        if deputy is None or deputy.lost:
-            deputy = Deputy("kuntur_schedd.deputy", find_account(owner), Answer)
-            self._deputies[owner] = deputy
-            self._shell.spawn(deputy.attend())
-        return deputy
-
-    def _dismiss_idle(self) -> None:
-        for owner in [owner for owner, deputy in self._deputies.items() if deputy.idle]:
-            self._deputies.pop(owner).dismiss()
 
 
 def _run_name(claim: str, run: int) -> bytes:

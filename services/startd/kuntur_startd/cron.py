@@ -12,6 +12,7 @@ from typing import IO
 
 from kuntur_bus.clock import monotonic
 from kuntur_classad import ClassAd, Expr
+from kuntur_config.running import kill_group
 from kuntur_pool.deputy import until_exit
 from kuntur_startd.scripts import MAX_OUTPUT_BYTES, Mode, Output, Script
 
@@ -127,12 +128,12 @@ class _Job:
                 readers = [group.create_task(self._read_stdout(process.stdout))]
                 readers.append(group.create_task(self._read_stderr(process.stderr)))
                 await until_exit(process.pid)
-                _kill_group(process)
+                kill_group(process.pid)
                 for late in (await asyncio.wait(readers, timeout=_DRAIN_S))[1]:
                     late.cancel()
         finally:
             self.process = None
-            _kill_group(process)
+            kill_group(process.pid)
             await until_exit(process.pid)
             status = process.wait()
         return status
@@ -173,9 +174,3 @@ async def _chunks(pipe: IO[bytes] | None, size: int) -> AsyncGenerator[bytes, No
                 return
             yield chunk
             await asyncio.sleep(_PAUSE_S)
-
-
-def _kill_group(process: subprocess.Popen[bytes]) -> None:
-    """Its id is still its own, since it has not been reaped."""
-    with contextlib.suppress(ProcessLookupError, PermissionError):
-        os.killpg(process.pid, signal.SIGKILL)

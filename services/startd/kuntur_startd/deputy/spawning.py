@@ -13,6 +13,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from kuntur_bus.clock import monotonic
+from kuntur_pool.launching import CRLF, diagnose, first_line
 from kuntur_pool.parcels import NEVER_BLOCK, FileError, blaming
 from kuntur_proto.jobs import Evicted, Failed, HoldCode
 from kuntur_proto.reasons import clip
@@ -20,9 +21,6 @@ from kuntur_startd.deputy.calls import Done, Launcher, Lend, Program
 from kuntur_startd.deputy.tracking import Confined, Traced, starting
 
 _BUSY_PAUSES_S = (0.001, 0.01, 0.1, 0.5)
-_CRLF = "its first line ends in CRLF, as on Windows; convert the file, for example with dos2unix"
-
-
 _CHECK_S = 60
 
 _Streams = tuple[int, int, int]
@@ -111,9 +109,9 @@ def _launcher_failure(program: Program, launcher: Launcher) -> Failed | None:
 
 def _unstarted_script(program: Program) -> Failed | None:
     """For an exit code of 127, which is all that `#!/usr/bin/env` makes of a CRLF line."""
-    if not _first_line(program.argv[0]).endswith(b"\r"):
+    if not first_line(program.argv[0]).endswith(b"\r"):
         return None
-    error = FileError(_shown(program), errno.ENOENT, _CRLF)
+    error = FileError(_shown(program), errno.ENOENT, CRLF)
     return error.failure("start", "execute", HoldCode.CANNOT_CREATE_PROCESS)
 
 
@@ -157,7 +155,7 @@ def _start(
             number = error.errno or errno.EIO
             # Another job, between vfork and exec, may hold the descriptor that wrote this file.
             if number != errno.ETXTBSY or not (pause_s := next(pauses_s, 0)):
-                raise FileError(_shown(program), number, _diagnose(path, number)) from None
+                raise FileError(_shown(program), number, diagnose(path, number)) from None
             time.sleep(pause_s)
 
 
@@ -179,29 +177,3 @@ def _too_late() -> Evicted:
 
 def _shown(program: Program) -> bytes:
     return os.path.basename(program.argv[0]) if program.transferred else program.argv[0]
-
-
-def _diagnose(path: bytes, number: int) -> str:
-    """The kernel's own words blame the program for what its interpreter lacks."""
-    line = _first_line(path)
-    if number == errno.ENOENT and line.endswith(b"\r"):
-        return _CRLF
-    if number == errno.ENOENT and (words := line[2:].split()):
-        return f"its interpreter '{os.fsdecode(words[0])}' does not exist"
-    if number == errno.ENOENT and os.path.exists(path):
-        return "the dynamic loader that it was built for does not exist"
-    if number == errno.ENOEXEC:
-        return (
-            "it is not a program for this machine; a script must begin with a line like #!/bin/sh"
-        )
-    if number == errno.EACCES and os.path.isfile(path) and not os.access(path, os.X_OK):
-        return "it is not executable; chmod +x makes it so"
-    return ""
-
-
-def _first_line(path: bytes) -> bytes:
-    """Of a script. Empty for anything else."""
-    with contextlib.suppress(OSError), open(os.open(path, os.O_RDONLY | NEVER_BLOCK), "rb") as file:
-        if stat.S_ISREG(os.fstat(file.fileno()).st_mode) and file.read(2) == b"#!":
-            return b"#!" + file.readline(256).removesuffix(b"\n")
-    return b""
