@@ -65,6 +65,11 @@ ROUTER = Address(Role.ROUTER, POOL)
 ADS = Address(Role.ADS)
 
 
+def is_guest(principal: Principal) -> bool:
+    """The router of another pool. It may place copies in schedds, and nothing else."""
+    return principal.role is Role.ROUTER and principal.name != POOL
+
+
 @lru_cache(maxsize=1 << 15)
 def escape(name: str) -> str:
     """Any text as one subject token, which is also safe as a file or stream name."""

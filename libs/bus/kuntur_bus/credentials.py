@@ -12,6 +12,7 @@ from kuntur_proto.subjects import (
     Role,
     escape,
     inbox_prefix,
+    is_guest,
     store_subject,
 )
 
@@ -57,6 +58,8 @@ def permissions(principal: Principal) -> Permissions:
     role = principal.role
     publish = [f"kuntur.msg.{to}.*.*.{principal.token}" for sender, to in ROUTES if sender is role]
     subscribe = [f"{inbox_prefix(principal)}.>"]
+    if is_guest(principal):
+        return Permissions([f"kuntur.msg.{Role.SCHEDD}.*.*.{principal.token}"], subscribe)
     if role is Role.USER:
         return Permissions(publish, [*subscribe, "kuntur.event.>"])
     subscribe += [f"kuntur.msg.{principal.token}.>", f"kuntur.msg.{Address(role).token}.>"]

@@ -2,12 +2,13 @@
 
 import os
 from pathlib import Path
+from typing import Self
 
 import nkeys  # type: ignore[import-untyped]
 
 from kuntur_bus.credentials import ANSWERING_ROLES, Credentials
 from kuntur_pool.disk import Stored, load, store
-from kuntur_pool.errors import PoolError
+from kuntur_pool.errors import PoolError, explained
 from kuntur_proto.subjects import Principal, Role, escape, unescape
 
 _MAX_NAME_CHARS = 200
@@ -15,7 +16,7 @@ _MAX_NAME_CHARS = 200
 _CURE = "delete it, and `kuntur up` or `kuntur serve` makes new credentials"
 
 
-class _KeyFile(Stored, frozen=True):
+class KeyFile(Stored, frozen=True):
     role: Role
     name: str
     """Escaped as in subjects, because a name need not be valid UTF-8."""
@@ -29,6 +30,14 @@ class _KeyFile(Stored, frozen=True):
             except (nkeys.NkeysError, ValueError):
                 raise ValueError("a key is not an nkey seed") from None
 
+    @classmethod
+    def of(cls, credentials: Credentials) -> Self:
+        role, name = credentials.principal
+        return cls(role, escape(name), credentials.seed, credentials.reply_seed)
+
+    def credentials(self) -> Credentials:
+        return Credentials(Principal(self.role, unescape(self.name)), self.seed, self.reply_seed)
+
 
 def read_credentials(folder: Path, principal: Principal) -> Credentials | None:
     return _read(_file(folder, principal))
@@ -41,9 +50,18 @@ def all_credentials(folder: Path) -> list[Credentials]:
 def create_credentials(folder: Path, principal: Principal) -> Credentials:
     path = _file(folder, principal)
     reply_seed = _new_seed() if principal.role in ANSWERING_ROLES else None
-    keys = _KeyFile(principal.role, escape(principal.name), _new_seed(), reply_seed)
-    store(path, keys)
-    return Credentials(principal, keys.seed, keys.reply_seed)
+    credentials = Credentials(principal, _new_seed(), reply_seed)
+    store(path, KeyFile.of(credentials))
+    return credentials
+
+
+def delete_credentials(folder: Path, principal: Principal) -> bool:
+    """Returns whether there were any."""
+    path = _file(folder, principal)
+    with explained(f"delete {path}", "run this as the account that owns the pool"):
+        existed = path.exists()
+        path.unlink(missing_ok=True)
+    return existed
 
 
 def public_key(seed: str) -> str:
@@ -57,9 +75,8 @@ def _new_seed() -> str:
 
 
 def _read(path: Path) -> Credentials | None:
-    if (keys := load(path, _KeyFile, _CURE)) is None:
-        return None
-    return Credentials(Principal(keys.role, unescape(keys.name)), keys.seed, keys.reply_seed)
+    keys = load(path, KeyFile, _CURE)
+    return keys and keys.credentials()
 
 
 def _file(folder: Path, principal: Principal) -> Path:

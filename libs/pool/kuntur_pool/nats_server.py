@@ -13,7 +13,13 @@ from kuntur_bus.credentials import REPLY_PERMISSIONS, Credentials, Permissions, 
 from kuntur_pool.directory import PoolDirectory, account_name
 from kuntur_pool.disk import Lock, write_whole
 from kuntur_pool.errors import PoolError
-from kuntur_pool.keys import all_credentials, create_credentials, public_key, read_credentials
+from kuntur_pool.keys import (
+    all_credentials,
+    create_credentials,
+    delete_credentials,
+    public_key,
+    read_credentials,
+)
 from kuntur_pool.logs import Log
 from kuntur_pool.roster import HOST, NATS, wait_until
 from kuntur_proto.subjects import Principal, Role
@@ -69,12 +75,25 @@ def enrol(directory: PoolDirectory, principal: Principal) -> Credentials:
     with Lock.at(folder / "lock") as lock:
         lock.take()
         credentials = read_credentials(folder, principal) or create_credentials(folder, principal)
-        users = directory.nats_folder / "users.conf"
-        text = _users(all_credentials(folder)).encode()
-        if not users.exists() or users.read_bytes() != text:
-            write_whole(users, text)
-            _reload(directory)
+        _write_users(directory)
     return credentials
+
+
+def expel(directory: PoolDirectory, principal: Principal) -> bool:
+    """Returns whether it had credentials. A running server has cut it off on return."""
+    with Lock.at(directory.credentials_folder / "lock") as lock:
+        lock.take()
+        existed = delete_credentials(directory.credentials_folder, principal)
+        _write_users(directory)
+    return existed
+
+
+def _write_users(directory: PoolDirectory) -> None:
+    users = directory.nats_folder / "users.conf"
+    text = _users(all_credentials(directory.credentials_folder)).encode()
+    if not users.exists() or users.read_bytes() != text:
+        write_whole(users, text)
+        _reload(directory)
 
 
 def _users(everyone: list[Credentials]) -> str:

@@ -1,0 +1,42 @@
+"""A ticket: one file with all that its holder needs to reach a pool. It is a secret."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from kuntur_bus.credentials import Credentials
+from kuntur_pool.disk import Stored, load, store
+from kuntur_pool.keys import KeyFile
+from kuntur_proto.subjects import Role
+
+
+@dataclass(frozen=True, slots=True)
+class Ticket:
+    servers: tuple[str, ...]
+    """NATS URLs."""
+    credentials: tuple[Credentials, ...]
+    ca: str | None = None
+    """The certificate, as PEM text, of the authority that vouches for the servers."""
+
+    def credentials_of(self, role: Role) -> Credentials | None:
+        return next((own for own in self.credentials if own.principal.role is role), None)
+
+
+class _TicketFile(Stored, frozen=True):
+    servers: tuple[str, ...]
+    credentials: tuple[KeyFile, ...]
+    ca: str | None = None
+
+    def __post_init__(self) -> None:
+        if not self.servers:
+            raise ValueError("it names no server")
+
+
+def read_ticket(path: Path) -> Ticket | None:
+    """None if there is no such file. Raises PoolError for one that cannot be used."""
+    file = load(path, _TicketFile, "ask the admin of its pool for a new ticket")
+    return file and Ticket(file.servers, tuple(k.credentials() for k in file.credentials), file.ca)
+
+
+def write_ticket(path: Path, ticket: Ticket) -> None:
+    """Only the file's owner can read it."""
+    store(path, _TicketFile(ticket.servers, tuple(map(KeyFile.of, ticket.credentials)), ticket.ca))
