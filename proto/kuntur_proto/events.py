@@ -1,10 +1,12 @@
 """Events: CloudEvents 1.0, the data that each type carries, and reading them with a cursor."""
 
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, Self
 
 import msgspec
 
+from kuntur_proto.decisions import RouteVerdict
+from kuntur_proto.itinerary import Leg
 from kuntur_proto.jobs import Count, JobId, Resources, Seconds, Usage
 from kuntur_proto.subjects import Principal, escape, event_subject
 from kuntur_proto.wire import Message
@@ -86,6 +88,56 @@ class JobEdited(Detail, frozen=True, tag="kuntur.job.edited"):
     """The new values as ClassAd text, visibly shortened where they are long."""
 
 
+class RouteDecided(Detail, frozen=True, tag="kuntur.route.decided"):
+    """One event for each run of consecutive jobs, whenever the verdicts on them change."""
+
+    route: str | None
+    version: str
+    verdicts: tuple[RouteVerdict, ...]
+    waits: bool
+    trouble: str
+    edited: tuple[str, ...]
+    attempt: int
+    """0 unless the job is handed over."""
+    destination: str
+
+    @classmethod
+    def of(cls, leg: Leg) -> Self:
+        assert leg.decision is not None
+        return cls(
+            leg.decision.chosen,
+            leg.decision.version,
+            leg.decision.verdicts,
+            leg.decision.waits or bool(leg.trouble),
+            leg.trouble,
+            leg.edited,
+            leg.attempt,
+            leg.destination,
+        )
+
+
+class RoutePlaced(Detail, frozen=True, tag="kuntur.route.placed"):
+    """The destination has a copy of the job."""
+
+    attempt: int
+    route: str | None
+    """None for a grid job."""
+    destination: str
+    copy: str
+
+
+class RouteStalled(Detail, frozen=True, tag="kuntur.route.stalled"):
+    attempt: int
+    trouble: str
+
+
+class RouteEnded(Detail, frozen=True, tag="kuntur.route.ended"):
+    attempt: int
+    route: str | None
+    copy: str
+    ending: str
+
+
 JobDetail = (
     JobSubmitted
     | JobMatched
@@ -99,6 +151,10 @@ JobDetail = (
     | JobReleased
     | JobRemoved
     | JobEdited
+    | RouteDecided
+    | RoutePlaced
+    | RouteStalled
+    | RouteEnded
 )
 
 
@@ -134,8 +190,8 @@ class Event(msgspec.Struct, frozen=True, kw_only=True):
     """A job id, a cluster id or the name of an ad."""
     time: str
     data: dict[str, Any]
-    """Job events have `owner`, `schedd`, `cluster`, `proc` and `count` besides their detail, and
-    are about `count` jobs from `proc` on."""
+    """Job and route events have `owner`, `schedd`, `cluster`, `proc` and `count` besides their
+    detail, and are about `count` jobs from `proc` on."""
 
     @property
     def bus_subject(self) -> str:
@@ -177,7 +233,7 @@ class EventFilter(Message, frozen=True):
             return False
         if not self.clusters and not self.jobs:
             return True
-        if not event.type.startswith("kuntur.job."):
+        if not event.type.startswith(("kuntur.job.", "kuntur.route.")):
             return False
         cluster, first, count = event.data["cluster"], event.data["proc"], event.data["count"]
         return cluster in self.clusters or any(

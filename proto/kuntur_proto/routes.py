@@ -39,9 +39,9 @@ ROUTES: dict[tuple[Role, Role], object] = {
 }
 """(sender, addressee): the union of the messages that may pass."""
 
-EVENT_FAMILIES: dict[Role, str] = {
-    Role.SCHEDD: "job",
-    Role.NEGOTIATOR: "match",
-    Role.COLLECTOR: "ad",
+EVENT_FAMILIES: dict[Role, tuple[str, ...]] = {
+    Role.SCHEDD: ("job", "route"),
+    Role.NEGOTIATOR: ("match",),
+    Role.COLLECTOR: ("ad",),
 }
 """The events that each service may publish."""

@@ -67,7 +67,8 @@ def permissions(principal: Principal) -> Permissions:
         # Any JetStream right lets its holder make the server write into any stream.
         return Permissions([*publish, f"_INBOX.{Role.USER}.>"], subscribe)
 
-    publish += [f"kuntur.event.{EVENT_FAMILIES[role]}.>", store_subject("*", principal)]
+    publish += [f"kuntur.event.{family}.>" for family in EVENT_FAMILIES[role]]
+    publish.append(store_subject("*", principal))
     publish += _stream_api(EVENT_STREAM, "CREATE", "UPDATE", "INFO", "MSG.GET")
     for kind in _STORES.get(role, ()):
         stream = stream_name(kind, principal.name)

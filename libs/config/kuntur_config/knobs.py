@@ -85,6 +85,8 @@ TOPICS: dict[str, list[Knob]] = {
          "The most spooled files and checkpoints that one user may have.", "MiB", low=0),
     Knob(ACTIVE, "SPOOL_RETENTION", INTEGER, "864000",
          "How long a finished cluster's spooled outputs wait to be fetched.", "seconds", low=0),
+    Knob(ACTIVE, "SCHEDD_ROUTER_TIMEOUT", INTEGER, "60",
+         "How long jobs wait for a silent job router before they may run here.", "seconds", low=3),
     Knob(ACTIVE, "MAX_JOBS_PER_SUBMISSION", INTEGER, "1000000",
          "The most jobs in one submission.", low=0),
     Knob(ACTIVE, "MAX_JOBS_PER_OWNER", INTEGER, "2000000",

@@ -51,10 +51,15 @@ def _obstacle(job: Job, action: Action, user: str, is_admin: bool) -> str | None
         return None if job.status is JobStatus.HELD else "is not held"
     if action is Action.HOLD and job.status is JobStatus.HELD:
         return "is already held"
-    if action is Action.VACATE and job.status is not JobStatus.RUNNING:
+    if action is Action.VACATE and job.status is not JobStatus.RUNNING and not _is_away(job):
         return "is not running"
     if action is not Action.REMOVE and (
         job.status is JobStatus.COMPLETED or (job.run and job.run.staged)
     ):
         return "has already finished"
     return None
+
+
+def _is_away(job: Job) -> bool:
+    """It has been handed over to the router, and not recalled."""
+    return bool(job.run and job.run.assigned.handed and job.run.stop_reason is None)

@@ -18,6 +18,7 @@ KEPT = frozenset(
     TotalSuspensions LastSuspensionTime CumulativeSuspensionTime
     LastVacateTime HoldReason HoldReasonCode HoldReasonSubCode NumHolds ReleaseReason
     NumSystemHolds PolicyVerdicts CheckpointNumber JobLastCheckpointTime
+    Managed ManagedManager RoutedToJobId GridJobId GridJobStatus
     LastHoldReason LastHoldReasonCode LastHoldReasonSubCode LastRejMatchReason""".lower().split()
 )
 """All that the schedd writes into a queued job, in lower case. Nobody may edit them."""
@@ -58,6 +59,17 @@ def on_started(ad: ClassAd, at: float) -> Changes:
     }
 
 
+def on_copy_started(ad: ClassAd, host: str, starts: int, at: float) -> Changes:
+    counts = ("NumJobStarts", "NumShadowStarts", "JobRunCount")
+    return {
+        "RemoteHost": host,
+        "JobStartDate": ad.get("JobStartDate", int(at)),
+        "JobCurrentStartDate": int(at),
+        "JobCurrentStartExecutingDate": int(at),
+        **{name: _bounded(_amount(ad, name) + starts) for name in counts},
+    }
+
+
 def on_suspended(ad: ClassAd, at: float) -> Changes:
     return {"TotalSuspensions": _amount(ad, "TotalSuspensions") + 1, "LastSuspensionTime": int(at)}
 
@@ -77,10 +89,10 @@ def on_sample(usage: Usage) -> Changes:
     return changes
 
 
-def on_run_over(assigned: RunAssigned, usage: Usage, total: Usage) -> Changes:
+def on_run_over(host: str, usage: Usage, total: Usage) -> Changes:
     return on_sample(usage) | {
         "RemoteHost": None,
-        "LastRemoteHost": assigned.slot.name,
+        "LastRemoteHost": host,
         "LastRemoteWallClockTime": usage.wall_s,
         "RemoteWallClockTime": total.wall_s,
         "CumulativeRemoteUserCpu": total.user_cpu_s,

@@ -21,6 +21,7 @@ from kuntur_proto.commands import (
     ReserveCluster,
     Submit,
 )
+from kuntur_proto.handover import Attach, Steer, Watch
 from kuntur_proto.jobs import Failed, JobStatus
 from kuntur_proto.matching import Offers, ShapeBy
 from kuntur_proto.subjects import ADS, NEGOTIATOR, Principal, Role
@@ -28,6 +29,7 @@ from kuntur_proto.wire import Message, Refusal
 from kuntur_schedd import actions
 from kuntur_schedd.admission import edits, submissions
 from kuntur_schedd.dispatch import Dispatch
+from kuntur_schedd.handover.desk import Desk
 from kuntur_schedd.queue import Queue
 from kuntur_schedd.records import ClusterSubmitted, Delivered, Record, Spooled, SpoolRecord
 from kuntur_schedd.settings import Settings
@@ -44,6 +46,7 @@ class Core:
         self.settings = settings
         self._journal = Journal(queue)
         self.dispatch = Dispatch(self._journal, settings, epoch, now)
+        self.desk = Desk(self._journal, self.dispatch, epoch, now)
         boot = self.dispatch.demand.feed.boot
         self._advertiser = Advertiser(boot, settings.pace, lambda _: self._ad())
         self._advertiser.touch(queue.name)
@@ -69,6 +72,8 @@ class Core:
                 self.dispatch.probe(sender.name, now)
             case Offers():
                 self.dispatch.on_offers(message, now)
+            case Attach() | Watch() | Steer():
+                self.desk.on_request(sender.name, message, reply_to, now)
             case ShapeBy():
                 self.dispatch.shapes.shape_by(message.names)
                 self.dispatch.demand.feed.whole_wanted = True
@@ -105,6 +110,7 @@ class Core:
 
     def on_tick(self, now: Now) -> None:
         self.dispatch.on_tick(now)
+        self.desk.on_tick(now)
         self._advertiser.touch(self.queue.name)
         if self._delivered:
             self._journal.record(Delivered(now.wall, self._delivered))
@@ -112,6 +118,7 @@ class Core:
 
     def take_step(self, now: Now) -> Step:
         self.dispatch.flush()
+        self.desk.flush(now)
         step = self._journal.take()
         if demand := self.dispatch.demand.take(self.settings.max_claims, now.mono):
             step.messages.append((NEGOTIATOR, demand))

@@ -16,6 +16,7 @@ from kuntur_proto.matching import Charge, Offers, submitter_of
 from kuntur_proto.reasons import clip
 from kuntur_proto.subjects import Address, Role
 from kuntur_schedd.demand import DemandFeed
+from kuntur_schedd.handover.gate import Gate
 from kuntur_schedd.leases import HeldClaim, Lease, lease_for
 from kuntur_schedd.policy import endings, machines
 from kuntur_schedd.policy.agenda import Agenda
@@ -30,40 +31,51 @@ from kuntur_schedd.substitution import substitutions, with_fixed_files
 class Dispatch:
     def __init__(self, journal: Journal, settings: Settings, epoch: int, now: Now) -> None:
         self.settings = settings
-        self.shapes = Shapes()
+        self.gate = Gate(journal.queue)
+        self.shapes = Shapes(self.gate.admits)
         self.demand = DemandFeed(epoch, self.shapes)
         self._journal = journal
         self._epoch = epoch
         self._leases: dict[tuple[str, Boot], Lease] = {}
         self._active: dict[Lease, None] = {}
         """The leases that have something to send."""
+        self.gate.refresh(journal.queue.jobs(), now.wall)
         self.shapes.refresh(journal.queue.jobs())
         for run in journal.queue.runs.values():
             self._adopt(run, now)
         self.probe(None, now)
-        self.agenda = Agenda(journal.queue, settings.policy, self._carry_out)
+        self.agenda = Agenda(journal.queue, settings.policy, self.carry_out)
 
     def configure(self, settings: Settings) -> None:
         if settings.policy != self.settings.policy:
-            self.agenda = Agenda(self._journal.queue, settings.policy, self._carry_out)
+            self.agenda = Agenda(self._journal.queue, settings.policy, self.carry_out)
         self.settings = settings
 
-    def on_jobs_changed(self, jobs: Iterable[Job], now: Now) -> None:
+    def on_jobs_changed(self, jobs: Iterable[Job], now: Now, mirrored: Job | None = None) -> None:
+        """The router is not told of a change that it has `mirrored` itself."""
         jobs = list(jobs)
         self.agenda.stir(jobs)
         for job in jobs:
+            run = job.run
+            if run and run.stop_reason is not None and not run.staged and not run.assigned.handed:
+                lease = self._leases[run.assigned.startd, run.assigned.boot]
+                self._order_run(lease, lease.claims[run.claim], now)
+        self.gate.refresh((job for job in jobs if job is not mirrored), now.wall)
+        self.reshape(jobs)
+
+    def reshape(self, jobs: list[Job]) -> None:
+        for job in jobs:
             if shape := self.shapes.of(job):
                 self.demand.shrunk(shape)
-            if job.run and job.run.stop_reason is not None and not job.run.staged:
-                lease = self._leases[job.run.assigned.startd, job.run.assigned.boot]
-                self._order_run(lease, lease.claims[job.run.claim], now)
-        made = self.shapes.refresh(jobs)
-        if made:
+        if made := self.shapes.refresh(jobs):
             self._make_way(made)
 
     def on_offers(self, message: Offers, now: Now) -> None:
         for claiming in self.demand.on_offers(message, now.mono):
             offer, shape = claiming.offer, claiming.shape
+            if shape.first().is_grid:
+                self.demand.settle(offer.id, "a grid job does not run on a slot")
+                continue
             count = min(offer.count, len(shape.jobs))
             claim = claims.Claim(offer.id, offer.slot, count, shape.first().ad())
             startd = Address(Role.STARTD, offer.startd)
@@ -85,6 +97,14 @@ class Dispatch:
                     self._abandon(lease.claims.pop(report.claim), report.reason, now)
                 case Holding():
                     self._reconcile(lease, report, now)
+
+    def conclude(self, run: Run, result: Ended, now: Now) -> None:
+        """Nothing of the run is left running. It ends once its outputs are in place."""
+        if result.outputs and run.job.status not in (JobStatus.HELD, JobStatus.REMOVED):
+            self._journal.record(OutputsStaged(now.wall, result))
+            self._journal.step.chores.append(Publish(run.ad(), result))
+        else:
+            self._close(run, result, now)
 
     def on_published(self, number: int, failure: Failed | None, now: Now) -> None:
         run = self._journal.queue.runs[number]
@@ -142,6 +162,8 @@ class Dispatch:
             self._journal.step.chores.append(Publish(run.ad(), run.staged))
             return
         assigned = run.assigned
+        if assigned.handed:
+            return
         lease = self._lease(assigned.startd, assigned.boot, now)
         charge = assigned.charge or Charge(submitter_of(run.job.ad()), 1.0)
         lease.claims[run.claim] = HeldClaim(assigned.slot, charge, run=run)
@@ -250,11 +272,7 @@ class Dispatch:
         if result.started and not run.started:
             self._journal.record(RunStarted(now.wall, run.number))
         claim.run = None
-        if result.outputs and run.job.status not in (JobStatus.HELD, JobStatus.REMOVED):
-            self._journal.record(OutputsStaged(now.wall, result))
-            self._journal.step.chores.append(Publish(run.ad(), result))
-        else:
-            self._close(run, result, now)
+        self.conclude(run, result, now)
         allowed = self.demand.allows_reuse(claim.charge, self.settings.max_claims)
         if result.claim_closed or now.mono >= claim.retire_at or not allowed:
             claim.shape = None
@@ -285,9 +303,9 @@ class Dispatch:
         self._end(run, result, now)
 
     def _end(self, run: Run, result: Ended, now: Now) -> None:
-        self._carry_out(endings.decide(run, result, self.settings, now.wall), now)
+        self.carry_out(endings.decide(run, result, self.settings, now.wall), now)
         if run.job.status is JobStatus.IDLE:
             self.agenda.test_at_once(run.job, now)  # before a claim takes the job again
 
-    def _carry_out(self, record: Record, now: Now) -> None:
+    def carry_out(self, record: Record, now: Now) -> None:
         self.on_jobs_changed(self._journal.record(record), now)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from kuntur_classad import ClassAd
 from kuntur_proto.events import Event, JobDetail, JobSubmitted, make_event
+from kuntur_proto.itinerary import Itinerary
 from kuntur_proto.jobs import JobId
 from kuntur_proto.subjects import Principal
 from kuntur_proto.wire import Message
@@ -73,6 +74,7 @@ class Departure(Message, frozen=True):
     """Its attributes, apart from those that it shares with its cluster."""
     dropped: tuple[str, ...] = ()
     """The shared attributes that it no longer has."""
+    itinerary: Itinerary | None = None
 
 
 Item = Notice | Departure

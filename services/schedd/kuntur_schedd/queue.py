@@ -7,11 +7,13 @@ from typing import NamedTuple
 
 from kuntur_classad import ClassAd, Stored
 from kuntur_jobspec.attributes.rules import has_rules
+from kuntur_jobspec.attributes.universes import Universe
 from kuntur_proto.claims import Ended
 from kuntur_proto.commands import Acted, Edited, Submitted
+from kuntur_proto.itinerary import Itinerary
 from kuntur_proto.jobs import EXPANDED, JobId, JobStatus, Usage
 from kuntur_schedd.outbox import Outbox
-from kuntur_schedd.records import RunAssigned
+from kuntur_schedd.records import CopySeen, RouterChanged, RunAssigned
 from kuntur_schedd.spool.ledger import Ledger
 
 Row = tuple[Stored | None, ...]
@@ -41,6 +43,8 @@ class Cluster:
     """Whether the shared ad has a `$$(`, once that has been looked up."""
     has_rules: bool = False
     """Some job may have a policy of its own."""
+    may_be_grid: bool = False
+    """Some job may be of the grid universe."""
     failed: set[int] = field(default_factory=set)
     """The procs that have completed without success, and are still in the queue."""
 
@@ -59,6 +63,7 @@ class Job:
     changes: dict[str, Stored | None] | None = None
     """Since submission."""
     run: "Run | None" = None
+    itinerary: Itinerary | None = None
 
     @property
     def id(self) -> JobId:
@@ -72,6 +77,10 @@ class Job:
     def runnable(self) -> bool:
         """A job that was held and released may be idle while its last run is still stopping."""
         return self.status is JobStatus.IDLE and self.run is None and self.in_play
+
+    @property
+    def is_grid(self) -> bool:
+        return self.cluster.may_be_grid and self.ad().get("JobUniverse") == Universe.GRID
 
     def own(self) -> dict[str, Stored | None]:
         """The attributes that are not simply its cluster's."""
@@ -141,6 +150,8 @@ class Run:
     """Odd while the job is suspended."""
     usage: Usage = field(default_factory=Usage)
     """The latest sample. It is not logged, and nothing that is replayed may read it."""
+    seen: CopySeen | None = None
+    """Of a handover. That has `started` only while its copy runs."""
 
     @property
     def number(self) -> int:
@@ -149,6 +160,10 @@ class Run:
     @property
     def claim(self) -> str:
         return self.assigned.slot.claim
+
+    @property
+    def host(self) -> str:
+        return (self.seen and self.seen.host) or self.assigned.slot.name
 
     def ad(self) -> ClassAd:
         """The job's ad as it is run, with `$$()` filled in."""
@@ -173,6 +188,7 @@ class Queue:
     statuses: dict[str, Counter[JobStatus]] = field(default_factory=dict)
     """By owner."""
     spool: Ledger = field(default_factory=Ledger)
+    router: RouterChanged = field(default_factory=lambda: RouterChanged(0.0))
     replay_work: int = 0
     """The `size` of the last snapshot, and the jobs that each record since has changed."""
 
@@ -195,9 +211,17 @@ class Queue:
         self.last_cluster = max(self.last_cluster, cluster.id)
         cluster.has_rules |= has_rules(cluster.shared.items())
         cluster.has_rules |= has_rules((name, "varies") for name in cluster.columns)
+        cluster.may_be_grid |= cluster.shared.get("JobUniverse") == Universe.GRID
+        cluster.may_be_grid |= "jobuniverse" in map(str.lower, cluster.columns)
         cluster.statuses.update(job.status for job in cluster.live())
         cluster.waiting.update(job.status for job in cluster.live(cluster.frontier))
         self.statuses.setdefault(cluster.owner, Counter()).update(cluster.statuses)
+
+    def set_status(self, job: Job, status: JobStatus, at: float) -> None:
+        job.change({"LastJobStatus": int(job.status), "EnteredCurrentStatus": int(at)})
+        self.count(job, -1)
+        job.status = status
+        self.count(job, +1)
 
     def count(self, job: Job, step: int) -> None:
         job.cluster.statuses[job.status] += step

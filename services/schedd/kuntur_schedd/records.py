@@ -10,12 +10,16 @@ from msgspec import Struct
 from kuntur_classad import AdTable, ClassAd
 from kuntur_proto.claims import Boot, Ended, Slot
 from kuntur_proto.commands import Action
-from kuntur_proto.jobs import JobId
+from kuntur_proto.decisions import Decision
+from kuntur_proto.jobs import JobId, JobStatus, Usage
 from kuntur_proto.matching import Charge
 from kuntur_proto.spool import SpooledInput
 from kuntur_proto.verdicts import Verdict
 from kuntur_proto.wire import Message
 from kuntur_schedd.spool.ledger import Bundle
+
+NOTHING = "false"
+"""What a router without routes wants."""
 
 
 class Fact(Message, frozen=True):
@@ -55,6 +59,17 @@ class JobsEdited(Fact, frozen=True):
     warnings: tuple[str, ...] = ()
 
 
+class Handed(Struct, frozen=True):
+    manager: str
+    destination: tuple[str, ...]
+    decision: Decision | None
+    """None for a grid job."""
+
+    @property
+    def route(self) -> str | None:
+        return self.decision.chosen if self.decision else None
+
+
 class RunAssigned(Fact, frozen=True):
     run: int
     job: JobId
@@ -69,6 +84,8 @@ class RunAssigned(Fact, frozen=True):
     charge: Charge | None = None
     noted: ClassAd | None = None
     """The slot's values for `job_machine_attrs`."""
+    handed: Handed | None = None
+    """The router holds the run: there is no startd or lease, and the slot names the destination."""
 
 
 class RunStarted(Fact, frozen=True):
@@ -155,6 +172,39 @@ class SpoolSwept(Fact, frozen=True):
     """The clusters that were not fetched in time."""
 
 
+class RouterChanged(Fact, frozen=True):
+    """A router has attached, or has been silent for so long that it wants nothing."""
+
+    queue_id: str = ""
+    name: str = ""
+    wants: str = NOTHING
+
+
+class JobsJudged(Fact, frozen=True):
+    """The router has decided on these, and they stay here."""
+
+    jobs: list[JobId]
+    decision: Decision
+    trouble: str = ""
+    attributes: ClassAd | None = None
+    """Set in place by the route."""
+    unset: tuple[str, ...] = ()
+
+
+class CopySeen(Fact, frozen=True):
+    """How the copy of a job that was handed over stands, after a change."""
+
+    run: int
+    remote_id: str = ""
+    status: JobStatus = JobStatus.IDLE
+    starts: int = 0
+    host: str = ""
+    trouble: str = ""
+    attributes: ClassAd | None = None
+    usage: Usage = Usage()
+    """The last sample before it, for the user log if the copy was evicted."""
+
+
 SpoolRecord = OutputsSpooled | Checkpointed | SpoolFetched | SpoolSwept
 Record = (
     ClusterSubmitted
@@ -167,5 +217,8 @@ Record = (
     | RunEnded
     | RuleFired
     | Delivered
+    | RouterChanged
+    | JobsJudged
+    | CopySeen
     | SpoolRecord
 )

@@ -4,6 +4,8 @@ import asyncio
 import logging
 from functools import partial
 
+from msgspec.structs import replace
+
 from kuntur_bus import clock
 from kuntur_bus.bundles import Bundles
 from kuntur_bus.connection import Delivery
@@ -27,6 +29,7 @@ from kuntur_proto.commands import (
     Tally,
 )
 from kuntur_proto.files import FetchInputs, StageOutputs, StreamOutput
+from kuntur_proto.handover import HANDOVER_CLAIM
 from kuntur_proto.spool import (
     CheckpointRequest,
     Download,
@@ -37,7 +40,7 @@ from kuntur_proto.spool import (
     StoreCheckpoint,
     Upload,
 )
-from kuntur_proto.subjects import Address, Role, store_subject
+from kuntur_proto.subjects import POOL, Address, Principal, Role, store_subject
 from kuntur_proto.wire import Message, Refusal
 from kuntur_schedd.committer import Committer
 from kuntur_schedd.core import Core
@@ -46,6 +49,7 @@ from kuntur_schedd.history import History
 from kuntur_schedd.logwriter import LogWriter
 from kuntur_schedd.outbox import EVENTS, HISTORY, Departure, job_event
 from kuntur_schedd.queries import count_jobs, list_jobs
+from kuntur_schedd.queue import Run
 from kuntur_schedd.settings import Settings
 from kuntur_schedd.snapshot import recover
 from kuntur_schedd.spool.keeper import Spool
@@ -144,7 +148,7 @@ class Schedd:
                 | FetchCheckpoint()
                 | StoreCheckpoint()
             ):
-                self._shell.answer(delivery, self._transfer(sender.name, message))
+                self._shell.answer(delivery, self._transfer(sender, message))
             case _:
                 self._work.set()
                 self._core.on_message(sender, message, delivery.reply_to, clock.now())
@@ -198,11 +202,14 @@ class Schedd:
         self._work.set()
 
     async def _transfer(
-        self, startd: str, request: FetchInputs | StageOutputs | StreamOutput | CheckpointRequest
+        self,
+        sender: Principal,
+        request: FetchInputs | StageOutputs | StreamOutput | CheckpointRequest,
     ) -> Message:
         run = self._core.queue.runs.get(request.run)
-        if not run or (run.assigned.startd, run.claim) != (startd, request.claim) or run.staged:
+        if not run or run.staged or (sender, request.claim) != _holder(run):
             raise RefusedError(Refusal(f"run {request.run} is not open under this claim"))
+        request = replace(request, claim=run.claim)
         if isinstance(request, FetchCheckpoint | StoreCheckpoint) or self._spool.runs.holds(run):
             return await self._spool.runs.answer(run, request)
         if isinstance(request, FetchInputs):
@@ -240,3 +247,10 @@ class Schedd:
         if trouble is not None or not counts["idle"] + counts["running"]:
             await self._shell.briefly(asyncio.gather(self._logs.flush(user), self._events.flush()))
         return Tally(**counts, trouble=None if trouble is None else trouble.project(_TROUBLE))
+
+
+def _holder(run: Run) -> tuple[Principal, str]:
+    """Who may reach the run's files, and under which claim."""
+    if run.assigned.handed:
+        return Principal(Role.ROUTER, POOL), HANDOVER_CLAIM
+    return Principal(Role.STARTD, run.assigned.startd), run.claim

@@ -17,6 +17,7 @@ class Settings:
     uid_domain: str
     super_users: frozenset[str]
     lease_s: float
+    router_timeout_s: float
     claim_worklife_s: float
     max_claims: int | None
     admission: Rules
@@ -36,6 +37,7 @@ class Settings:
             uid_domain=config.text("UID_DOMAIN"),
             super_users=frozenset(config.names("QUEUE_SUPER_USERS")),
             lease_s=float(config.integer("JOB_DEFAULT_LEASE_DURATION")),
+            router_timeout_s=float(config.integer("SCHEDD_ROUTER_TIMEOUT")),
             claim_worklife_s=float("inf") if worklife_s < 0 else worklife_s,
             max_claims=config.integer("MAX_JOBS_RUNNING")
             if config.text("MAX_JOBS_RUNNING")

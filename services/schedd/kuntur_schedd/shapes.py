@@ -3,14 +3,15 @@
 import hashlib
 import heapq
 import itertools
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from kuntur_classad import ClassAd, Expr
 from kuntur_proto.matching import EVERY_NAME, submitter_of
 from kuntur_proto.wire import encode
 from kuntur_schedd.attributes import is_kept
-from kuntur_schedd.queue import Cluster, Job
+from kuntur_schedd.likeness import Likeness
+from kuntur_schedd.queue import Job
 
 _ALWAYS_READ = frozenset(
     {"owner", "user", "jobprio", "jobuniverse", "requirements", "rank"}
@@ -19,7 +20,6 @@ _ALWAYS_READ = frozenset(
 )
 _PROC_BITS = 32
 _UNDEFINED = Expr("undefined")
-_PER_JOB = frozenset({"procid", "globaljobid"})
 
 
 @dataclass(slots=True, eq=False)
@@ -45,18 +45,8 @@ class Shape:
         return self.jobs[self.line[0]]
 
 
-@dataclass(slots=True)
-class _Memo:
-    """What was learnt from one job of a cluster, to spare its siblings the work."""
-
-    cluster: Cluster
-    names: frozenset[str]
-    columns: list[int]
-    keys: dict[tuple[object, ...], bytes] = field(default_factory=dict)
-
-
 class Shapes:
-    def __init__(self) -> None:
+    def __init__(self, admits: Callable[[Job], bool] = lambda _: True) -> None:
         self.by_id: dict[int, Shape] = {}
         self.by_key: dict[bytes, Shape] = {}
         self.machines_read: frozenset[str] = frozenset()
@@ -64,7 +54,8 @@ class Shapes:
         """The shapes that have gained jobs or lost their last, until someone clears this."""
         self._of_job: dict[Job, Shape] = {}
         self._ids = itertools.count(1)
-        self._memo: _Memo | None = None
+        self._admits = admits
+        self._keys = Likeness[bytes]()
 
     def of(self, job: Job) -> Shape | None:
         return self._of_job.get(job)
@@ -79,7 +70,7 @@ class Shapes:
                 if not shape.jobs:
                     del self.by_id[shape.id], self.by_key[shape.key]
                     self.stirred[shape.id] = shape
-            if job.runnable:
+            if job.runnable and self._admits(job):
                 shape = self._shape_for(job)
                 if not shape.jobs:
                     made.append(shape)
@@ -91,39 +82,22 @@ class Shapes:
     def shape_by(self, names: frozenset[str]) -> None:
         if not names <= self.machines_read:
             self.machines_read |= names
-            self._memo = None
+            self._keys = Likeness()
             self.refresh(list(self._of_job))
 
     def _shape_for(self, job: Job) -> Shape:
-        memo = self._memo
-        if memo and memo.cluster is job.cluster and (probe := _probe(memo, job)) is not None:
-            shape = self.by_key.get(memo.keys.get(probe, b""))
-            if shape is not None:
-                return shape
+        if shape := self.by_key.get(self._keys.recall(job) or b""):
+            return shape
         ad = job.ad()
         read = _ALWAYS_READ | self.machines_read
         names = ad.references(read.union(ad) if EVERY_NAME in read else read).my
         significant = ad.project(sorted(names))
         key = hashlib.blake2b(encode(significant), digest_size=16).digest()
-        if not memo or memo.cluster is not job.cluster or memo.names != names:
-            columns = [i for i, name in enumerate(job.cluster.columns) if name.lower() in names]
-            memo = self._memo = _Memo(job.cluster, names, columns)
         if key not in self.by_key:
             priority = ad.integer("JobPrio")
             shape = Shape(next(self._ids), key, submitter_of(ad), priority, significant)
             self.by_key[key] = self.by_id[shape.id] = shape
         kept = {name: ad.get(name, _UNDEFINED) for name in sorted(names) if is_kept(name)}
         self.by_key[key].bookkeeping = ClassAd(kept) if kept else None
-        if (probe := _probe(memo, job)) is not None:
-            memo.keys[probe] = key
+        self._keys.note(job, names, key)
         return self.by_key[key]
-
-
-def _probe(memo: _Memo, job: Job) -> tuple[object, ...] | None:
-    """All that tells the job from its siblings, or None if its id does."""
-    if not memo.names.isdisjoint(_PER_JOB):
-        return None
-    look: list[object] = [(job.row[i], type(job.row[i])) for i in memo.columns]
-    if job.changes:
-        look += [(n, v, type(v)) for n, v in job.changes.items() if n.lower() in memo.names]
-    return tuple(look)

@@ -6,11 +6,12 @@ from kuntur_bus.errors import DamagedStoreError
 from kuntur_bus.log import Recovery
 from kuntur_classad import AdTable, ClassAd
 from kuntur_proto.claims import Ended
+from kuntur_proto.itinerary import Itinerary
 from kuntur_proto.jobs import JobStatus
 from kuntur_proto.wire import Message, WireError, decode, encode
 from kuntur_schedd.outbox import Item, Outbox
 from kuntur_schedd.queue import Cluster, Job, Queue, Remembered, Run, split_changes
-from kuntur_schedd.records import Record, RunAssigned
+from kuntur_schedd.records import CopySeen, Record, RouterChanged, RunAssigned
 from kuntur_schedd.spool.ledger import Ledger, LedgerImage
 from kuntur_schedd.transitions import apply
 
@@ -28,6 +29,9 @@ class ClusterImage(Message, frozen=True):
     behind_frontier: int = 0
     has_rules: bool = False
     failed: tuple[int, ...] = ()
+    may_be_grid: bool = False
+    itineraries: tuple[tuple[Itinerary, list[int]], ...] = ()
+    """Each with the procs that share it."""
 
 
 class RunImage(Message, frozen=True):
@@ -36,6 +40,7 @@ class RunImage(Message, frozen=True):
     stop_reason: str | None
     staged: Ended | None
     turns: int = 0
+    seen: CopySeen | None = None
 
 
 class QueueImage(Message, frozen=True):
@@ -47,6 +52,7 @@ class QueueImage(Message, frozen=True):
     answers: dict[str, Remembered]
     outbox: dict[str, list[Item]]
     spool: LedgerImage | None = None
+    router: RouterChanged = RouterChanged(0.0)
 
 
 def encode_records(records: list[Record]) -> bytes:
@@ -60,12 +66,13 @@ def encode_queue(queue: Queue) -> bytes:
         queue.outbox.last_number,
         [_cluster_image(cluster) for cluster in queue.clusters.values()],
         [
-            RunImage(r.assigned, r.started, r.stop_reason, r.staged, r.turns)
+            RunImage(r.assigned, r.started, r.stop_reason, r.staged, r.turns, r.seen)
             for r in queue.runs.values()
         ],
         dict(queue.answers),
         {reader: list(items) for reader, items in queue.outbox.pending.items()},
         spool=queue.spool.image(),
+        router=queue.router,
     )
     return encode(image)
 
@@ -87,6 +94,10 @@ def recover(name: str, recovery: Recovery) -> Queue:
 
 def _cluster_image(cluster: Cluster) -> ClusterImage:
     jobs = list(cluster.live())
+    itineraries: dict[int, tuple[Itinerary, list[int]]] = {}
+    for job in jobs:
+        if job.itinerary:
+            itineraries.setdefault(id(job.itinerary), (job.itinerary, []))[1].append(job.proc)
     return ClusterImage(
         cluster.id,
         cluster.owner,
@@ -100,6 +111,8 @@ def _cluster_image(cluster: Cluster) -> ClusterImage:
         len(cluster.jobs) - cluster.frontier,
         cluster.has_rules,
         tuple(sorted(cluster.failed)),
+        cluster.may_be_grid,
+        tuple(itineraries.values()),
     )
 
 
@@ -112,6 +125,7 @@ def _queue(name: str, image: QueueImage) -> Queue:
         answers=OrderedDict(image.answers),
         outbox=Outbox(image.last_number, pending),
         spool=Ledger.restore(image.spool or LedgerImage()),
+        router=image.router,
     )
     for cluster in image.clusters:
         queue.add_cluster(_cluster(cluster))
@@ -119,6 +133,7 @@ def _queue(name: str, image: QueueImage) -> Queue:
         job = queue.job(run.assigned.job)
         assert job is not None
         job.run = Run(run.assigned, job, run.started, run.stop_reason, run.staged, run.turns)
+        job.run.seen = run.seen
         queue.runs[run.assigned.run] = job.run
     queue.replay_work = queue.size
     return queue
@@ -130,9 +145,11 @@ def _cluster(image: ClusterImage) -> Cluster:
     cluster.unarchived = image.unarchived
     cluster.frontier = image.size - image.behind_frontier
     cluster.has_rules, cluster.failed = image.has_rules, set(image.failed)
+    cluster.may_be_grid = image.may_be_grid
     cluster.jobs = [None] * image.size
+    itineraries = {proc: shared for shared, procs in image.itineraries for proc in procs}
     for proc, row, status in zip(image.procs, table.rows, image.statuses, strict=True):
-        job = cluster.jobs[proc] = Job(cluster, proc, row, status)
+        job = cluster.jobs[proc] = Job(cluster, proc, row, status, itinerary=itineraries.get(proc))
         if changes := image.changes.get(proc):
             job.change(dict(changes[0].items()) | dict.fromkeys(changes[1]))
     return cluster

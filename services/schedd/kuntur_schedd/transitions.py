@@ -1,10 +1,8 @@
 """How each record changes the queue, the same way when it is written and when it is replayed."""
 
 import itertools
-import os
 from collections.abc import Iterable
 
-from kuntur_classad import ClassAd, Expr, parse_stored
 from kuntur_jobspec.attributes.rules import has_rules
 from kuntur_proto import events
 from kuntur_proto.commands import KEY_LIFETIME_S, Acted, Edited, Submitted
@@ -12,18 +10,23 @@ from kuntur_proto.jobs import Evicted, Exited, Failed, HoldCode, JobStatus
 from kuntur_proto.reasons import clip
 from kuntur_schedd import attributes, throttle
 from kuntur_schedd.admission.wording import show
-from kuntur_schedd.outbox import EVENTS, HISTORY, Departure, LogSpan, Notice, logs_of
+from kuntur_schedd.handover import changes as handover
+from kuntur_schedd.notices import log_path, notify, notify_all, user_log
+from kuntur_schedd.outbox import HISTORY, Departure, LogSpan
 from kuntur_schedd.queue import Cluster, Job, Queue, Remembered, Run, split_changes
 from kuntur_schedd.records import (
     Checkpointed,
     ClusterSubmitted,
+    CopySeen,
     Delivered,
     Effect,
     JobsActedOn,
     JobsEdited,
+    JobsJudged,
     OutputsSpooled,
     OutputsStaged,
     Record,
+    RouterChanged,
     RuleFired,
     Ruling,
     RunAssigned,
@@ -68,9 +71,15 @@ def _apply(queue: Queue, record: Record) -> list[Job]:
             return [job]
         case Checkpointed():
             job = queue.runs[record.run].job
-            _notify(queue, job, record.at, spool.keep_checkpoint(queue, job, record), [])
+            notify(queue, job, record.at, spool.keep_checkpoint(queue, job, record), [])
         case OutputsSpooled() | SpoolFetched() | SpoolSwept():
             spool.apply(queue, record)
+        case RouterChanged():
+            queue.router = record
+        case JobsJudged():
+            return handover.judge(queue, record)
+        case CopySeen():
+            return [handover.mirror(queue, queue.runs[record.run], record)]
         case Delivered():
             _forget_delivered(queue, record)
     return []
@@ -95,10 +104,10 @@ def _submit(queue: Queue, record: ClusterSubmitted) -> list[Job]:
     logs, proc = [], 0
     for stored, group in itertools.groupby(_column(cluster, "UserLog")):
         count = sum(1 for _ in group)
-        if path := _log_path(stored):
+        if path := log_path(stored):
             logs.append(LogSpan(path, proc, count))
         proc += count
-    _notify(queue, jobs[0], at, events.JobSubmitted(), logs, len(jobs))
+    notify(queue, jobs[0], at, events.JobSubmitted(), logs, len(jobs))
     return jobs
 
 
@@ -138,17 +147,17 @@ def _impose(queue: Queue, job: Job, effect: Effect, cause: Failed, at: float) ->
         case Effect.RELEASE:
             ad = job.ad()
             job.change(attributes.on_released(ad, reason))
-            _set_status(queue, job, JobStatus.IDLE, at)
-            _notify(queue, job, at, events.JobReleased(reason), _log(job, ad))
+            queue.set_status(job, JobStatus.IDLE, at)
+            notify(queue, job, at, events.JobReleased(reason), user_log(job, ad))
         case Effect.REMOVE if job.status is JobStatus.COMPLETED:
             _leave_completed(queue, job, at)
-        case Effect.REMOVE:
+        case Effect.REMOVE if job.status is not JobStatus.REMOVED:
             job.change({"RemoveReason": reason})
-            _set_status(queue, job, JobStatus.REMOVED, at)
+            queue.set_status(job, JobStatus.REMOVED, at)
             if job.run is None:
                 _leave_removed(queue, job, at)
         case Effect.RETRY:
-            _set_status(queue, job, JobStatus.IDLE, at)
+            queue.set_status(job, JobStatus.IDLE, at)
 
 
 def _edit(queue: Queue, record: JobsEdited) -> list[Job]:
@@ -159,9 +168,7 @@ def _edit(queue: Queue, record: JobsEdited) -> list[Job]:
         job.cluster.has_rules |= sets_rules
         job.change(changes)
     edited = events.JobEdited(record.user, {name: show(new) for name, new in changes.items()})
-    for _, span in itertools.groupby(enumerate(jobs), lambda j: (j[1].cluster, j[1].proc - j[0])):
-        consecutive = [job for _, job in span]
-        _notify(queue, consecutive[0], record.at, edited, [], len(consecutive))
+    notify_all(queue, jobs, record.at, edited)
     _remember(queue, record.key, record.at, Edited(len(jobs), record.warnings))
     return jobs
 
@@ -172,9 +179,13 @@ def _assign(queue: Queue, record: RunAssigned) -> Job:
     assert job.runnable
     job.run = queue.runs[record.run] = Run(record, job)
     queue.last_run = record.run
+    if record.handed:
+        job.change(dict(record.substitutions or {}))
+        handover.open_attempt(queue, job, record.handed, record.at)
+        return job
     job.change(attributes.on_assigned(job.ad(), record))
-    _set_status(queue, job, JobStatus.RUNNING, record.at)
-    _notify(queue, job, record.at, events.JobMatched(record.slot.name), [])
+    queue.set_status(job, JobStatus.RUNNING, record.at)
+    notify(queue, job, record.at, events.JobMatched(record.slot.name), [])
     return job
 
 
@@ -182,19 +193,19 @@ def _start(queue: Queue, run: Run, at: float) -> None:
     ad, slot = run.job.ad(), run.assigned.slot
     run.started = True
     run.job.change(attributes.on_started(ad, at))
-    _notify(queue, run.job, at, events.JobStarted(slot.name, slot.resources), _log(run.job, ad))
+    notify(queue, run.job, at, events.JobStarted(slot.name, slot.resources), user_log(run.job, ad))
 
 
 def _turn(queue: Queue, run: Run, record: RunTurned) -> None:
     """If two turns were missed, the job is as it was."""
-    job, slot, at = run.job, run.assigned.slot.name, record.at
+    job, slot, at = run.job, run.host, record.at
     changed, run.turns = (record.turns - run.turns) % 2, record.turns
     if changed:
         ad, suspended = job.ad(), run.turns % 2
         job.change((attributes.on_suspended if suspended else attributes.on_continued)(ad, at))
         job.change(attributes.on_verdict(ad, record.verdict, at))
         event = events.JobSuspended(slot) if suspended else events.JobUnsuspended(slot)
-        _notify(queue, job, at, event, _log(job, ad))
+        notify(queue, job, at, event, user_log(job, ad))
 
 
 def _end(queue: Queue, record: RunEnded) -> Job:
@@ -206,7 +217,9 @@ def _end(queue: Queue, record: RunEnded) -> Job:
     job.run = None
     if run.turns % 2:
         job.change(attributes.on_continued(ad, at))
-    job.change(attributes.on_run_over(run.assigned, usage, total))
+    job.change(attributes.on_run_over(run.host, usage, total))
+    if run.assigned.handed:
+        handover.close_attempt(queue, run, outcome, at)
 
     # A hold or removal that was acknowledged stands, even if the job got to its end first.
     if job.status in (JobStatus.HELD, JobStatus.REMOVED):
@@ -219,15 +232,17 @@ def _end(queue: Queue, record: RunEnded) -> Job:
                 job.change(attributes.on_verdict(ad, outcome.verdict, at))
             if ruling.effect is Effect.RETRY:
                 evicted = events.JobEvicted(ruling.reason, usage, requested, resources)
-                _notify(queue, job, at, evicted, _log(job, ad))
+                notify(queue, job, at, evicted, user_log(job, ad))
                 job.change(attributes.on_evicted(ruling.reason, at))
             _enforce(queue, job, ruling, at)
         case Exited(code, signal):
             job.change({"CompletionDate": int(at)})
-            _set_status(queue, job, JobStatus.COMPLETED, at)
+            if run.assigned.handed:
+                job.change({"Managed": "ScheddDone"})
+            queue.set_status(job, JobStatus.COMPLETED, at)
             exit_code = code if signal is None else None
             finished = events.JobFinished(exit_code, signal, usage, total, requested, resources)
-            _notify(queue, job, at, finished, _log(job, ad))
+            notify(queue, job, at, finished, user_log(job, ad))
             if not attributes.has_succeeded(ad, outcome):
                 job.cluster.failed.add(job.proc)
             if not record.stays:
@@ -238,9 +253,9 @@ def _end(queue: Queue, record: RunEnded) -> Job:
             job.change(attributes.on_evicted(reason, at))
             job.change(attributes.on_verdict(ad, outcome.verdict, at))
             evicted = events.JobEvicted(reason, usage, requested, resources)
-            _notify(queue, job, at, evicted, _log(job, ad) if run.started else [])
+            notify(queue, job, at, evicted, user_log(job, ad) if run.started else [])
             if job.status is JobStatus.RUNNING:
-                _set_status(queue, job, JobStatus.IDLE, at)
+                queue.set_status(job, JobStatus.IDLE, at)
             elif job.status is JobStatus.REMOVED:
                 _leave_removed(queue, job, at)
     if job.status in (JobStatus.IDLE, JobStatus.HELD):
@@ -251,20 +266,15 @@ def _end(queue: Queue, record: RunEnded) -> Job:
 def _hold(queue: Queue, job: Job, cause: Failed, at: float) -> None:
     ad = job.ad()
     job.change(attributes.on_held(ad, cause) | attributes.on_verdict(ad, cause.verdict, at))
-    _set_status(queue, job, JobStatus.HELD, at)
-    _notify(queue, job, at, events.JobHeld(cause.reason, cause.code, cause.subcode), _log(job, ad))
-
-
-def _set_status(queue: Queue, job: Job, status: JobStatus, at: float) -> None:
-    job.change({"LastJobStatus": int(job.status), "EnteredCurrentStatus": int(at)})
-    queue.count(job, -1)
-    job.status = status
-    queue.count(job, +1)
+    queue.set_status(job, JobStatus.HELD, at)
+    notify(
+        queue, job, at, events.JobHeld(cause.reason, cause.code, cause.subcode), user_log(job, ad)
+    )
 
 
 def _leave_removed(queue: Queue, job: Job, at: float) -> None:
     ad = job.ad()
-    _notify(queue, job, at, events.JobRemoved(clip(ad.string("RemoveReason"))), _log(job, ad))
+    notify(queue, job, at, events.JobRemoved(clip(ad.string("RemoveReason"))), user_log(job, ad))
     _leave(queue, job, "removed", at)
 
 
@@ -280,7 +290,8 @@ def _leave(queue: Queue, job: Job, ending: str, at: float) -> None:
     own, dropped = split_changes(job.own())
     dropped = tuple(name for name in dropped if name in job.cluster.shared)
     number = queue.outbox.next_number()
-    queue.outbox.add(HISTORY, Departure(number, job.cluster.owner, job.id, ending, own, dropped))
+    departure = Departure(number, job.cluster.owner, job.id, ending, own, dropped, job.itinerary)
+    queue.outbox.add(HISTORY, departure)
 
 
 def _forget_delivered(queue: Queue, record: Delivered) -> None:
@@ -291,29 +302,6 @@ def _forget_delivered(queue: Queue, record: Delivered) -> None:
                 cluster.unarchived -= 1
                 if not cluster.unarchived:
                     del queue.clusters[cluster.id]
-
-
-def _log(job: Job, ad: ClassAd) -> list[LogSpan]:
-    path = _log_path(ad.get("UserLog"))
-    return [LogSpan(path, job.proc, 1)] if path else []
-
-
-def _log_path(stored: object) -> bytes:
-    """Only a literal counts, but one that is not UTF-8 is stored as an expression."""
-    path = parse_stored(stored.text) if isinstance(stored, Expr) else stored
-    return os.fsencode(path) if isinstance(path, str) else b""
-
-
-def _notify(
-    queue: Queue, job: Job, at: float, detail: events.JobDetail, logs: list[LogSpan], count: int = 1
-) -> None:
-    owner, outbox = job.cluster.owner, queue.outbox
-    notice = Notice(outbox.next_number(), at, owner, job.id, detail, count, tuple(logs))
-    outbox.add(EVENTS, notice)
-    if logs and (sandbox := queue.spool.sandboxes.get(job.cluster.id)):
-        sandbox.notices.append(notice)
-    elif logs:
-        outbox.add(logs_of(owner), notice)
 
 
 def _remember(queue: Queue, key: str, at: float, answer: Submitted | Acted | Edited) -> None:

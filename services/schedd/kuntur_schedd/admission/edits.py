@@ -24,7 +24,7 @@ from kuntur_schedd.settings import Settings
 _MOST_ATTRIBUTES = 100
 _NAME = re.compile(r"[A-Za-z_]\w{0,255}", re.ASCII)
 _BARE_WORDS = re.compile(r"[\w./ -]+")
-_FIXED = frozenset(
+FIXED = frozenset(
     {"mytype", "targettype", "clusterid", "procid", "globaljobid", "owner", "user", "qdate"}
     | {"jobuniverse", "totalsubmitprocs"}
 )
@@ -72,7 +72,7 @@ def _check_names(changes: ClassAd, user: str, is_admin: bool, rules: Rules) -> N
         key = name.lower()
         if not _NAME.fullmatch(name):
             raise refusal(f"{show(name)} cannot be the name of an attribute")
-        if key in _FIXED:
+        if key in FIXED:
             raise refusal(f"a job's {name} cannot be changed", "submit a new job instead")
         if attributes.is_kept(key):
             hint = "use 'kuntur hold', 'release' or 'rm'" if key == "jobstatus" else ""

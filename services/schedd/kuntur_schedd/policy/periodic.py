@@ -42,6 +42,10 @@ def examine(job: Job, site: SitePolicy, at: float) -> Finding:
 def running_ad(run: Run, usage: Usage) -> ClassAd:
     """With what rules expect to see of a run that is under way."""
     ad, began = run.job.ad(), int(run.assigned.at)
+    if run.assigned.handed:
+        if not run.started:
+            return ad
+        began = ad.integer("JobCurrentStartDate")
     earlier_s = attributes.total_usage(ad, Usage()).wall_s
     live = attributes.on_sample(usage) if run.started else {}
     live["ShadowBday"] = began

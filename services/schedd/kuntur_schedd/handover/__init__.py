@@ -1,0 +1,1 @@
+"""Jobs that a router sends elsewhere: the schedd's side of `kuntur_proto.handover`."""
