@@ -14,17 +14,18 @@ from kuntur_config import Config
 from kuntur_negotiator.core import Core
 from kuntur_negotiator.report import share_ads
 from kuntur_negotiator.settings import Settings
-from kuntur_pool.directory import account_name
+from kuntur_pool.reloading import require_admin
 from kuntur_pool.serving import ServiceContext
 from kuntur_proto.commands import AdPage
 from kuntur_proto.matching import ExplainShape, NegotiatorRequest, QueryShares, SetPriority
 from kuntur_proto.subjects import ADS, NEGOTIATOR
-from kuntur_proto.wire import Message, Refusal
+from kuntur_proto.wire import Message
 
 
 class Negotiator:
     def __init__(self, shell: Shell, context: ServiceContext) -> None:
         self._shell = shell
+        self._config = context.config
         self._settings = Settings.read(context.config)
         self._work = asyncio.Event()
         self._next_step_done = asyncio.Event()
@@ -46,6 +47,7 @@ class Negotiator:
 
     def configure(self, config: Config) -> None:
         self._settings = Settings.read(config)
+        self._config = config
         self._core.configure(self._settings)
         self._shell.spawn(self._events.set_retention(self._settings.event_retention_s))
         self._work.set()
@@ -67,8 +69,7 @@ class Negotiator:
 
     async def _answer(self, user: str, request: NegotiatorRequest) -> Message:
         if isinstance(request, SetPriority):
-            if user != account_name() and user not in self._settings.admins:
-                return Refusal(f"{user} neither runs the negotiator nor is in QUEUE_SUPER_USERS")
+            require_admin(user, self._config)
             answer = self._core.set_priority(request, clock.now())
             await self._stepped()
             return answer

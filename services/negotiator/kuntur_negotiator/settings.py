@@ -41,7 +41,6 @@ class Settings:
     max_reserved: int
     lease_s: float
     uid_domain: str
-    admins: frozenset[str]
     event_retention_s: int
 
     @classmethod
@@ -65,7 +64,6 @@ class Settings:
             max_reserved=config.integer("NEGOTIATOR_MAX_RESERVED_SLOTS"),
             lease_s=config.real("JOB_DEFAULT_LEASE_DURATION"),
             uid_domain=config.text("UID_DOMAIN"),
-            admins=frozenset(config.names("QUEUE_SUPER_USERS")),
             event_retention_s=config.integer("EVENT_RETENTION"),
         )
 
