@@ -33,6 +33,15 @@ def bad_cursor(cursor: str) -> RefusedError:
     return RefusedError(Refusal(reason, "give a cursor exactly as an earlier answer gave it"))
 
 
+def numeric_cursor(cursor: str | None, start: int) -> int:
+    """The number that a cursor holds, and `start` for a query without one."""
+    if cursor is None:
+        return start
+    if not (cursor.isascii() and cursor.isdigit() and len(cursor) < 19):
+        raise bad_cursor(cursor)
+    return int(cursor)
+
+
 def fill_page(
     candidates: Iterable[tuple[object, ClassAd]], constraint: Expr | None, query: Query
 ) -> AdPage:

@@ -6,7 +6,7 @@ from kuntur_bus import clock
 from kuntur_bus.connection import Delivery
 from kuntur_bus.events import EventPublisher
 from kuntur_bus.log import Log
-from kuntur_bus.pages import bad_cursor, fill_page, parse_constraint
+from kuntur_bus.pages import fill_page, numeric_cursor, parse_constraint
 from kuntur_bus.service import TICK_S, Shell
 from kuntur_bus.shelf import Chunker
 from kuntur_bus.streams import NatsStream
@@ -79,10 +79,8 @@ class Negotiator:
         return self._shares(request)
 
     def _shares(self, query: QueryShares) -> AdPage:
-        cursor = query.cursor or "0"
-        if not (cursor.isascii() and cursor.isdigit() and len(cursor) < 10):
-            raise bad_cursor(cursor)
-        ads = list(enumerate(share_ads(self._core.market, clock.now()), 1))[int(cursor) :]
+        skipped = numeric_cursor(query.cursor, 0)
+        ads = list(enumerate(share_ads(self._core.market, clock.now()), 1))[skipped:]
         return fill_page(ads, parse_constraint(query.constraint), query)
 
     async def _stepped(self) -> None:

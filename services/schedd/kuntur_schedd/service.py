@@ -13,7 +13,7 @@ from kuntur_bus.credentials import stream_name
 from kuntur_bus.errors import DamagedStoreError, RefusedError
 from kuntur_bus.events import EventPublisher
 from kuntur_bus.log import Log
-from kuntur_bus.pages import bad_cursor, fill_page, parse_constraint
+from kuntur_bus.pages import fill_page, numeric_cursor, parse_constraint
 from kuntur_bus.service import TICK_S, Shell
 from kuntur_bus.shelf import Chunker
 from kuntur_bus.streams import NatsStream
@@ -224,11 +224,9 @@ class Schedd:
         return page
 
     async def _query_history(self, query: QueryHistory) -> AdPage:
-        cursor = query.cursor
-        if cursor is not None and not (cursor.isascii() and cursor.isdigit() and len(cursor) < 19):
-            raise bad_cursor(cursor)
+        below = numeric_cursor(query.cursor, 2**62)
         constraint = parse_constraint(query.selection.constraint)
-        jobs = self._history.index().jobs(query.selection, below=int(cursor or 2**62))
+        jobs = self._history.index().jobs(query.selection, below=below)
         return fill_page(jobs, constraint, query)
 
     async def _count(self, user: str, request: CountJobs) -> Tally:
