@@ -4,17 +4,24 @@ import pytest
 
 from kuntur_proto.jobs import Evicted
 from kuntur_proto.machines import Draining, Speed
+from kuntur_proto.matching import MakeRoom
+from kuntur_proto.subjects import Principal, Role
 from kuntur_proto.verdicts import Verdict
 
 PROMISES = "MaxJobRetirementTime = 100\nMaxVacateTime = 10\n"
 VERDICT = Verdict("vacate", "PREEMPTION_REQUIREMENTS")
 
 
+def preempt(node, claim, reason):
+    negotiator = Principal(Role.NEGOTIATOR, "pool")
+    node.core.on_message(negotiator, MakeRoom((claim,), reason, VERDICT), node.now)
+
+
 def test_a_retired_claim_ends_for_the_reason_and_verdict_given(make_node):
     node = make_node(PROMISES)
     job, other = node.start(), node.start()
-    assert node.core.retire(job.slot, "for a better job", VERDICT, node.now)
-    assert not node.core.retire("slot1_9@node", "", None, node.now)
+    preempt(node, job.claim, "for a better job")
+    preempt(node, "no such claim", "")
     assert job.why().summary.endswith("and is retiring: for a better job.")
     node.wait(91)
     assert (job.halts, other.phase) == ([10], "Claimed/Busy")
@@ -41,9 +48,9 @@ def test_cancelling_reprieves_only_jobs_that_the_drain_alone_was_retiring(make_n
     node = make_node(PROMISES + "PREEMPT = Doomed\nNUM_CPUS = 5")
     plain, doomed, hasty = map(node.start, ("", "Doomed = true", "MaxJobRetirementTime = 0"))
     before, after = node.start(), node.start()
-    node.core.retire(before.slot, "before", None, node.now)
+    preempt(node, before.claim, "before")
     node.core.drain("repairs", None, node.now)
-    node.core.retire(after.slot, "after", None, node.now)
+    preempt(node, after.claim, "after")
     assert node.core.cancel_drain(node.now).jobs == 4
     assert (plain.phase, hasty.phase) == ("Claimed/Busy", "Preempting/Vacating")
     assert {job.phase for job in (doomed, before, after)} == {"Claimed/Retiring"}

@@ -140,22 +140,6 @@ class Core:
     def on_reading(self, reading: Reading, now: Now) -> None:
         self._warden.on_reading(reading, self._by_slot.values(), now)
 
-    def retire(
-        self,
-        slot: str,
-        reason: str,
-        verdict: Verdict | None,
-        now: Now,
-        speed: Speed = Speed.GRACEFUL,
-    ) -> bool:
-        """Ends the slot's claim: its job retires, vacates, and is evicted for this reason.
-
-        Returns whether the slot had a claim.
-        """
-        if claim := self._by_slot.get(slot):
-            self._retire(claim, Evicted(clip(reason), verdict), speed, now)
-        return claim is not None
-
     def drain(
         self,
         reason: str,
