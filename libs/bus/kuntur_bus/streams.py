@@ -42,7 +42,7 @@ class NatsStream:
         info = await stream._call(f"$JS.API.STREAM.INFO.{name}", b"", expected=_NO_SUCH_STREAM)
         if info is None:
             info = await stream._api("CREATE", wanted)
-        await stream.configure(**wanted)
+        await stream._adjust(info["config"], wanted)
         stream.created = info["created"]
         return stream
 
@@ -53,9 +53,7 @@ class NatsStream:
         return await cls.open(bus, stream_name(kind, me.name), store_subject(kind, me), **settings)
 
     async def configure(self, **settings: object) -> None:
-        config = (await self._api("INFO", {}))["config"]
-        if any(config.get(key) != value for key, value in settings.items()):
-            await self._api("UPDATE", config | settings)
+        await self._adjust((await self._api("INFO", {}))["config"], settings)
 
     async def bounds(self) -> Bounds:
         state = (await self._api("INFO", {}))["state"]
@@ -81,6 +79,10 @@ class NatsStream:
     async def purge(self, below: int) -> None:
         if below > 1:  # To the server, 0 means everything.
             await self._api("PURGE", {"seq": below})
+
+    async def _adjust(self, config: dict[str, object], settings: dict[str, object]) -> None:
+        if any(config.get(key) != value for key, value in settings.items()):
+            await self._api("UPDATE", config | settings)
 
     async def _get(self, request: dict[str, object]) -> bytes | None:
         found = await self._api("MSG.GET", request, expected=_NO_SUCH_MESSAGE)
