@@ -93,9 +93,9 @@ class Config:
             value = self._evaluate(name, text, "a number")
         if knob := find_knob(name):
             if knob.low is not None and value < knob.low:
-                raise self._refusal(name, text, f"at least {knob.low:g} {knob.unit}".rstrip())
+                raise self._refusal(name, text, f"at least {knob.low:.15g} {knob.unit}".rstrip())
             if knob.high is not None and value > knob.high:
-                raise self._refusal(name, text, f"at most {knob.high:g} {knob.unit}".rstrip())
+                raise self._refusal(name, text, f"at most {knob.high:.15g} {knob.unit}".rstrip())
         return value
 
     def _evaluate(self, name: str, text: str, wanted: str) -> int | float:

@@ -29,8 +29,8 @@ def reference_page() -> str:
 
 def _row(knob: Knob) -> str:
     kind = [knob.kind.value, knob.unit]
-    kind += [f"at least {knob.low:g}"] if knob.low is not None else []
-    kind += [f"at most {knob.high:g}"] if knob.high is not None else []
+    kind += [f"at least {knob.low:.15g}"] if knob.low is not None else []
+    kind += [f"at most {knob.high:.15g}"] if knob.high is not None else []
     default = "detected" if knob.default is None else knob.default and f"`{knob.default}`"
     meaning = knob.meaning.replace("<", "&lt;")
     cells = (f"`{knob.name}`", ", ".join(filter(None, kind)), default, meaning)
