@@ -29,7 +29,7 @@ _KINDS = {
     "JOB_EXIT": Kind.FINALIZE,
     "JOB_CLEANUP": Kind.CLEANUP,
 }
-_KNOB = re.compile(rf"(.+)_HOOK_({'|'.join(_KINDS)})")
+_KNOB = re.compile(rf"([^.]+)_HOOK_({'|'.join(_KINDS)})")
 
 
 def read_hooks(config: Config) -> dict[str, dict[Kind, Hook]]:

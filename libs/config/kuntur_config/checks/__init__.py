@@ -4,6 +4,7 @@ import contextlib
 
 from kuntur_classad import Diagnostic, InputError
 from kuntur_config.checks.groups import check_groups
+from kuntur_config.checks.hooks import check_hooks
 from kuntur_config.checks.names import check_daemons, check_names, check_references
 from kuntur_config.checks.policy import check_policy
 from kuntur_config.checks.usage import mentioned, names_read, split_prefix
@@ -35,6 +36,8 @@ def check_config(config: Config) -> list[Diagnostic]:
             found.extend(check_policy(view, read))
         with contextlib.suppress(InputError):
             found.extend(check_groups(view))
+        with contextlib.suppress(InputError):
+            found.extend(check_hooks(view))
     found += check_names(views[0], read)
     errors = {problem.place for problem in found if problem.severity == "error"}
     found += [problem for problem in check_references(views[0]) if problem.place not in errors]

@@ -123,6 +123,8 @@ def _relatives(name: str) -> Iterator[str]:
             *start, chosen = name.split("_", before.count("_"))
             if near_miss("_".join(start), [before.rstrip("_")]):
                 yield before + chosen
+        elif after.startswith("_HOOK_") and (keyword := re.match("(?i)(.+)_HOOKS?_", name)):
+            yield keyword[1] + after
 
 
 def _judge(name: str, definition: Definition, is_read: bool) -> tuple[_Verdict, str] | None:
