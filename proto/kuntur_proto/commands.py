@@ -10,6 +10,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from kuntur_classad import AdTable, ClassAd
+from kuntur_proto.itinerary import QueryItinerary
 from kuntur_proto.jobs import Count, JobId
 from kuntur_proto.reasons import Reason
 from kuntur_proto.spool import SpooledInput
@@ -79,6 +80,8 @@ class Act(Message, frozen=True):
     action: Action
     selection: Selection
     reason: Reason = ""
+    force: bool = False
+    """A removal does not wait to hear that the copy of a routed or grid job has ended."""
 
 
 class Acted(Message, frozen=True):
@@ -149,5 +152,13 @@ class Tally(Message, frozen=True):
 
 
 Command = (
-    ReserveCluster | CancelReservation | Submit | Act | Edit | QueryQueue | QueryHistory | CountJobs
+    ReserveCluster
+    | CancelReservation
+    | Submit
+    | Act
+    | Edit
+    | QueryQueue
+    | QueryHistory
+    | CountJobs
+    | QueryItinerary
 )

@@ -1,5 +1,7 @@
 """Where routing has taken a job: what its schedd keeps, in the queue and in history."""
 
+from enum import StrEnum
+
 from msgspec import Struct
 
 from kuntur_proto.decisions import Decision
@@ -36,13 +38,22 @@ class Itinerary(Struct, frozen=True, omit_defaults=True):
 
 
 class QueryItinerary(Message, frozen=True):
+    """Answered with `Whereabouts`, for a job in the queue or in history."""
+
     job: JobId
+
+
+class WaitsFor(StrEnum):
+    VERDICT = "verdict"
+    ROUTE = "route"
+    ROUTER = "router"
+    """Only that can send off a grid job."""
+    COPY = "copy"
 
 
 class Whereabouts(Message, frozen=True):
     itinerary: Itinerary = Itinerary()
     router_lives: bool = False
-    waits_for: str = ""
-    """What keeps an idle job from slots: `verdict`, `route`, `router` (a grid job) or `copy`."""
+    waits_for: WaitsFor | None = None
     recalled: str | None = None
     """Why its copy is being ended."""

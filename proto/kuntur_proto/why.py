@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from kuntur_proto.itinerary import Leg
 from kuntur_proto.verdicts import Verdict
 from kuntur_proto.wire import Message
 
@@ -27,6 +28,10 @@ class Explanation(Message, frozen=True):
     """For an idle job, one word for the reason, such as `requirements` or `quota`."""
     clauses: tuple[Clause, ...] = ()
     """Where requirements are the reason."""
+    routing: tuple[Leg, ...] = ()
+    """Routing decisions and attempts, the oldest first. The evidence has them in words."""
+    routing_cut: int = 0
+    """How many more there have been, which are no longer kept."""
 
 
 def describe(heading: str, verdict: Verdict) -> str:

@@ -180,17 +180,19 @@ class Client:
         *,
         constraint: str | None = None,
         reason: str = "",
+        force: bool = False,
     ) -> Acted:
         """Does "hold", "release", "remove" or "vacate". The constraint "true" selects every job.
 
         The answer counts the jobs `changed`, and has `problems` for what was named in vain.
+        With `force`, a removal does not wait for the copy of a routed or grid job to end.
         """
         selection = select(targets, constraint)
         if not (selection.clusters or selection.jobs or selection.owners or constraint):
             raise InputError(Diagnostic(f"no jobs were named to {action}"))
         acted: Acted = await self._link.ask(
             self._schedd,
-            Act(new_key(), Action(action), selection, clip(reason)),
+            Act(new_key(), Action(action), selection, clip(reason), force),
             Acted,
             if_unsure="'kuntur q' shows the state of the jobs once the pool is back",
         )

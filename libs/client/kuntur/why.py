@@ -1,14 +1,16 @@
 """Puts into words why a job is idle, running, held or gone."""
 
-import time
 from pathlib import PurePath
 
 from msgspec.structs import replace
 
 from kuntur.errors import RefusedError, UnavailableError
 from kuntur.link import Link
+from kuntur.why_routed import in_routers_hands, routing_evidence, while_recalled
+from kuntur.wording import moment, sentence
 from kuntur_classad import ClassAd, Expr
 from kuntur_proto.commands import QueryHistory, QueryQueue, Selection
+from kuntur_proto.itinerary import QueryItinerary, Whereabouts
 from kuntur_proto.jobs import EXPANDED, HoldCode, JobId, JobStatus, signal_name
 from kuntur_proto.machines import ExplainRun
 from kuntur_proto.matching import ExplainShape
@@ -28,7 +30,12 @@ async def why(link: Link, schedd: Address, id: JobId, machine: str | None = None
     if not found:
         raise RefusedError(f"there is no job {id} in the queue or in history")
     job = found[0]
+    where: Whereabouts = await link.ask(schedd, QueryItinerary(id), Whereabouts)
     match job.integer("JobStatus"):
+        case JobStatus.IDLE | JobStatus.RUNNING | JobStatus.SUSPENDED if routed := in_routers_hands(
+            id, job, where
+        ):
+            present = routed
         case JobStatus.IDLE:
             present = await _idle(link, schedd, id, job, machine)
         case JobStatus.RUNNING | JobStatus.SUSPENDED:
@@ -39,6 +46,14 @@ async def why(link: Link, schedd: Address, id: JobId, machine: str | None = None
             present = _removed(id, job)
         case _:
             present = _finished(id, job)
+    facts, advice = while_recalled(id, where)
+    present = replace(
+        present,
+        evidence=(*present.evidence, *facts, *routing_evidence(job, where.itinerary)),
+        advice=(*present.advice, *advice),
+        routing=where.itinerary.legs,
+        routing_cut=where.itinerary.cut,
+    )
     return _with_past(present, job)
 
 
@@ -56,7 +71,7 @@ async def _idle(
             advice = "Start a negotiator. 'kuntur ps' shows the pool's services and their logs."
             summary = f"no job can be matched, because {error.diagnostic.message}"
             found = Explanation(summary, (), (advice,), cause="no_negotiator")
-    return replace(found, summary=_sentence(f"Job {id} is idle: {found.summary}"))
+    return replace(found, summary=sentence(f"Job {id} is idle: {found.summary}"))
 
 
 async def _running(link: Link, schedd: Address, id: JobId, job: ClassAd) -> Explanation:
@@ -82,7 +97,7 @@ def _held(id: JobId, job: ClassAd) -> Explanation:
     if code not in (HoldCode.USER_REQUEST, HoldCode.SUBMITTED_ON_HOLD):
         release = f"Once the cause is mended, {release} again"
     return Explanation(
-        _sentence(f"Job {id} is held: {job.string('HoldReason', 'no reason was given')}"),
+        sentence(f"Job {id} is held: {job.string('HoldReason', 'no reason was given')}"),
         (f"It was held {_since(job)}, with code {code} and subcode {subcode}.", *_last_run(job)),
         (*(_larger_requests(id, job) if code in _BY_MACHINE else ()), f"{release}."),
     )
@@ -109,8 +124,8 @@ def _removed(id: JobId, job: ClassAd) -> Explanation:
     reason = job.string("RemoveReason", "no reason was given")
     evidence = [f"It was removed {_since(job)}.", *_last_run(job)]
     if job.integer("LastJobStatus") == JobStatus.HELD:
-        evidence.append(_sentence(f"Until then it was held: {job.string('HoldReason')}"))
-    return Explanation(_sentence(f"Job {id} was removed: {reason}"), tuple(evidence))
+        evidence.append(sentence(f"Until then it was held: {job.string('HoldReason')}"))
+    return Explanation(sentence(f"Job {id} was removed: {reason}"), tuple(evidence))
 
 
 def _finished(id: JobId, job: ClassAd) -> Explanation:
@@ -139,13 +154,13 @@ def _with_past(present: Explanation, job: ClassAd) -> Explanation:
     recorded = verdicts_on(job)
     verdicts = tuple(map(Verdict.from_ad, recorded))
     for ad, verdict in reversed(list(zip(recorded, verdicts, strict=True))):
-        heading = f"The verdict {_at(ad.integer('When'))} was: {verdict.action}."
+        heading = f"The verdict {moment(ad.integer('When'))} was: {verdict.action}."
         evidence.append(describe(heading, verdict))
     if reason := job.string("VacateReason"):
-        when = _at(job.integer("LastVacateTime"))
-        evidence.append(_sentence(f"It was last evicted {when}: {reason}"))
+        when = moment(job.integer("LastVacateTime"))
+        evidence.append(sentence(f"It was last evicted {when}: {reason}"))
     if reason := job.string("LastHoldReason"):
-        evidence.append(_sentence(f"It was released from an earlier hold: {reason}"))
+        evidence.append(sentence(f"It was released from an earlier hold: {reason}"))
     return replace(present, evidence=tuple(evidence), verdicts=verdicts)
 
 
@@ -169,14 +184,4 @@ def _usage(job: ClassAd) -> list[str]:
 
 
 def _since(job: ClassAd) -> str:
-    return _at(job.integer("EnteredCurrentStatus", job.integer("QDate")))
-
-
-def _at(timestamp: int) -> str:
-    if not 0 < timestamp < 1e11:
-        return "at an unknown time"
-    return time.strftime("on %Y-%m-%d at %H:%M:%S", time.localtime(timestamp))
-
-
-def _sentence(text: str) -> str:
-    return text if text.endswith((".", "?", "!")) else f"{text}."
+    return moment(job.integer("EnteredCurrentStatus", job.integer("QDate")))

@@ -22,7 +22,7 @@ def decide(queue: Queue, act: Act, key: str, user: str, is_admin: bool, at: floa
         if not constraint.takes(job):
             obstacle: str | None = "does not meet the constraint"
         else:
-            obstacle = _obstacle(job, act.action, user, is_admin)
+            obstacle = _obstacle(job, act, user, is_admin)
         if obstacle is None:
             chosen.append(job.id)
         elif job.id in named:
@@ -42,24 +42,21 @@ def decide(queue: Queue, act: Act, key: str, user: str, is_admin: bool, at: floa
     return JobsActedOn(at, key, act.action, chosen, reason, tuple(problems))
 
 
-def _obstacle(job: Job, action: Action, user: str, is_admin: bool) -> str | None:
+def _obstacle(job: Job, act: Act, user: str, is_admin: bool) -> str | None:
+    action, run = act.action, job.run
+    is_away = run is not None and run.assigned.handed is not None
     if job.cluster.owner != user and not is_admin:
         return f"belongs to {job.cluster.owner}, and {user} is not in QUEUE_SUPER_USERS"
+    if job.status is JobStatus.REMOVED and is_away and action is Action.REMOVE:
+        return None if act.force else "waits for its copy to end; --force gives the copy up"
     if job.status is JobStatus.REMOVED:
         return "is already being removed"
     if action is Action.RELEASE:
         return None if job.status is JobStatus.HELD else "is not held"
     if action is Action.HOLD and job.status is JobStatus.HELD:
         return "is already held"
-    if action is Action.VACATE and job.status is not JobStatus.RUNNING and not _is_away(job):
+    if action is Action.VACATE and job.status is not JobStatus.RUNNING and not is_away:
         return "is not running"
-    if action is not Action.REMOVE and (
-        job.status is JobStatus.COMPLETED or (job.run and job.run.staged)
-    ):
+    if action is not Action.REMOVE and (job.status is JobStatus.COMPLETED or (run and run.staged)):
         return "has already finished"
     return None
-
-
-def _is_away(job: Job) -> bool:
-    """It has been handed over to the router, and not recalled."""
-    return bool(job.run and job.run.assigned.handed and job.run.stop_reason is None)

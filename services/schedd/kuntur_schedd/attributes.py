@@ -8,6 +8,10 @@ from kuntur_schedd.records import RunAssigned
 
 Changes = dict[str, Stored | None]
 
+OF_SOURCE = ("Managed", "ManagedManager", "RoutedToJobId", "GridJobId", "GridJobStatus")
+"""They say that the job has been handed over."""
+OF_COPY = ("RoutedBy", "RoutedFromJobId")
+
 KEPT = frozenset(
     """JobStatus LastJobStatus EnteredCurrentStatus RemoveReason RemoteHost LastRemoteHost
     LastMatchTime JobCurrentStartDate JobStartDate JobCurrentStartExecutingDate NumJobMatches
@@ -18,9 +22,8 @@ KEPT = frozenset(
     TotalSuspensions LastSuspensionTime CumulativeSuspensionTime
     LastVacateTime HoldReason HoldReasonCode HoldReasonSubCode NumHolds ReleaseReason
     NumSystemHolds PolicyVerdicts CheckpointNumber JobLastCheckpointTime
-    Managed ManagedManager RoutedToJobId GridJobId GridJobStatus
     LastHoldReason LastHoldReasonCode LastHoldReasonSubCode LastRejMatchReason""".lower().split()
-)
+).union(map(str.lower, OF_SOURCE + OF_COPY))
 """All that the schedd writes into a queued job, in lower case. Nobody may edit them."""
 
 _MACHINE = "MachineAttr"

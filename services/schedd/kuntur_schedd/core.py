@@ -31,7 +31,14 @@ from kuntur_schedd.admission import edits, submissions
 from kuntur_schedd.dispatch import Dispatch
 from kuntur_schedd.handover.desk import Desk
 from kuntur_schedd.queue import Queue
-from kuntur_schedd.records import ClusterSubmitted, Delivered, Record, Spooled, SpoolRecord
+from kuntur_schedd.records import (
+    ClusterSubmitted,
+    Delivered,
+    JobsActedOn,
+    Record,
+    Spooled,
+    SpoolRecord,
+)
 from kuntur_schedd.settings import Settings
 from kuntur_schedd.step import Journal, Step
 
@@ -153,6 +160,8 @@ class Core:
             record = replace(record, spooled=spooled)
         self._reservations.pop(key, None)
         self.dispatch.on_jobs_changed(self._journal.record(record), now)
+        if isinstance(command, Act) and command.force and isinstance(record, JobsActedOn):
+            self.desk.abandon(record.jobs, now)
         if isinstance(command, Submit):
             self.dispatch.agenda.add(self.queue.clusters[command.cluster])
         return self.queue.answers[key].answer
@@ -174,6 +183,7 @@ class Core:
         queue, settings = self.queue, self.settings
         match command:
             case Submit():
+                submissions.check_not_routed(command.jobs)
                 return submissions.admit(queue, command, key, user, settings, self._ad(), at)
             case Edit():
                 return edits.decide(queue, command, key, user, settings, self._ad(), at)

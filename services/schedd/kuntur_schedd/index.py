@@ -10,6 +10,8 @@ import orjson
 
 from kuntur_classad import ClassAd
 from kuntur_proto.commands import Selection
+from kuntur_proto.itinerary import Itinerary
+from kuntur_proto.jobs import JobId
 from kuntur_proto.wire import decode, encode
 from kuntur_schedd.outbox import Departure
 from kuntur_schedd.queue import restore
@@ -82,6 +84,11 @@ class Index:
                 shared[cluster] = decode(found.fetchone()[0], ClassAd)
             departure = decode(data, Departure)
             yield number, restore(shared[cluster], departure.own, departure.dropped)
+
+    def itinerary(self, job: JobId) -> Itinerary:
+        where, arguments = _where(Selection(jobs=(job,)), 2**62)
+        found = self._db.execute(f"SELECT job FROM jobs WHERE {where}", arguments).fetchone()
+        return (decode(found[0], Departure).itinerary if found else None) or Itinerary()
 
     def count(self, selection: Selection, below: int) -> Counter[str]:
         where, arguments = _where(selection, below)

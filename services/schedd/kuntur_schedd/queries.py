@@ -8,16 +8,23 @@ from collections.abc import Iterator, Set
 from kuntur_bus.pages import bad_cursor, fill_page, parse_constraint
 from kuntur_classad import ClassAd
 from kuntur_proto.commands import AdPage, CountJobs, QueryQueue, Selection
+from kuntur_proto.itinerary import WaitsFor
 from kuntur_proto.jobs import JobId, JobStatus
 from kuntur_schedd import attributes, throttle
+from kuntur_schedd.dispatch import Dispatch
 from kuntur_schedd.queue import Job, Queue, overlay
 from kuntur_schedd.selection import FIRST, named_jobs
-from kuntur_schedd.shapes import Shapes
 
 _CURSOR = re.compile(r"([0-9]{1,18})\.([0-9]{1,18})")
+_WAITS_FOR = {
+    WaitsFor.VERDICT: "it waits for the job router's verdict",
+    WaitsFor.ROUTE: "it waits for a route",
+    WaitsFor.ROUTER: "it waits for the job router",
+    WaitsFor.COPY: "it has been sent elsewhere",
+}
 
 
-def list_jobs(queue: Queue, shapes: Shapes, query: QueryQueue) -> AdPage:
+def list_jobs(queue: Queue, dispatch: Dispatch, query: QueryQueue) -> AdPage:
     start = FIRST
     if query.cursor is not None:
         if not (cursor := _CURSOR.fullmatch(query.cursor)):
@@ -26,7 +33,7 @@ def list_jobs(queue: Queue, shapes: Shapes, query: QueryQueue) -> AdPage:
 
     def candidates() -> Iterator[tuple[JobId, ClassAd]]:
         for job in named_jobs(queue, query.selection, start):
-            yield job.id, _live_ad(job, shapes)
+            yield job.id, _live_ad(job, dispatch)
 
     return fill_page(candidates(), parse_constraint(query.selection.constraint), query)
 
@@ -63,16 +70,18 @@ def count_jobs(
     return counts, None
 
 
-def _live_ad(job: Job, shapes: Shapes) -> ClassAd:
+def _live_ad(job: Job, dispatch: Dispatch) -> ClassAd:
     """With what the schedd knows but does not log."""
     if job.run and job.run.started:
         return overlay(job.ad(), attributes.on_sample(job.run.usage))
     if not job.in_play:
         limit = throttle.obstacle(next(job.cluster.live(job.cluster.frontier)))
         return overlay(job.ad(), {"LastRejMatchReason": f"it waits its turn: {limit}"})
-    if shape := shapes.of(job):
+    if shape := dispatch.shapes.of(job):
         reason = shape.reason or "it waits for the negotiator"
         return overlay(job.ad(), {"AutoClusterId": shape.id, "LastRejMatchReason": reason})
+    if job.status is JobStatus.IDLE and (awaited := dispatch.gate.waits_for(job)):
+        return overlay(job.ad(), {"LastRejMatchReason": _WAITS_FOR[awaited]})
     if job.run and job.status is JobStatus.IDLE:
         return overlay(job.ad(), {"LastRejMatchReason": "its last run is still being stopped"})
     return job.ad()

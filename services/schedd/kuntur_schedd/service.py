@@ -30,6 +30,8 @@ from kuntur_proto.commands import (
 )
 from kuntur_proto.files import FetchInputs, StageOutputs, StreamOutput
 from kuntur_proto.handover import HANDOVER_CLAIM
+from kuntur_proto.itinerary import QueryItinerary, Whereabouts
+from kuntur_proto.jobs import JobId
 from kuntur_proto.spool import (
     CheckpointRequest,
     Download,
@@ -133,6 +135,8 @@ class Schedd:
                 self._shell.answer(delivery, self._query_queue(message))
             case QueryHistory():
                 self._shell.answer(delivery, self._query_history(message))
+            case QueryItinerary():
+                self._shell.answer(delivery, self._locate(message.job))
             case CountJobs():
                 self._shell.answer(delivery, self._count(sender.name, message))
             case Upload() | ListSpool() | Download() | Fetched():
@@ -219,7 +223,7 @@ class Schedd:
         return await self._files.stage_outputs(run.ad(), request)
 
     async def _query_queue(self, query: QueryQueue) -> AdPage:
-        page = list_jobs(self._core.queue, self._core.dispatch.shapes, query)
+        page = list_jobs(self._core.queue, self._core.dispatch, query)
         await self._committed()
         return page
 
@@ -228,6 +232,12 @@ class Schedd:
         constraint = parse_constraint(query.selection.constraint)
         jobs = self._history.index().jobs(query.selection, below=below)
         return fill_page(jobs, constraint, query)
+
+    async def _locate(self, id: JobId) -> Whereabouts:
+        job = self._core.queue.job(id)
+        found = self._core.desk.whereabouts(job) if job else None
+        await self._committed()
+        return found or Whereabouts(self._history.index().itinerary(id))
 
     async def _count(self, user: str, request: CountJobs) -> Tally:
         if not request.clusters and not request.jobs:

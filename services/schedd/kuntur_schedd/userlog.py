@@ -16,6 +16,7 @@ from kuntur_proto.events import (
     JobSubmitted,
     JobSuspended,
     JobUnsuspended,
+    RoutePlaced,
 )
 from kuntur_proto.jobs import JobId, Usage
 from kuntur_proto.reasons import clip
@@ -58,6 +59,11 @@ def render(job: JobId, at: float, detail: JobDetail, schedd: str) -> str:
             number, lines = 12, ["Job was held.", _reason(detail.reason), codes]
         case JobReleased():
             number, lines = 13, ["Job was released.", _reason(detail.reason)]
+        case RoutePlaced():
+            resource, copy = _one_line(detail.destination), _one_line(detail.copy)
+            # Readers want exactly four spaces here.
+            fields = f"\n    GridResource: {resource}\n    GridJobId: {resource} {copy}"
+            number, lines = 27, [f"Job submitted to grid resource{fields}"]
         case _:
             return ""
     when = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(at))

@@ -18,6 +18,8 @@ def rm_command(parser: Parser) -> Action:
       kuntur rm 12.3
       kuntur rm --constraint 'JobStatus == 5' --reason 'wrong input'
     """
+    help = "do not wait for the copy of a routed or grid job to end; it may go on running"
+    parser.add_argument("--force", action="store_true", help=help)
     return _command(parser, "remove", "removed")
 
 
@@ -73,7 +75,11 @@ def _command(parser: Parser, action: str, done: str) -> Action:
             constraint = "true"
         async with Client(schedd=arguments.schedd) as client:
             acted = await client.act(
-                action, arguments.targets, constraint=constraint, reason=arguments.reason
+                action,
+                arguments.targets,
+                constraint=constraint,
+                reason=arguments.reason,
+                force=getattr(arguments, "force", False),
             )
         # An empty queue is no failure of "all", as a selection that finds nothing is.
         problems = list(acted.problems)

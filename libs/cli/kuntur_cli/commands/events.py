@@ -124,6 +124,16 @@ def _gist(kind: str, event: Event) -> str:
         case "job.edited":
             changes = ", ".join(f"{name} = {text}" for name, text in data["attributes"].items())
             return f"{changes} in {wording.plural(data['count'], 'job')}, by {data['user']}"
+        case "route.decided" if data["attempt"]:
+            return f"{data['route']}, to {data['destination']}"
+        case "route.decided":
+            standings = ", ".join(f"{v['route']} {v['standing']}" for v in data["verdicts"])
+            trouble = data["trouble"].partition("\n")[0]
+            return f"{trouble or standings}, for {wording.plural(data['count'], 'job')}"
+        case "route.placed":
+            return f"as {data['copy']} at {data['destination']}"
+        case "route.stalled" | "route.ended":
+            return str(data.get("trouble") or data.get("ending"))
         case "match.made":
             return f"for {wording.plural(data['count'], 'job')} of {data['owner']}"
     return str(data.get("reason") or data.get("slot") or data.get("my_type") or "")

@@ -11,13 +11,15 @@ from kuntur.selection import parse_id
 from kuntur_cli.arguments import Parser, add_schedd, checked_by
 from kuntur_cli.commands import Action
 from kuntur_cli.output import emit, say
+from kuntur_proto.itinerary import Leg
 from kuntur_proto.why import Explanation
 
 
 def why_command(parser: Parser) -> Action:
     """Say why a job is idle, running, held, removed or finished, and what would help.
 
-    Every rule that has acted on the job is shown with its file, its line and the values it saw.
+    Every rule that has acted on the job is shown with its file, its line and the values it saw,
+    and so is what each route made of it.
 
     Example:
       kuntur why 12.0
@@ -57,4 +59,18 @@ def _as_json(explanation: Explanation) -> str:
         msgspec.structs.asdict(verdict) | {"values": dict(verdict.values)}
         for verdict in explanation.verdicts
     ]
+    fields["routing"] = list(map(_leg_as_json, explanation.routing))
     return json.dumps(fields, indent=2, default=msgspec.to_builtins)
+
+
+def _leg_as_json(leg: Leg) -> dict[str, object]:
+    fields = msgspec.structs.asdict(leg)
+    decision = fields.pop("decision")
+    return fields | {
+        "route": decision and decision.chosen,
+        "version": decision and decision.version,
+        "verdicts": [
+            msgspec.structs.asdict(verdict) | {"values": dict(verdict.values)}
+            for verdict in (decision.verdicts if decision else ())
+        ],
+    }

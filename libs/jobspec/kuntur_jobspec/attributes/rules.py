@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from functools import partial
 
-from kuntur_classad import Stored
+from kuntur_classad import ClassAd, Stored
 from kuntur_jobspec.cron import CRON_FIELDS
 from kuntur_jobspec.draft import Attributes, Draft, Step
 
@@ -27,6 +27,7 @@ RULES = {
 }
 """Each with the commands that may be behind it."""
 
+_OF_THE_SOURCE = [rule for rule in RULES if rule.startswith(("Periodic", "OnExit", "LeaveJob"))]
 _KEYS = frozenset(map(str.lower, RULES))
 
 
@@ -41,6 +42,14 @@ def has_rules(attributes: Iterable[tuple[str, Stored | None]]) -> bool:
         key in _KEYS and value is not None and value is not (key == "onexitremove")
         for key, value in ((name.lower(), value) for name, value in attributes)
     )
+
+
+def drop_inherited_rules(copy: ClassAd, source: ClassAd) -> None:
+    """The source's schedd applies a routed or grid job's own rules. If the copy had them too, each
+    retry would be retried, and a copy that held or removed itself would be routed for ever."""
+    for rule in _OF_THE_SOURCE:
+        if rule in copy and copy[rule] == source.get(rule):
+            del copy[rule]
 
 
 def steps(draft: Draft) -> Iterator[Step]:

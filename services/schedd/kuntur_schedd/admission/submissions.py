@@ -11,6 +11,7 @@ from kuntur_schedd.admission import soundness, tables
 from kuntur_schedd.admission.requirements import check_requirements
 from kuntur_schedd.admission.rules import Rules
 from kuntur_schedd.admission.wording import Origin, refusal, show
+from kuntur_schedd.attributes import OF_COPY, OF_SOURCE
 from kuntur_schedd.queue import Queue
 from kuntur_schedd.records import ClusterSubmitted
 from kuntur_schedd.settings import Settings
@@ -44,7 +45,7 @@ def admit(
         "EnteredCurrentStatus": int(at),
         "TotalSubmitProcs": len(jobs),
     }
-    jobs = tables.with_shared(tables.without(jobs, _PER_JOB), identity)
+    jobs = tables.with_shared(tables.without(jobs, _PER_JOB + OF_SOURCE), identity)
     jobs = _with_defaults(jobs, rules.default_requests)
     if rules.transforms or rules.requirements:
         jobs = tables.with_column(jobs, "ProcId", range(len(jobs)))
@@ -60,6 +61,14 @@ def admit(
         # Bytes that are not UTF-8 are stored as expressions. Queue what a replay will read.
         jobs = AdTable.from_plain(jobs.to_plain())
     return ClusterSubmitted(at, key, owner, submit.cluster, jobs, tuple(map(clip, warnings)))
+
+
+def check_not_routed(jobs: AdTable) -> None:
+    """Of a user's jobs, which must not pass for a router's work."""
+    present = tables.all_names(jobs)
+    for name in OF_SOURCE + OF_COPY:
+        if name.lower() in present:
+            raise refusal(f"only the job router sets a job's {name}", "leave the attribute out")
 
 
 def _check_counts(queue: Queue, owner: str, count: int, rules: Rules) -> None:

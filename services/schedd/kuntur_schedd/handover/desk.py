@@ -106,18 +106,16 @@ class Desk:
     def abandon(self, ids: list[JobId], now: Now) -> None:
         """Of removed jobs whose copies cannot be reached."""
         for id in ids:
-            if (job := self._queue.job(id)) and (run := job.run) and self._open(run.number):
-                outcome = Evicted("it was given up by 'kuntur rm --force', and may still exist")
+            job = self._queue.job(id)
+            run = job.run if job and job.status is JobStatus.REMOVED else None
+            if run and self._open(run.number):
+                outcome = Evicted("'kuntur rm --force' gave up its copy, which may still exist")
                 result = Ended(run.claim, run.number, outcome, run.started, run.usage)
                 self._dispatch.conclude(run, result, now)
 
     def whereabouts(self, job: Job) -> Whereabouts:
-        case, waits_for, recalled = self._gate.cases.get(job), "", None
-        if case and job.run:
-            waits_for, recalled = "copy", job.run.stop_reason
-        elif case and case.waits:
-            waits_for = "router" if job.is_grid else "route" if case.judged else "verdict"
-        lives = self._gate.watcher is not None
+        waits_for, lives = self._gate.waits_for(job), self._gate.watcher is not None
+        recalled = job.run.stop_reason if job.run and waits_for else None
         return Whereabouts(job.itinerary or Itinerary(), lives, waits_for, recalled)
 
     def _attach(self, request: Attach, now: Now) -> Message:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from kuntur_classad import ClassAd, Expr, is_true
 from kuntur_classad.limits import Budget
 from kuntur_jobspec.attributes.universes import Universe
+from kuntur_proto.itinerary import WaitsFor
 from kuntur_proto.jobs import JobId
 from kuntur_proto.matching import Charge
 from kuntur_schedd.likeness import Likeness
@@ -54,6 +55,15 @@ class Gate:
         """Whether a runnable job is offered to the negotiator: for slots, or for sites."""
         case = self.cases.get(job) if self.cases else None
         return case is None or not case.waits
+
+    def waits_for(self, job: Job) -> WaitsFor | None:
+        if self.admits(job):
+            return None
+        if job.run:
+            return WaitsFor.COPY
+        if self.cases[job].judged:
+            return WaitsFor.ROUTE
+        return WaitsFor.ROUTER if job.is_grid else WaitsFor.VERDICT
 
     def refresh(self, jobs: Iterable[Job], at: float) -> None:
         """These have changed, so any verdict on them or match with a site is void."""

@@ -23,6 +23,7 @@ from kuntur_schedd.substitution import with_fixed_files
 
 _NO_BOOT = Boot("", "")
 _MOST_NAME_CHARS = 500
+_ROUTES_MAY_EDIT = frozenset(map(str.lower, ("JobUniverse", *attributes.OF_COPY)))
 
 
 @lru_cache(maxsize=1024)
@@ -71,7 +72,8 @@ def edit(job: Job, move: EditInPlace, limit: Limit, at: float) -> JobsJudged | N
         return None
     edited = {name.lower() for name in (*changes, *unset)}
     for name in (*changes, *unset):
-        if name.lower() in FIXED - {"jobuniverse"} or attributes.is_kept(name.lower()):
+        key = name.lower()
+        if (key in FIXED or attributes.is_kept(key)) and key not in _ROUTES_MAY_EDIT:
             raise refusal(f"a route cannot change a job's {name} in place")
     after = AdTable(overlay(ad, changes | dict.fromkeys(unset)), (), [()])
     soundness.check_syntax(AdTable(ClassAd(changes), (), [()]))
