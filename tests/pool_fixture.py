@@ -17,6 +17,9 @@ from tests.waiting import eventually
 ROOT = Path(__file__).parent.parent
 KUNTUR = Path(sys.executable).with_name("kuntur")
 MACHINE = "NUM_CPUS = 4\nMEMORY = 4096\nDOCKER =\nSINGULARITY =\n"
+NO_ROUTER = "DAEMON_LIST = MASTER COLLECTOR NEGOTIATOR SCHEDD STARTD\n"
+"""For a pool whose configuration mentions neither JOB_ROUTER nor DAEMON_LIST."""
+EVERY_SERVICE = "# DAEMON_LIST has its default.\n"
 COMMAND_S = 120
 
 
@@ -28,7 +31,9 @@ class Pool:
         self.work = folder / "work"
         self.work.mkdir(parents=True)
         self.directory.create()
-        (self.directory.config_folder / "00-machine.conf").write_text(MACHINE)
+        routes = re.search("JOB_ROUTER|DAEMON_LIST", config_text, re.IGNORECASE)
+        machine = MACHINE if routes else MACHINE + NO_ROUTER
+        (self.directory.config_folder / "00-machine.conf").write_text(machine)
         (self.directory.config_folder / "50-test.conf").write_text(config_text)
         self.environ = {**os.environ, "KUNTUR_POOL": str(self.directory.path)}
         self._spawned = []

@@ -9,6 +9,7 @@ from kuntur_proto.files import FetchInputs, StageOutputs, StreamOutput
 from kuntur_proto.handover import HandoverRequest
 from kuntur_proto.machines import MachineCommand
 from kuntur_proto.matching import Demand, MakeRoom, NegotiatorRequest, Offers, ShapeBy
+from kuntur_proto.routing import QueryRoutes
 from kuntur_proto.spool import CheckpointRequest, SpoolCommand
 from kuntur_proto.subjects import Role
 from kuntur_proto.tail import Tail
@@ -18,7 +19,7 @@ ROUTES: dict[tuple[Role, Role], object] = {
     (Role.USER, Role.SCHEDD): Chunk | Admin | Command | SpoolCommand,
     (Role.USER, Role.COLLECTOR): Chunk | Admin | QueryAds | ReadEvents,
     (Role.USER, Role.NEGOTIATOR): Chunk | Admin | NegotiatorRequest,
-    (Role.USER, Role.ROUTER): Admin,
+    (Role.USER, Role.ROUTER): Admin | QueryRoutes,
     (Role.USER, Role.STARTD): Tail | Admin | MachineCommand,
     (Role.SCHEDD, Role.ADS): Chunk | AdUpdate,
     (Role.SCHEDD, Role.NEGOTIATOR): Chunk | Demand,
@@ -33,7 +34,8 @@ ROUTES: dict[tuple[Role, Role], object] = {
     | CheckpointRequest,
     (Role.NEGOTIATOR, Role.SCHEDD): Chunk | Offers | ShapeBy | Resend,
     (Role.NEGOTIATOR, Role.STARTD): Chunk | Resend | MakeRoom,
-    (Role.ROUTER, Role.SCHEDD): Chunk | HandoverRequest | FetchInputs | StageOutputs,
+    (Role.ROUTER, Role.SCHEDD): Chunk | Resend | HandoverRequest | FetchInputs | StageOutputs,
+    (Role.ROUTER, Role.COLLECTOR): QueryAds,
     (Role.COLLECTOR, Role.SCHEDD): Resend,
     (Role.COLLECTOR, Role.STARTD): Resend,
 }

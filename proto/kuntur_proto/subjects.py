@@ -88,8 +88,8 @@ def message_subject(to: Address, sender: Principal, instance: str = EVERYONE) ->
     return f"kuntur.msg.{to.token}.{instance}.{sender.token}"
 
 
-def messages_to(to: Address, instance: str = EVERYONE) -> str:
-    return f"kuntur.msg.{to.token}.{instance}.*.*"
+def messages_to(to: Address, instance: str = EVERYONE, senders: Role | None = None) -> str:
+    return f"kuntur.msg.{to.token}.{instance}.{senders or '*'}.*"
 
 
 @lru_cache(maxsize=1 << 15)

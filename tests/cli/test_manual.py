@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from kuntur_cli.commands import COMMANDS
-from tests.pool_fixture import KUNTUR, ROOT
+from tests.pool_fixture import EVERY_SERVICE, KUNTUR, ROOT
 
 MANUAL = (ROOT / "docs/commands.md").read_text()
 
@@ -25,7 +25,7 @@ MANUAL = (ROOT / "docs/commands.md").read_text()
     ],
 )
 def test_examples_print_what_the_manual_shows(make_pool, page):
-    pool = make_pool(up=False)
+    pool = make_pool(EVERY_SERVICE, up=False)
     environ = pool.environ | {"PATH": f"{KUNTUR.parent}:{pool.environ['PATH']}"}
     session = "".join(re.findall(r"```console\n(.*?)```", (ROOT / page).read_text(), re.DOTALL))
     examples = re.split(r"^\$ ", session, flags=re.MULTILINE)[1:]

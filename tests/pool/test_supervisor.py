@@ -16,6 +16,7 @@ from kuntur_pool.directory import PoolDirectory, PoolError
 from kuntur_pool.keeper import restart_delay_s, wanted_services
 from kuntur_pool.roster import Member, Process, Roster
 from kuntur_pool.supervisor import down, processes, up
+from tests.pool_fixture import EVERY_SERVICE
 from tests.waiting import eventually
 
 ALL = ["collector", "nats", "negotiator", "schedd", "startd"]
@@ -214,8 +215,11 @@ def test_service_that_cannot_start_fails_up_with_the_cause(make_pool, mode):
 @pytest.mark.parametrize(
     ("line", "wanted"),
     [
-        ("", "collector negotiator schedd startd"),
-        ("DAEMON_LIST = $(DAEMON_LIST), SHARED_PORT", "collector negotiator schedd startd"),
+        (EVERY_SERVICE, "collector negotiator schedd startd job-router"),
+        (
+            "DAEMON_LIST = $(DAEMON_LIST), SHARED_PORT",
+            "collector negotiator schedd startd job-router",
+        ),
         ("DAEMON_LIST = MASTER, COLLECTOR schedd", "collector schedd"),
     ],
 )
@@ -239,7 +243,7 @@ def test_pool_may_live_at_any_path(tmp_path, nats_program):
     directory = PoolDirectory(tmp_path / 'a "b" $HOME #c ñ')
     try:
         up(directory, detach=True)
-        assert sorted(process.service for process in processes(directory)) == ALL
+        assert {process.service for process in processes(directory)} == {*ALL, "job-router"}
     finally:
         down(directory)
 

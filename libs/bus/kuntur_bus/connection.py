@@ -28,6 +28,7 @@ from kuntur_proto.subjects import (
     EVERYONE,
     Address,
     Principal,
+    Role,
     inbox_prefix,
     message_subject,
     messages_to,
@@ -121,13 +122,22 @@ class Bus:
             instance = taken.instance
         return await self._exchange(to, instance, last, answers, timeout_s)
 
-    async def listen(self, address: Address, handler: Handler, *, shared: bool = False) -> None:
+    async def listen(
+        self,
+        address: Address,
+        handler: Handler,
+        *,
+        shared: bool = False,
+        senders: Role | None = None,
+    ) -> None:
         """Each message to a shared address goes to one of the instances that listen there."""
 
         async def deliver(msg: Msg) -> None:
             await self._deliver(address, handler, msg)
 
-        await self._main.subscribe(messages_to(address), "shared" if shared else "", deliver)
+        await self._main.subscribe(
+            messages_to(address, senders=senders), "shared" if shared else "", deliver
+        )
         if address.name is not None:
             await self._main.subscribe(messages_to(address, self.instance), cb=deliver)
 

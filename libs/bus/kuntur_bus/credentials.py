@@ -13,6 +13,7 @@ from kuntur_proto.subjects import (
     escape,
     inbox_prefix,
     is_guest,
+    messages_to,
     store_subject,
 )
 
@@ -63,6 +64,8 @@ def permissions(principal: Principal) -> Permissions:
     if role is Role.USER:
         return Permissions(publish, [*subscribe, "kuntur.event.>"])
     subscribe += [f"kuntur.msg.{principal.token}.>", f"kuntur.msg.{Address(role).token}.>"]
+    if role is Role.ROUTER:
+        subscribe.append(messages_to(ADS, senders=Role.SCHEDD))
     if role in (Role.STARTD, Role.ROUTER):
         # Any JetStream right lets its holder make the server write into any stream.
         return Permissions([*publish, f"_INBOX.{Role.USER}.>"], subscribe)

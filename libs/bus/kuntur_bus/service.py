@@ -15,7 +15,7 @@ from kuntur_bus.credentials import Credentials
 from kuntur_bus.errors import BusError, RefusedError
 from kuntur_bus.heap import keep_heap_warm
 from kuntur_proto.admin import NO_RESTART
-from kuntur_proto.subjects import Address
+from kuntur_proto.subjects import Address, Role
 from kuntur_proto.wire import Message, Refusal
 
 log = logging.getLogger(__name__)
@@ -50,7 +50,14 @@ class Shell:
 
         self.spawn(repeat())
 
-    async def listen(self, address: Address, handler: Handler, *, shared: bool = False) -> None:
+    async def listen(
+        self,
+        address: Address,
+        handler: Handler,
+        *,
+        shared: bool = False,
+        senders: Role | None = None,
+    ) -> None:
         """A fault in handling one message is that sender's problem, and stops nothing else."""
 
         def contained(delivery: Delivery) -> None:
@@ -62,7 +69,7 @@ class Shell:
             except Exception as error:
                 self.spawn(self._report_fault(delivery, error))
 
-        await self.bus.listen(address, contained, shared=shared)
+        await self.bus.listen(address, contained, shared=shared, senders=senders)
 
     def answer(self, delivery: Delivery, work: Coroutine[Any, Any, Any]) -> None:
         """Replies with the message that `work` returns, without holding up other messages."""

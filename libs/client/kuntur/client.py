@@ -33,7 +33,7 @@ from kuntur_proto.jobs import JobId
 from kuntur_proto.machines import CancelDrain, Drain, Draining, Speed
 from kuntur_proto.matching import PrioritySet, QueryShares, SetPriority
 from kuntur_proto.reasons import clip
-from kuntur_proto.subjects import COLLECTOR, NEGOTIATOR, Address, Role
+from kuntur_proto.subjects import COLLECTOR, NEGOTIATOR, ROUTER, Address, Role
 from kuntur_proto.tail import Tail
 
 if TYPE_CHECKING:
@@ -361,11 +361,12 @@ class Client:
             patience_s = math.inf if follow else None
 
     async def services(self) -> list[Address]:
-        """The collector, the negotiator, and every schedd and startd that the collector knows."""
+        """The collector, the negotiator, a router if one runs, and every schedd and startd."""
         ads = await self.ads(attributes=["AuthenticatedIdentity"])
         senders = {ad.string("AuthenticatedIdentity").partition(" ") for ad in ads}
         named = [Address(Role(role), name) for role, _, name in sorted(senders)]
-        return [COLLECTOR, NEGOTIATOR, *named]
+        routers = [ROUTER] if await self._link.listens(ROUTER) else []
+        return [COLLECTOR, NEGOTIATOR, *routers, *named]
 
     async def knobs(self, service: Address, names: Sequence[str]) -> tuple[KnobValue, ...]:
         """As the running service has them, which may not be what the files now say."""

@@ -15,6 +15,7 @@ from kuntur_bus.clock import monotonic
 from kuntur_bus.connection import Bus
 from kuntur_classad import ClassAd, Diagnostic, InputError
 from kuntur_pool.directory import PoolDirectory, PoolError
+from kuntur_proto.admin import GetKnobs, KnobValues
 from kuntur_proto.ads import QueryAds
 from kuntur_proto.commands import AdPage
 from kuntur_proto.subjects import COLLECTOR, Address, Role, unescape
@@ -92,6 +93,14 @@ class Link:
             else:
                 self._known.add(to)
                 return answer
+
+    async def listens(self, service: Address) -> bool:
+        """False only if it is certain that the service does not run now."""
+        try:
+            await (await self._connect()).request(service, GetKnobs(()), KnobValues, ANSWER_S)
+        except (bus_errors.BusError, PoolError) as error:
+            return not isinstance(error, bus_errors.NoListenerError)
+        return True
 
     async def pages(
         self, to: Address, query: Any, patience_s: float | None = None

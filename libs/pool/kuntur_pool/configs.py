@@ -54,7 +54,7 @@ def find_mistakes(config: Config) -> list[Diagnostic]:
     readers += [(reader.name, reader.load()) for reader in entry_points(group="kuntur.settings")]
     for role, read in readers:
         try:
-            read(Config(config.macros.replayed([role])))
+            read(Config(config.macros.replayed([role.replace("-", "_")])))
         except InputError as error:
             if not any(
                 f.severity == "error" and f.place == error.diagnostic.place for f in findings

@@ -45,11 +45,15 @@ def restart_delay_s(status: int, lived_s: float, last_delay_s: float) -> float:
 
 
 def wanted_services(directory: PoolDirectory) -> list[Role]:
-    """A DAEMON_LIST that names none of the four that every pool needs adds to them."""
+    """A DAEMON_LIST that names none of the four that every pool needs gets every service.
+
+    The router comes last, so that it finds on the roster the schedd that it has to wait for.
+    """
     listed = {name.lower().replace("_", "-") for name in directory.config().names("DAEMON_LIST")}
     if listed.isdisjoint(_CORE):
-        listed.update(_CORE)
-    return [Role(name) for name in sorted(listed & installed_services().names)]
+        listed.update(_CORE, [Role.ROUTER])
+    roles = [Role(name) for name in sorted(listed & installed_services().names)]
+    return sorted(roles, key=lambda role: role is Role.ROUTER)
 
 
 @dataclass(slots=True)

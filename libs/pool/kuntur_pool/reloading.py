@@ -37,6 +37,14 @@ class Rehearsing(Protocol):
         """Raises InputError if `configure` would. Changes nothing."""
 
 
+@runtime_checkable
+class Settling(Protocol):
+    """A service for which a new configuration is not yet in force when `configure` returns."""
+
+    async def settle(self) -> None:
+        """Returns when it is."""
+
+
 def require_admin(user: str, config: Config) -> None:
     if user != account_name() and user not in config.names("QUEUE_SUPER_USERS"):
         raise RefusedError(Refusal(f"{user} neither runs this service nor is in QUEUE_SUPER_USERS"))
@@ -100,6 +108,8 @@ class Reloading:
                 return Refusal(clip(errors))
             install_maps(maps)
             self._config = config
+            if isinstance(self._service, Settling):
+                await self._service.settle()
         for warning in warnings:
             log.warning("%s", warning)
         log.info("reloaded the configuration")

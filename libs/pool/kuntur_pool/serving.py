@@ -25,6 +25,7 @@ class ServiceContext:
     config: Config
     state: Path
     """This service's own private directory. No other process uses it while this one lives."""
+    pool: Path
 
 
 def installed_services() -> EntryPoints:
@@ -62,8 +63,9 @@ def serve(
     directory = directory or PoolDirectory.locate()
     servers = directory.servers()
     name = default_name(directory, Role(role)) if name is None else name
-    # One negotiator at a time keeps the accounts, so all share a lock and the others stand by.
-    holder = Principal(Role(role), POOL if role == Role.NEGOTIATOR else name)
+    # One negotiator at a time keeps the accounts, and one router serves the schedds. So all of a
+    # kind share a lock, and the others stand by.
+    holder = Principal(Role(role), POOL if role in (Role.NEGOTIATOR, Role.ROUTER) else name)
     state = directory.state_folder / file_stem(holder)
     with explained(f"make {state}", CHECK_DISK):
         state.mkdir(0o700, exist_ok=True)
@@ -72,7 +74,7 @@ def serve(
     load = partial(directory.config, role, name)
 
     def make(shell: Shell) -> Reloading:
-        context = ServiceContext(shell.bus.principal, load(), state)
+        context = ServiceContext(shell.bus.principal, load(), state, directory.path)
         return Reloading(shell, service(shell, context), context.config, load)
 
     status = 1

@@ -23,7 +23,7 @@ from kuntur_pool.directory import PoolDirectory
 from kuntur_proto.admin import KnobValue
 from kuntur_proto.subjects import Address
 
-_SERVICES = ("collector", "negotiator", "schedd", "startd")
+_SERVICES = ("collector", "job-router", "negotiator", "schedd", "startd")
 
 _REFUSED = "refused, and keeps its last good configuration"
 _WILLING = "left as it is, since another service cannot apply the configuration"

@@ -125,6 +125,8 @@ class SiteContext:
     pool: Path
     """The directory of the router's own pool."""
     shell: Shell
+    schedd: str = ""
+    """The source's name in that pool."""
 
 
 OpenSite = Callable[[SiteContext], Site]

@@ -1,0 +1,150 @@
+"""The shell of one core: watches its schedd, sends its moves, and carries out its instructions."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Coroutine
+from typing import Any, TypeVar
+
+from kuntur_bus import clock
+from kuntur_bus.connection import Bus
+from kuntur_bus.errors import NoAnswerError, NoConnectionError
+from kuntur_classad import ClassAd
+from kuntur_job_router.backends.interface import SiteContext
+from kuntur_job_router.core import Core
+from kuntur_job_router.core.instructions import HookFailure, Open, RunHook, Words
+from kuntur_job_router.hooks import HookError, Hooks, Kind
+from kuntur_job_router.links import Link
+from kuntur_proto.handover import Attached, Changes, Detached, Steer, Steered, Watch
+from kuntur_proto.reasons import clip
+from kuntur_proto.subjects import Address, Role
+from kuntur_proto.wire import Message
+
+log = logging.getLogger(__name__)
+_T = TypeVar("_T")
+
+_WATCH_S = 5.0
+_FIRST_ANSWER_S, _LONGEST_ANSWER_S = 5.0, 60.0
+_RETRY_S = 0.2
+
+
+class DetachedError(Exception):
+    """The schedd has restarted, or another router has attached to it."""
+
+
+class Attachment:
+    def __init__(
+        self,
+        bus: Bus,
+        schedd: str,
+        attached: Attached,
+        core: Core,
+        hooks: Hooks,
+        site_context: Callable[[Words], SiteContext],
+    ) -> None:
+        self.core = core
+        self._bus = bus
+        self._schedd = schedd
+        self._fence = attached.fence
+        self._hooks = hooks
+        self._site_context = site_context
+        self._links: dict[Words, Link] = {}
+        self._tasks = asyncio.TaskGroup()
+        self._news = asyncio.Event()
+        self._moves = asyncio.Event()
+        self._all_sent = asyncio.Event()
+
+    async def run(self) -> None:
+        """Ends only by an exception, and leaves no task behind."""
+        async with self._tasks:
+            for work in (self._watch(), self._steer(), self._work()):
+                self.spawn(work)
+
+    def wake(self) -> None:
+        self._news.set()
+
+    def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        return self._tasks.create_task(work)
+
+    async def confirm(self) -> None:
+        await self._ask(Steer(self._fence, ()), Steered)
+
+    async def flush(self) -> None:
+        await self._all_sent.wait()
+
+    async def _watch(self) -> None:
+        seen = 0
+        while True:
+            changes = await self._ask(Watch(self._fence, seen, _WATCH_S), Changes, _WATCH_S)
+            seen = changes.number
+            self.core.on_changes(changes, clock.now())
+            self.wake()
+
+    async def _steer(self) -> None:
+        while True:
+            if moves := self.core.take_moves():
+                await self._ask(Steer(self._fence, moves), Steered)
+            else:
+                self._all_sent.set()
+                self._moves.clear()
+                await self._moves.wait()
+
+    async def _work(self) -> None:
+        loop = asyncio.get_running_loop()
+        while True:
+            self._news.clear()
+            for instruction in self.core.work(clock.now()):
+                if isinstance(instruction, RunHook):
+                    self.spawn(self._run_hook(instruction))
+                    continue
+                words = instruction.site
+                if isinstance(instruction, Open):
+                    self._links[words] = Link(self, self._site_context(words))
+                self._links[words].carry_out(instruction)
+            if self.core.desk.has_moves:
+                self._all_sent.clear()
+                self._moves.set()
+            due_at = self.core.due_at
+            alarm = (
+                None if due_at is None else loop.call_later(due_at - clock.monotonic(), self.wake)
+            )
+            await self._news.wait()
+            if alarm:
+                alarm.cancel()
+
+    async def _run_hook(self, call: RunHook) -> None:
+        hooks = self._hooks
+        result: ClassAd | HookFailure | None = None
+        try:
+            match call.hook:
+                case Kind.TRANSLATE:
+                    result = await hooks.translate(call.source, call.route_text)
+                case Kind.UPDATE:
+                    result = await hooks.update(call.keyword, call.copy)
+                case Kind.FINALIZE:
+                    result = await hooks.finalize(call.keyword, call.source, call.copy)
+                case Kind.CLEANUP:
+                    await hooks.cleanup(call.keyword, call.copy)
+        except HookError as error:
+            log.warning("job %s of schedd %s: %s", call.job, self._schedd, error)
+            result = HookFailure(str(error))
+        except Exception as error:
+            log.exception("job %s of schedd %s", call.job, self._schedd)
+            result = HookFailure(clip(f"the {call.hook.value} hook could not be run: {error!r}"))
+        self.core.on_hook(call, result, clock.now())
+        self.wake()
+
+    async def _ask(self, request: Message, answer: type[_T], wait_s: float = 0) -> _T:
+        """Asks through lost messages and the bus's restarts, but not through the schedd's."""
+        to, timeout_s = Address(Role.SCHEDD, self._schedd), _FIRST_ANSWER_S
+        while True:
+            try:
+                got: _T = await self._bus.request_any(
+                    to, request, answer | Detached, wait_s + timeout_s
+                )
+            except (NoAnswerError, NoConnectionError):
+                timeout_s = min(2 * timeout_s, _LONGEST_ANSWER_S)
+                await asyncio.sleep(_RETRY_S)
+                continue
+            if isinstance(got, Detached):
+                raise DetachedError("it has restarted, or another router has attached")
+            return got

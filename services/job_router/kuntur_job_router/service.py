@@ -1,0 +1,153 @@
+"""The router's shell: finds the pool's schedds, serves each, and answers for the routes."""
+
+import asyncio
+import contextlib
+import logging
+
+from kuntur_bus import clock
+from kuntur_bus.connection import Delivery
+from kuntur_bus.errors import BusError
+from kuntur_bus.pages import fill_page, numeric_cursor, parse_constraint
+from kuntur_bus.service import Shell
+from kuntur_config import Config
+from kuntur_job_router.accounts import Accounts
+from kuntur_job_router.hooks import Hooks
+from kuntur_job_router.report import route_ads
+from kuntur_job_router.settings import Settings
+from kuntur_job_router.source import Source, Workshop
+from kuntur_jobspec.routes import RouteTable, read_routes
+from kuntur_pool.directory import PoolDirectory
+from kuntur_pool.serving import ServiceContext
+from kuntur_proto.ads import AdUpdate, QueryAds, Resend
+from kuntur_proto.commands import AdPage
+from kuntur_proto.routing import QueryRoutes
+from kuntur_proto.subjects import ADS, COLLECTOR, ROUTER, Address, Role, unescape
+
+log = logging.getLogger(__name__)
+
+_COLLECTOR_S = 2.0
+_SETTLE_S = 20.0
+_OWN_SCHEDD_S = 60.0
+
+
+class JobRouter:
+    def __init__(self, shell: Shell, context: ServiceContext) -> None:
+        self._shell = shell
+        self._directory = PoolDirectory(context.pool)
+        config, accounts = context.config, Accounts(shell)
+        hooks, settings = Hooks(config, accounts), Settings.read(config)
+        table = _logged(read_routes(config))
+        self._workshop = Workshop(shell, context.pool, accounts, hooks, config, settings, table)
+        self._sources: dict[str, Source] = {}
+        self._boots: dict[str, str] = {}
+        self._reloaded = asyncio.Event()
+        self._reading = asyncio.Lock()
+
+    async def start(self) -> None:
+        """Returns when no schedd that is up would start a job which a route wants."""
+        shell = self._shell
+        await shell.listen(ADS, self._on_ad, senders=Role.SCHEDD)
+        await shell.listen(ROUTER, self._on_request)
+        shell.bus.on_reconnect.append(self._ask_for_ads)
+        shell.spawn(self._refresh())
+        self._ask_for_ads()
+        with contextlib.suppress(BusError):
+            query = QueryAds(my_type="Scheduler", projection=("Name",))
+            for ad in (await shell.bus.request(COLLECTOR, query, AdPage, _COLLECTOR_S)).ads:
+                self.serve(ad.string("Name"))
+        for member in self._directory.roster().living():
+            if member.service == Role.SCHEDD:  # It may be starting, as this router is.
+                source = self.serve(unescape(member.escaped_name))
+                await shell.briefly(source.attached.wait(), _OWN_SCHEDD_S)
+        await self._all_tried()
+
+    def serve(self, schedd: str) -> Source:
+        if schedd not in self._sources:
+            self._sources[schedd] = Source(self._workshop, schedd)
+        return self._sources[schedd]
+
+    async def stop_serving(self, schedd: str) -> None:
+        await self._sources.pop(schedd).stop()
+
+    def configure(self, config: Config) -> None:
+        settings = Settings.read(config)
+        self._workshop.hooks.configure(config)
+        self._workshop.config, self._workshop.settings = config, settings
+
+    async def settle(self) -> None:
+        """The rest of a reload, which may have to wait for a program and for the schedds."""
+        for source in self._sources.values():
+            source.forgive()
+        await self._read_routes(reloading=True)
+        self._reloaded.set()
+        await self._all_tried()
+
+    async def stop(self) -> None:
+        await asyncio.gather(*map(self.stop_serving, list(self._sources)))
+        self._workshop.accounts.stop()
+
+    async def _all_tried(self) -> None:
+        waits = [source.tried.wait() for source in self._sources.values()]
+        await self._shell.briefly(asyncio.gather(*waits), _SETTLE_S)
+
+    def _ask_for_ads(self) -> None:
+        self._shell.spawn(self._shell.bus.send(Address(Role.SCHEDD), Resend()))
+
+    def _on_ad(self, delivery: Delivery) -> None:
+        """A schedd sends its ad as soon as it starts. Only that it has started is of interest."""
+        assert isinstance(delivery.message, AdUpdate)
+        if self._shell.stopping.is_set():
+            return
+        schedd, boot = delivery.sender.name, delivery.message.position.boot
+        before, self._boots[schedd] = self._boots.get(schedd), boot
+        source = self.serve(schedd)
+        if before not in (None, boot) or (source.tried.is_set() and not source.attached.is_set()):
+            source.start_over()
+        if before != boot:
+            for other in self._sources.values():
+                other.retry_sites()
+
+    async def _refresh(self) -> None:
+        while True:
+            self._reloaded.clear()
+            try:
+                await asyncio.wait_for(
+                    self._reloaded.wait(), self._workshop.table.refresh_s or None
+                )
+            except TimeoutError:
+                await self._read_routes(reloading=False)
+
+    async def _read_routes(self, *, reloading: bool) -> None:
+        async with self._reading:
+            table = await asyncio.to_thread(read_routes, self._workshop.config)
+            if reloading or table.version != self._workshop.table.version:
+                self._workshop.table = _logged(table)
+                for source in self._sources.values():
+                    source.on_configured()
+
+    def _on_request(self, delivery: Delivery) -> None:
+        assert isinstance(delivery.message, QueryRoutes)
+        self._shell.answer(delivery, self._list_routes(delivery.message))
+
+    async def _list_routes(self, query: QueryRoutes) -> AdPage:
+        skipped = numeric_cursor(query.cursor, 0)
+        cores = {
+            name: source.core
+            for name, source in sorted(self._sources.items())
+            if source.core and source.core.desk.policy.destination
+        }
+        ads = route_ads(self._workshop.table, cores, clock.now())
+        return fill_page(
+            list(enumerate(ads, 1))[skipped:], parse_constraint(query.constraint), query
+        )
+
+
+def _logged(table: RouteTable) -> RouteTable:
+    names = ", ".join(route.name for route in table.routes) or "none"
+    log.info("the routes, at version %s: %s", table.version, names)
+    for route in table.routes:
+        if route.error:
+            log.warning("the route %s is broken: %s", route.name, route.error)
+    for warning in table.warnings:
+        log.warning("%s", warning)
+    return table
