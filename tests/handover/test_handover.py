@@ -3,6 +3,7 @@
 import pytest
 
 from kuntur_classad import ClassAd
+from kuntur_jobspec.attributes.rules import drop_inherited_rules
 from kuntur_proto.commands import Action
 from kuntur_proto.handover import Close, Mirror
 from kuntur_proto.jobs import Evicted, Exited, Failed, JobStatus, Usage
@@ -126,3 +127,22 @@ def test_itinerary_is_bounded_and_keeps_attempts_longest(bench):
         bench.steer(Close(bench.take(), Evicted("lost")))
     assert [leg.attempt for leg in bench.legs()] == [1, *range(7, 26)]
     assert bench.job().itinerary.cut == 30
+
+
+@pytest.mark.parametrize("name", ["Managed", "RoutedToJobId", "GridJobId", "RoutedBy"])
+def test_user_can_neither_forge_nor_edit_the_routers_marks(bench, name):
+    assert "only the job router sets" in bench.submit(**{name: "x"}).reason
+    bench.submit()
+    assert "cannot be edited" in bench.edit(1, **{name: "x"}).reason
+    assert bench.edit(1, HookKeyword="MINE").count == 1
+
+
+def test_job_is_retried_by_its_own_schedd_and_not_by_its_copy_too(bench):
+    bench.queue("max_retries = 1\nperiodic_hold = false")
+    copy = bench.ad().copy()
+    copy["PeriodicHold"] = True
+    drop_inherited_rules(copy, bench.ad())
+    assert ("OnExitRemove" in copy, "PeriodicHold" in copy) == (False, True)
+    for status in (1, 4):
+        bench.steer(Close(bench.take(), Exited(1)))
+        assert bench.status() == status
