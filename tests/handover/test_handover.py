@@ -3,7 +3,7 @@
 import pytest
 
 from kuntur_classad import ClassAd
-from kuntur_jobspec.attributes.rules import drop_inherited_rules
+from kuntur_jobspec.attributes.rules import without_inherited_rules
 from kuntur_proto.commands import Action
 from kuntur_proto.handover import Close, Mirror
 from kuntur_proto.jobs import Evicted, Exited, Failed, JobStatus, Usage
@@ -68,11 +68,13 @@ def test_copy_cannot_change_who_the_job_is_or_where_its_files_go(bench):
     assert [bench.ad()[name] for name in offered] == ["ann", 1, "/work", 5]
 
 
-def test_unreachable_site_does_not_evict(bench):
+def test_trouble_is_kept_while_it_lasts(bench):
     bench.submit()
     run = bench.take()
-    bench.steer(Mirror(run, "7.0", RUNNING, 1), Mirror(run, trouble="far does not answer"))
+    bench.steer(Mirror(run, "7.0", RUNNING, 1, trouble="far does not answer"))
     assert (bench.status(), bench.legs()[0].trouble) == (2, "far does not answer")
+    bench.steer(Mirror(run, "7.0", RUNNING, 1))
+    assert bench.legs()[0].trouble == ""
 
 
 @pytest.mark.parametrize(
@@ -141,7 +143,7 @@ def test_job_is_retried_by_its_own_schedd_and_not_by_its_copy_too(bench):
     bench.queue("max_retries = 1\nperiodic_hold = false")
     copy = bench.ad().copy()
     copy["PeriodicHold"] = True
-    drop_inherited_rules(copy, bench.ad())
+    copy = without_inherited_rules(copy, bench.ad())
     assert ("OnExitRemove" in copy, "PeriodicHold" in copy) == (False, True)
     for status in (1, 4):
         bench.steer(Close(bench.take(), Exited(1)))

@@ -70,7 +70,9 @@ class Router:
 @pytest.fixture(scope="module")
 def router(tmp_path_factory):
     pool = Pool(tmp_path_factory.mktemp("handover"), "SCHEDD_NAME = entry\n")
-    credentials = create_credentials(pool.directory.credentials_folder, Principal(Role.ROUTER, POOL))
+    credentials = create_credentials(
+        pool.directory.credentials_folder, Principal(Role.ROUTER, POOL)
+    )
     try:
         router = Router(pool.up(), credentials)
         router.ask(Attach("jobrouter", "Far"), Attached)

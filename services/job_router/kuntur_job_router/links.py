@@ -34,6 +34,7 @@ from kuntur_job_router.core.instructions import (
     Submit,
 )
 from kuntur_job_router.files import SourceFiles
+from kuntur_jobspec.attributes.rules import without_inherited_rules
 from kuntur_jobspec.grid import BACKENDS_GROUP
 from kuntur_proto.jobs import Failed
 from kuntur_proto.reasons import clip
@@ -160,6 +161,7 @@ class Link:
 
     def _errand(self, parcel: Parcel) -> Errand:
         run, job, source, ad, spooled, remote_id = parcel
+        ad = without_inherited_rules(ad, source)
         files = SourceFiles(self._context.shell.bus, self._schedd, run, source)
         return Errand(run, job, source.string("Owner"), ad, files, spooled, remote_id)
 

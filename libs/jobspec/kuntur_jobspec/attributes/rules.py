@@ -44,12 +44,19 @@ def has_rules(attributes: Iterable[tuple[str, Stored | None]]) -> bool:
     )
 
 
-def drop_inherited_rules(copy: ClassAd, source: ClassAd) -> None:
+def without_inherited_rules(copy: ClassAd, source: ClassAd) -> ClassAd:
     """The source's schedd applies a routed or grid job's own rules. If the copy had them too, each
     retry would be retried, and a copy that held or removed itself would be routed for ever."""
-    for rule in _OF_THE_SOURCE:
-        if rule in copy and copy[rule] == source.get(rule):
+    inherited = [
+        rule
+        for rule in _OF_THE_SOURCE
+        if has_rules([(rule, stored := copy.get(rule))]) and stored == source.get(rule)
+    ]
+    if inherited:
+        copy = copy.copy()
+        for rule in inherited:
             del copy[rule]
+    return copy
 
 
 def steps(draft: Draft) -> Iterator[Step]:

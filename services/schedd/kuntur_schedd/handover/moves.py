@@ -85,14 +85,12 @@ def edit(job: Job, move: EditInPlace, limit: Limit, at: float) -> JobsJudged | N
 def sighting(run: Run, move: Mirror, at: float) -> CopySeen | None:
     """Usage alone is no reason for a record."""
     before = run.seen or CopySeen(at, run.number)
-    # A router that cannot reach the site may never have known that the copy runs.
-    status = before.status if move.trouble and move.status is JobStatus.IDLE else move.status
-    runs = status in (JobStatus.RUNNING, JobStatus.SUSPENDED)
+    runs = move.status in (JobStatus.RUNNING, JobStatus.SUSPENDED)
     seen = CopySeen(
         before.at,
         run.number,
         clip(move.remote_id, _MOST_NAME_CHARS) or before.remote_id,
-        status if runs else JobStatus.IDLE,
+        move.status if runs else JobStatus.IDLE,
         max(move.starts, before.starts + (runs and not run.started)),
         clip(move.host, _MOST_NAME_CHARS) or before.host,
         move.trouble,
