@@ -24,9 +24,9 @@ def test_each_hook_reads_what_htcondor_gives_it(bench):
     hooks = bench.hooks(TRANSLATE_JOB=f"echo $# > count; tee translate.in | {ECHO}", **bodies)
     source, copy = job(), job(ClusterId=8)
     assert bench.run(hooks.translate(source, ROUTE)) == source
-    assert bench.run(hooks.update("K", copy)) is None
-    assert bench.run(hooks.finalize("K", source, copy)) is None
-    bench.run(hooks.cleanup("K", copy))
+    assert bench.run(hooks.update(job(), copy)) is None
+    assert bench.run(hooks.finalize(source, copy)) is None
+    bench.run(hooks.cleanup(job(), copy))
     assert (bench.folder / "count").read_text() == "0\n"
     assert {path.stem: path.read_text() for path in bench.folder.glob("*.in")} == {
         "translate": f"{ROUTE}\n------\n{text_of(7)}",
@@ -90,8 +90,8 @@ def test_an_echo_is_rejected_wherever_it_is_cut():
 def test_only_what_differs_is_a_change(bench):
     body = "sed '/^------$/,$d; s/ = /=/'; echo 'MyType = \"x\"'; echo 'Seen = 2'"
     hooks = bench.hooks(UPDATE_JOB_INFO=body, JOB_FINALIZE=body)
-    assert bench.run(hooks.update("K", job(Seen=1))) == ClassAd({"Seen": 2})
-    assert bench.run(hooks.finalize("K", job(Seen=2), job(ClusterId=8))) is None
+    assert bench.run(hooks.update(job(), job(Seen=1))) == ClassAd({"Seen": 2})
+    assert bench.run(hooks.finalize(job(Seen=2), job(ClusterId=8))) is None
 
 
 @pytest.mark.parametrize(
@@ -108,21 +108,21 @@ def test_changes_are_rejected_whole(bench, line, words):
     body = f"echo 'Fine = 1'; echo '{line}'"
     knobs = "PROTECTED_JOB_ATTRS = Budget\nIMMUTABLE_JOB_ATTRS = Seal"
     hooks = bench.hooks(knobs, UPDATE_JOB_INFO=body, JOB_FINALIZE=body)
-    for call in (hooks.update("K", job()), hooks.finalize("K", job(), job())):
+    for call in (hooks.update(job(), job()), hooks.finalize(job(), job())):
         with pytest.raises(HookError, match=f"line 2, '{line}': .*{words}"):
             bench.run(call)
 
 
 def test_cleanup_may_print_anything_but_must_succeed(bench):
-    assert bench.run(bench.hooks(JOB_CLEANUP="echo done").cleanup("K", job())) is None
+    assert bench.run(bench.hooks(JOB_CLEANUP="echo done").cleanup(job(), job())) is None
     with pytest.raises(HookError, match=r"the cleanup hook .* exited with status 1"):
-        bench.run(bench.hooks(JOB_CLEANUP="false").cleanup("K", job()))
+        bench.run(bench.hooks(JOB_CLEANUP="false").cleanup(job(), job()))
 
 
 def test_the_old_name_of_finalize_counts_only_without_the_new(bench):
     old, new = {"JOB_EXIT": "echo 'By = 1'"}, {"JOB_FINALIZE": "echo 'By = 2'"}
     for bodies, by in ((old, 1), (old | new, 2), (new | old, 2)):
-        assert bench.run(bench.hooks(**bodies).finalize("K", job(), job()))["By"] == by
+        assert bench.run(bench.hooks(**bodies).finalize(job(), job()))["By"] == by
 
 
 def test_a_jobs_keyword_only_selects_among_the_admins_hooks(bench):

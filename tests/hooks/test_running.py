@@ -54,7 +54,7 @@ def test_a_child_that_keeps_the_pipes_is_not_waited_for(bench):
 
 def test_a_hook_need_not_read_its_input(bench):
     hooks = bench.hooks(UPDATE_JOB_INFO="echo 'Seen = true'")
-    assert bench.run(hooks.update("K", job(Big="x" * 1_000_000))) == {"Seen": True}
+    assert bench.run(hooks.update(job(), job(Big="x" * 1_000_000))) == {"Seen": True}
 
 
 @pytest.mark.parametrize(("signal", "words"), [("KILL", "has died"), ("STOP", "stopped answering")])
@@ -92,6 +92,12 @@ def test_an_owner_without_an_account_has_no_hook_run(bench):
     with pytest.raises(HookError, match="there is no account 'no-such-one'"):
         bench.translate("touch ran", job(Owner="no-such-one"))
     assert not (bench.folder / "ran").exists()
+
+
+def test_the_copy_has_no_say_in_which_hook_runs_or_as_whom(bench):
+    hooks = bench.hooks("X_HOOK_UPDATE_JOB_INFO = /bin/false", UPDATE_JOB_INFO='echo "$USER = 1"')
+    copy = job(Owner="nobody", HookKeyword="X")
+    assert list(bench.run(hooks.update(job(), copy))) == [job()["Owner"]]
 
 
 def test_a_hook_inherits_no_variable_and_no_open_file(bench):

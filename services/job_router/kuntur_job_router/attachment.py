@@ -119,11 +119,11 @@ class Attachment:
                 case Kind.TRANSLATE:
                     result = await hooks.translate(call.source, call.route_text)
                 case Kind.UPDATE:
-                    result = await hooks.update(call.keyword, call.copy)
+                    result = await hooks.update(call.source, call.copy)
                 case Kind.FINALIZE:
-                    result = await hooks.finalize(call.keyword, call.source, call.copy)
+                    result = await hooks.finalize(call.source, call.copy)
                 case Kind.CLEANUP:
-                    await hooks.cleanup(call.keyword, call.copy)
+                    await hooks.cleanup(call.source, call.copy)
         except HookError as error:
             log.warning("job %s of schedd %s: %s", call.job, self._schedd, error)
             result = HookFailure(str(error))

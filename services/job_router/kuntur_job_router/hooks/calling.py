@@ -66,43 +66,44 @@ class Hooks:
     async def translate(self, source: ClassAd, route_text: str) -> ClassAd | None:
         """The whole ad that the route then edits."""
         route = route_text.encode(errors="surrogateescape")
-        return await self._call(self.keyword(source), Kind.TRANSLATE, source, read_ad, route=route)
+        return await self._call(Kind.TRANSLATE, source, source, read_ad, before=route)
 
-    async def update(self, keyword: str, copy: ClassAd) -> ClassAd | None:
+    async def update(self, source: ClassAd, copy: ClassAd) -> ClassAd | None:
         """Changes to the copy."""
-        return await self._call(keyword, Kind.UPDATE, copy, self._read_changes)
+        return await self._call(Kind.UPDATE, source, copy, self._read_changes)
 
-    async def finalize(self, keyword: str, source: ClassAd, copy: ClassAd) -> ClassAd | None:
+    async def finalize(self, source: ClassAd, copy: ClassAd) -> ClassAd | None:
         """Changes to the source."""
-        return await self._call(keyword, Kind.FINALIZE, source, self._read_changes, copy=copy)
+        return await self._call(Kind.FINALIZE, source, source, self._read_changes, after=copy)
 
-    async def cleanup(self, keyword: str, copy: ClassAd) -> None:
-        await self._call(keyword, Kind.CLEANUP, copy, lambda output, given: None)
+    async def cleanup(self, source: ClassAd, copy: ClassAd) -> None:
+        await self._call(Kind.CLEANUP, source, copy, lambda output, given: None)
 
     def _read_changes(self, output: bytes, given: Given) -> ClassAd | None:
         return read_changes(output, given, self._settings.barred)
 
     async def _call(
         self,
-        keyword: str,
         kind: Kind,
+        source: ClassAd,
         ad: ClassAd,
         read: _Reader,
         *,
-        route: bytes | None = None,
-        copy: ClassAd | None = None,
+        before: bytes | None = None,
+        after: ClassAd | None = None,
     ) -> ClassAd | None:
-        if not self.has(keyword, kind):
+        """Only the source says which hook runs and as whom: a copy's ad may be another pool's."""
+        if not self.has(keyword := self.keyword(source), kind):
             return None
-        hook, owner = self._settings.hooks[keyword][kind], ad.string("Owner")
+        hook, owner = self._settings.hooks[keyword][kind], source.string("Owner")
 
         def compose() -> tuple[Given, bytes]:
             given = Given(ad)
-            parts = (route, given.text, None if copy is None else Given(copy).text)
+            parts = (before, given.text, None if after is None else Given(after).text)
             return given, SEPARATOR.join(part for part in parts if part is not None)
 
         async def converse() -> ClassAd | None:
-            given, stdin = await _aside(ad_bytes(ad) + ad_bytes(copy or ClassAd()), compose)
+            given, stdin = await _aside(ad_bytes(ad) + ad_bytes(after or ClassAd()), compose)
             ran = await self._run(hook, owner, stdin)
             try:
                 result = await _aside(len(ran.stdout), partial(read, ran.stdout, given))
@@ -110,7 +111,7 @@ class Hooks:
                 ending = f"exited with status 0, but its output is rejected: {error}"
                 raise _failure(hook, ending, ran.stderr) from None
             if ran.stderr:
-                job = f"{ad.integer('ClusterId')}.{ad.integer('ProcId')}"
+                job = f"{source.integer('ClusterId')}.{source.integer('ProcId')}"
                 log.info("%s, for job %s%s", _title(hook), job, _said(ran.stderr))
             return result
 
