@@ -1,6 +1,7 @@
 """Idle jobs: deciding where each goes, and keeping those that wait until there is room."""
 
-from collections import OrderedDict, defaultdict
+from collections import Counter, OrderedDict, defaultdict
+from collections.abc import Set
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -16,6 +17,7 @@ from kuntur_proto.jobs import JobId
 from kuntur_proto.reasons import clip
 
 _DECISIONS_AT_ONCE = 200
+_LEAST_HOOK_SHARE = 4
 _NO_ROOM = (Standing.FULL, Standing.THROTTLED)
 
 
@@ -25,6 +27,12 @@ class Plan(NamedTuple):
     route: str | None
     destination: Words
     ad: ClassAd
+
+
+class _HooksOf(NamedTuple):
+    """What jobs wait for whose owner has enough in translation."""
+
+    owner: str
 
 
 @dataclass(slots=True, eq=False)
@@ -46,8 +54,9 @@ class Intake:
         self._desk = desk
         self.jobs: dict[JobId, _Job] = {}
         self._undecided = OrderedDict[JobId, None]()
-        self.waiting = defaultdict[str, OrderedDict[JobId, None]](OrderedDict)
+        self.waiting = defaultdict[str | _HooksOf, OrderedDict[JobId, None]](OrderedDict)
         """For each route, the jobs that it would take if it had room, the oldest first."""
+        self._in_translation = Counter[str]()
         self._alarms: set[str | None] = set()
 
     @property
@@ -90,6 +99,8 @@ class Intake:
             self._decide(self.jobs[self._undecided.popitem(last=False)[0]])
 
     def on_translated(self, call: RunHook, result: ClassAd | HookFailure | None) -> None:
+        self._in_translation[owner := call.source.string("Owner")] -= 1
+        self._desk.loads.eased |= bool(self.waiting.get(_HooksOf(owner)))
         job = self.jobs.get(call.job)
         if job is None or job.translating is not call:
             return
@@ -118,6 +129,9 @@ class Intake:
         loads = desk.loads.of_all(table, desk.now)
         job.decision = decision = table.decide(job.ad, loads, desk.now.wall, desk.memory.turn)
         route = decision.chosen
+        if route is not None and self._has_hook_share(job, route):
+            self._wait_for(job, {_HooksOf(job.ad.string("Owner"))})
+            return
         lacking = [v for v in decision.verdicts if v.standing in _NO_ROOM and route is None]
         self._wait_for(job, {verdict.route for verdict in lacking})
         for verdict in lacking:
@@ -132,6 +146,16 @@ class Intake:
         else:
             self._translate(job, route)
 
+    def _has_hook_share(self, job: _Job, route: str) -> bool:
+        """Jobs in translation hold places, and one owner's hanging hooks must not fill a route."""
+        running = self._in_translation[job.ad.string("Owner")]
+        table, hooks = self._desk.policy.table, self._desk.policy.hooks
+        if running < _LEAST_HOOK_SHARE or not (found := table.route(route)):
+            return False
+        limits = (found.max_idle_jobs, found.max_jobs, table.max_jobs)
+        is_half = any(limit is not None and running >= limit // 2 for limit in limits)
+        return is_half and hooks.has(hooks.keyword(job.ad), Kind.TRANSLATE)
+
     def _translate(self, job: _Job, route: str) -> None:
         desk, hooks = self._desk, self._desk.policy.hooks
         job.place_on = route
@@ -143,6 +167,7 @@ class Intake:
             text = found.as_text() if (found := desk.policy.table.route(route)) else ""
             job.translating = RunHook(Kind.TRANSLATE, keyword, job.id, job.ad, job.ad, text)
             desk.instruct(job.translating)
+            self._in_translation[job.ad.string("Owner")] += 1
         else:
             self._route(job, None)
 
@@ -211,11 +236,11 @@ class Intake:
             self._alarms.add(throttled)
             self._desk.after(max(delay_s, 0.01), ring)
 
-    def _wait_for(self, job: _Job, routes: set[str]) -> None:
-        for route in sorted(routes):
-            self.waiting[route][job.id] = None
-        for route, line in self.waiting.items():
-            if route not in routes:
+    def _wait_for(self, job: _Job, awaited: Set[str | _HooksOf]) -> None:
+        for what in sorted(awaited):
+            self.waiting[what][job.id] = None
+        for what, line in self.waiting.items():
+            if what not in awaited:
                 line.pop(job.id, None)
 
     def _give_back_place(self, job: _Job, *, started: bool = False) -> None:
