@@ -3,7 +3,7 @@
 from kuntur_bus.clock import Now
 from kuntur_job_router.core import Core
 from kuntur_job_router.core.desk import Policy
-from kuntur_job_router.core.instructions import HookFailure
+from kuntur_job_router.core.instructions import HookFailure, RunHook
 from kuntur_job_router.core.memory import Memory
 from kuntur_jobspec.routes import read_routes
 from kuntur_proto.handover import Changes, WatchedJob
@@ -28,7 +28,7 @@ def test_one_owners_translations_take_half_a_route_and_go_on_in_order(bench):
         shared = job(Owner=owner, ClusterId=cluster, JobUniverse=5, JobStatus=1)
         jobs = [WatchedJob(JobId(cluster, n), 1, shared.project(())) for n in range(count)]
         core.on_changes(Changes(cluster, {cluster: shared}, tuple(jobs)), NOW)
-        return core.work(NOW)
+        return [call for call in core.work(NOW) if isinstance(call, RunHook)]
 
     hanging = submit(1, "ann", 30)
     assert [call.job.proc for call in hanging] == [0, 1, 2, 3, 4]
