@@ -157,7 +157,9 @@ class AllowRouter(Message, frozen=True):
 
     name: Name
     owners: tuple[Name, ...]
-    """With none, the router loses all rights and its copies are removed."""
+    """With none, the router loses all rights."""
+    forget: bool = False
+    """Then its copies are also removed, and their ends and outputs dropped."""
 
 
 class ListGuests(Message, frozen=True):

@@ -4,6 +4,7 @@ from kuntur_proto.admin import Admin
 from kuntur_proto.ads import AdUpdate, QueryAds, Resend
 from kuntur_proto.claims import Booted, Orders, Reports
 from kuntur_proto.commands import Command
+from kuntur_proto.copies import CopyRequest, GuestCommand
 from kuntur_proto.events import ReadEvents
 from kuntur_proto.files import FetchInputs, StageOutputs, StreamOutput
 from kuntur_proto.handover import HandoverRequest
@@ -16,7 +17,7 @@ from kuntur_proto.tail import Tail
 from kuntur_proto.wire import Chunk
 
 ROUTES: dict[tuple[Role, Role], object] = {
-    (Role.USER, Role.SCHEDD): Chunk | Admin | Command | SpoolCommand,
+    (Role.USER, Role.SCHEDD): Chunk | Admin | Command | SpoolCommand | GuestCommand,
     (Role.USER, Role.COLLECTOR): Chunk | Admin | QueryAds | ReadEvents,
     (Role.USER, Role.NEGOTIATOR): Chunk | Admin | NegotiatorRequest,
     (Role.USER, Role.ROUTER): Admin | QueryRoutes,
@@ -34,7 +35,12 @@ ROUTES: dict[tuple[Role, Role], object] = {
     | CheckpointRequest,
     (Role.NEGOTIATOR, Role.SCHEDD): Chunk | Offers | ShapeBy | Resend,
     (Role.NEGOTIATOR, Role.STARTD): Chunk | Resend | MakeRoom,
-    (Role.ROUTER, Role.SCHEDD): Chunk | Resend | HandoverRequest | FetchInputs | StageOutputs,
+    (Role.ROUTER, Role.SCHEDD): Chunk
+    | Resend
+    | HandoverRequest
+    | CopyRequest
+    | FetchInputs
+    | StageOutputs,
     (Role.ROUTER, Role.COLLECTOR): QueryAds,
     (Role.COLLECTOR, Role.SCHEDD): Resend,
     (Role.COLLECTOR, Role.STARTD): Resend,

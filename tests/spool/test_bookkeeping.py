@@ -1,6 +1,7 @@
 """The spool's ledger through replay and snapshots, and its store on a real server."""
 
 import asyncio
+import itertools
 import zlib
 
 import pytest
@@ -20,7 +21,7 @@ from kuntur_proto.subjects import Principal, Role, store_subject
 from kuntur_schedd.records import Checkpointed, OutputsSpooled, Spooled, SpoolFetched, SpoolSwept
 from kuntur_schedd.snapshot import encode_queue, recover
 from kuntur_schedd.spool.fetching import list_spool
-from kuntur_schedd.spool.ledger import Bundle, Ledger
+from kuntur_schedd.spool.ledger import Bundle, Ledger, upload_name
 from kuntur_schedd.spool.store import SpoolError, Store
 from kuntur_schedd.spool.uploads import ABANDONED_AFTER_S, Uploads
 from tests.admission.conftest import JOB, NOW, Schedd, read_settings
@@ -87,7 +88,7 @@ def test_the_store_counts_a_part_once_and_frees_what_is_abandoned(nats_only):
 
     async def check(bundles):
         store = Store(bundles, Ledger(), lambda: 2500)
-        uploads = Uploads(store, 1, lambda *_: True)
+        uploads = Uploads(store, (upload_name(1, n) for n in itertools.count()), lambda *_: True)
         for part in (0, 0, 1, 1):
             assert await uploads.take(ANN, Upload("key", 1, part, PIECES), 0) == Stored()
         with pytest.raises(SpoolError, match="MAX_SPOOL_PER_OWNER"):

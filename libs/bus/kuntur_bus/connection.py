@@ -5,6 +5,7 @@ import contextlib
 import itertools
 import logging
 import os
+import ssl
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self, TypeVar
@@ -73,13 +74,23 @@ class Bus:
         self._waiting: dict[str, _Replies] = {}
         self._assembler = Assembler(MAX_MESSAGE_BYTES)
         self._last_error = ""
+        self._ca: str | None = None
 
     @classmethod
     async def connect(
-        cls, servers: Sequence[str], credentials: Credentials, *, patient: bool = False
+        cls,
+        servers: Sequence[str],
+        credentials: Credentials,
+        *,
+        patient: bool = False,
+        ca: str | None = None,
     ) -> Self:
-        """A patient caller waits for a server to appear. Once connected, all wait out its loss."""
+        """A patient caller waits for a server to appear. Once connected, all wait out its loss.
+
+        `ca` is the certificate, as PEM text, that vouches for a server which speaks TLS.
+        """
         bus = cls(credentials)
+        bus._ca = ca
         try:
             await bus._open(bus._main, servers, credentials.seed, patient)
             if credentials.reply_seed:
@@ -167,6 +178,7 @@ class Bus:
                 list(servers),
                 name=str(self.principal),
                 nkeys_seed_str=seed,
+                tls=ssl.create_default_context(cadata=self._ca) if self._ca else None,
                 allow_reconnect=patient,
                 max_reconnect_attempts=-1,
                 reconnect_time_wait=_RECONNECT_S,  # type: ignore[arg-type]

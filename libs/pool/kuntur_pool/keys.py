@@ -76,7 +76,7 @@ def _new_seed() -> str:
 
 def _read(path: Path) -> Credentials | None:
     keys = load(path, KeyFile, _CURE)
-    return keys and keys.credentials()
+    return None if keys is None else keys.credentials()
 
 
 def _file(folder: Path, principal: Principal) -> Path:

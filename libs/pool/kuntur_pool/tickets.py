@@ -8,6 +8,9 @@ from kuntur_pool.disk import Stored, load, store
 from kuntur_pool.keys import KeyFile
 from kuntur_proto.subjects import Role
 
+PEER_NAME = r"[A-Za-z0-9_][A-Za-z0-9_.:-]{0,199}"
+"""What a pool may be called in a grid resource. It cannot lead out of `peers`."""
+
 
 @dataclass(frozen=True, slots=True)
 class Ticket:
@@ -31,10 +34,17 @@ class _TicketFile(Stored, frozen=True):
             raise ValueError("it names no server")
 
 
+def peer_file(pool: Path, name: str) -> Path:
+    """Where a pool's directory has its router's ticket for another pool."""
+    return pool / "peers" / f"{name}.json"
+
+
 def read_ticket(path: Path) -> Ticket | None:
     """None if there is no such file. Raises PoolError for one that cannot be used."""
     file = load(path, _TicketFile, "ask the admin of its pool for a new ticket")
-    return file and Ticket(file.servers, tuple(k.credentials() for k in file.credentials), file.ca)
+    if file is None:
+        return None
+    return Ticket(file.servers, tuple(k.credentials() for k in file.credentials), file.ca)
 
 
 def write_ticket(path: Path, ticket: Ticket) -> None:

@@ -21,6 +21,14 @@ from kuntur_proto.commands import (
     ReserveCluster,
     Submit,
 )
+from kuntur_proto.copies import (
+    CancelCopies,
+    EditCopies,
+    ForgetCopies,
+    OpenCopies,
+    PlaceCopies,
+    WatchCopies,
+)
 from kuntur_proto.handover import Attach, Steer, Watch
 from kuntur_proto.jobs import Failed, JobStatus
 from kuntur_proto.matching import Offers, ShapeBy
@@ -28,6 +36,7 @@ from kuntur_proto.subjects import ADS, NEGOTIATOR, Principal, Role
 from kuntur_proto.wire import Message, Refusal
 from kuntur_schedd import actions
 from kuntur_schedd.admission import edits, submissions
+from kuntur_schedd.copies.reception import Reception
 from kuntur_schedd.dispatch import Dispatch
 from kuntur_schedd.handover.desk import Desk
 from kuntur_schedd.queue import Queue
@@ -54,6 +63,7 @@ class Core:
         self._journal = Journal(queue)
         self.dispatch = Dispatch(self._journal, settings, epoch, now)
         self.desk = Desk(self._journal, self.dispatch, epoch, now)
+        self.reception = Reception(self._journal, self.dispatch, self._new_cluster, self._ad)
         boot = self.dispatch.demand.feed.boot
         self._advertiser = Advertiser(boot, settings.pace, lambda _: self._ad())
         self._advertiser.touch(queue.name)
@@ -81,6 +91,15 @@ class Core:
                 self.dispatch.on_offers(message, now)
             case Attach() | Watch() | Steer():
                 self.desk.on_request(sender.name, message, reply_to, now)
+            case (
+                OpenCopies()
+                | PlaceCopies()
+                | WatchCopies()
+                | CancelCopies()
+                | EditCopies()
+                | ForgetCopies()
+            ):
+                self.reception.on_request(sender.name, message, reply_to, now)
             case ShapeBy():
                 self.dispatch.shapes.shape_by(message.names)
                 self.dispatch.demand.feed.whole_wanted = True
@@ -126,6 +145,7 @@ class Core:
     def take_step(self, now: Now) -> Step:
         self.dispatch.flush()
         self.desk.flush(now)
+        self.reception.flush(now)
         step = self._journal.take()
         if demand := self.dispatch.demand.take(self.settings.max_claims, now.mono):
             step.messages.append((NEGOTIATOR, demand))
@@ -170,9 +190,12 @@ class Core:
         if key not in self._reservations:
             if len(self._reservations) >= _MAX_RESERVATIONS:
                 del self._reservations[next(iter(self._reservations))]
-            self._last_reserved += 1
-            self._reservations[key] = self._last_reserved
+            self._reservations[key] = self._new_cluster()
         return self._reservations[key]
+
+    def _new_cluster(self) -> int:
+        self._last_reserved += 1
+        return self._last_reserved
 
     def _cancel(self, key: str) -> None:
         """The id is used again, unless a later one has been given out meanwhile."""

@@ -1,6 +1,6 @@
 """From offer to claim to run to result: the schedd's side of `kuntur_proto.claims`."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from operator import attrgetter
 
 import msgspec
@@ -34,6 +34,7 @@ class Dispatch:
         self.gate = Gate(journal.queue)
         self.shapes = Shapes(self.gate.admits)
         self.demand = DemandFeed(epoch, self.shapes)
+        self.on_stirred: Callable[[list[Job]], None] = lambda _: None
         self._journal = journal
         self._epoch = epoch
         self._leases: dict[tuple[str, Boot], Lease] = {}
@@ -54,7 +55,7 @@ class Dispatch:
     def on_jobs_changed(self, jobs: Iterable[Job], now: Now, mirrored: Job | None = None) -> None:
         """The router is not told of a change that it has `mirrored` itself."""
         jobs = list(jobs)
-        self.agenda.stir(jobs)
+        self.stir(jobs)
         for job in jobs:
             run = job.run
             if run and run.stop_reason is not None and not run.staged and not run.assigned.handed:
@@ -62,6 +63,11 @@ class Dispatch:
                 self._order_run(lease, lease.claims[run.claim], now)
         self.gate.refresh((job for job in jobs if job is not mirrored), now.wall)
         self.reshape(jobs)
+
+    def stir(self, jobs: list[Job]) -> None:
+        """Something about them has changed, if only their usage."""
+        self.agenda.stir(jobs)
+        self.on_stirred(jobs)
 
     def reshape(self, jobs: list[Job]) -> None:
         for job in jobs:
@@ -258,7 +264,7 @@ class Dispatch:
         if claim and (run := claim.run) and run.number == report.run:
             claim.confirmed |= run.stop_reason is None
             run.usage = report.usage
-            self.agenda.stir([run.job])
+            self.stir([run.job])
             if not run.started:
                 self._journal.record(RunStarted(now.wall, run.number))
             if report.turns > run.turns:

@@ -12,6 +12,7 @@ from kuntur_proto.claims import Ended
 from kuntur_proto.commands import Acted, Edited, Submitted
 from kuntur_proto.itinerary import Itinerary
 from kuntur_proto.jobs import EXPANDED, JobId, JobStatus, Usage
+from kuntur_schedd.copies.ledger import CopyLedger
 from kuntur_schedd.outbox import Outbox
 from kuntur_schedd.records import CopySeen, RouterChanged, RunAssigned
 from kuntur_schedd.spool.ledger import Ledger
@@ -189,6 +190,7 @@ class Queue:
     """By owner."""
     spool: Ledger = field(default_factory=Ledger)
     router: RouterChanged = field(default_factory=lambda: RouterChanged(0.0))
+    copies: CopyLedger = field(default_factory=CopyLedger)
     replay_work: int = 0
     """The `size` of the last snapshot, and the jobs that each record since has changed."""
 

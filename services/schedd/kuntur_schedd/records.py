@@ -11,15 +11,19 @@ from kuntur_classad import AdTable, ClassAd
 from kuntur_proto.claims import Boot, Ended, Slot
 from kuntur_proto.commands import Action
 from kuntur_proto.decisions import Decision
+from kuntur_proto.handover import Fence
 from kuntur_proto.jobs import JobId, JobStatus, Usage
 from kuntur_proto.matching import Charge
 from kuntur_proto.spool import SpooledInput
 from kuntur_proto.verdicts import Verdict
 from kuntur_proto.wire import Message
+from kuntur_schedd.copies.ledger import SourceId
 from kuntur_schedd.spool.ledger import Bundle
 
 NOTHING = "false"
 """What a router without routes wants."""
+NO_KEY = ""
+"""In a record that no user's command has caused, and whose answer need not be remembered."""
 
 
 class Fact(Message, frozen=True):
@@ -205,6 +209,31 @@ class CopySeen(Fact, frozen=True):
     """The last sample before it, for the user log if the copy was evicted."""
 
 
+class SessionOpened(Fact, frozen=True):
+    source: SourceId
+    fence: Fence
+
+
+class CopiesPlaced(Fact, frozen=True):
+    """Follows the cluster's submission, in the same step."""
+
+    source: SourceId
+    cluster: int
+    runs: tuple[int, ...]
+    """The source's, by proc."""
+
+
+class CopiesForgotten(Fact, frozen=True):
+    source: SourceId
+    runs: tuple[int, ...]
+
+
+class GuestAllowed(Fact, frozen=True):
+    name: str
+    owners: tuple[str, ...]
+
+
+CopyRecord = SessionOpened | CopiesPlaced | CopiesForgotten | GuestAllowed
 SpoolRecord = OutputsSpooled | Checkpointed | SpoolFetched | SpoolSwept
 Record = (
     ClusterSubmitted
@@ -220,5 +249,6 @@ Record = (
     | RouterChanged
     | JobsJudged
     | CopySeen
+    | CopyRecord
     | SpoolRecord
 )

@@ -28,6 +28,14 @@ from kuntur_proto.commands import (
     Submit,
     Tally,
 )
+from kuntur_proto.copies import (
+    AllowRouter,
+    Batch,
+    ListGuests,
+    PlaceCopies,
+    ReadOutputs,
+    StoreInputs,
+)
 from kuntur_proto.files import FetchInputs, StageOutputs, StreamOutput
 from kuntur_proto.handover import HANDOVER_CLAIM
 from kuntur_proto.itinerary import QueryItinerary, Whereabouts
@@ -45,6 +53,7 @@ from kuntur_proto.spool import (
 from kuntur_proto.subjects import POOL, Address, Principal, Role, store_subject
 from kuntur_proto.wire import Message, Refusal
 from kuntur_schedd.committer import Committer
+from kuntur_schedd.copies.counter import Counter
 from kuntur_schedd.core import Core
 from kuntur_schedd.files import JobFiles
 from kuntur_schedd.history import History
@@ -70,6 +79,7 @@ class Schedd:
     def __init__(self, shell: Shell, context: ServiceContext) -> None:
         self._shell = shell
         self._bus = shell.bus
+        self._config = context.config
         self._state = context.state
         self._settings = Settings.read(context.config)
         self._files = JobFiles(shell)
@@ -100,6 +110,7 @@ class Schedd:
         prefix = store_subject("spool", self._bus.principal)
         bundles = await Bundles.open_under(self._bus, stream_name("spool", name), prefix)
         self._spool = Spool(core, bundles, recovery.epoch, self._committed)
+        self._counter = Counter(core, self._spool, self._committed)
         shell.spawn(self._spool.keep_tidy())
         await shell.listen(Address(Role.SCHEDD, name), self._on_message)
         await shell.listen(Address(Role.SCHEDD), self._on_message)
@@ -110,6 +121,7 @@ class Schedd:
 
     def configure(self, config: Config) -> None:
         settings = Settings.read(config)
+        self._config = config
         self._core.configure(settings)
         self._shell.spawn(self._finished.configure(max_bytes=settings.history_bytes))
         self._shell.spawn(self._events.set_retention(settings.event_retention_s))
@@ -143,6 +155,10 @@ class Schedd:
                 self._shell.answer(delivery, self._spool.answer(sender, message))
             case Submit() if message.spooled is not None:
                 self._shell.answer(delivery, self._spool.submit(sender, message))
+            case StoreInputs() | ReadOutputs() | PlaceCopies(batches=[Batch(spooled=[_, *_]), *_]):
+                self._shell.answer(delivery, self._counter.answer(sender.name, message))
+            case AllowRouter() | ListGuests():
+                self._shell.answer(delivery, self._counter.obey(sender.name, message, self._config))
             case LookAt():
                 self._shell.answer(delivery, self._files.look(sender.name, message))
             case (

@@ -9,6 +9,7 @@ from kuntur_proto.claims import Ended
 from kuntur_proto.itinerary import Itinerary
 from kuntur_proto.jobs import JobStatus
 from kuntur_proto.wire import Message, WireError, decode, encode
+from kuntur_schedd.copies.ledger import CopiesImage, CopyLedger
 from kuntur_schedd.outbox import Item, Outbox
 from kuntur_schedd.queue import Cluster, Job, Queue, Remembered, Run, split_changes
 from kuntur_schedd.records import CopySeen, Record, RouterChanged, RunAssigned
@@ -53,6 +54,7 @@ class QueueImage(Message, frozen=True):
     outbox: dict[str, list[Item]]
     spool: LedgerImage | None = None
     router: RouterChanged = RouterChanged(0.0)
+    copies: CopiesImage | None = None
 
 
 def encode_records(records: list[Record]) -> bytes:
@@ -73,6 +75,7 @@ def encode_queue(queue: Queue) -> bytes:
         {reader: list(items) for reader, items in queue.outbox.pending.items()},
         spool=queue.spool.image(),
         router=queue.router,
+        copies=queue.copies.image(),
     )
     return encode(image)
 
@@ -126,6 +129,7 @@ def _queue(name: str, image: QueueImage) -> Queue:
         outbox=Outbox(image.last_number, pending),
         spool=Ledger.restore(image.spool or LedgerImage()),
         router=image.router,
+        copies=CopyLedger.restore(image.copies or CopiesImage()),
     )
     for cluster in image.clusters:
         queue.add_cluster(_cluster(cluster))

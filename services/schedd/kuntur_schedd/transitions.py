@@ -10,16 +10,21 @@ from kuntur_proto.jobs import Evicted, Exited, Failed, HoldCode, JobStatus
 from kuntur_proto.reasons import clip
 from kuntur_schedd import attributes, throttle
 from kuntur_schedd.admission.wording import show
+from kuntur_schedd.copies import changes as copies
 from kuntur_schedd.handover import changes as handover
 from kuntur_schedd.notices import log_path, notify, notify_all, user_log
 from kuntur_schedd.outbox import HISTORY, Departure, LogSpan
 from kuntur_schedd.queue import Cluster, Job, Queue, Remembered, Run, split_changes
 from kuntur_schedd.records import (
+    NO_KEY,
     Checkpointed,
     ClusterSubmitted,
+    CopiesForgotten,
+    CopiesPlaced,
     CopySeen,
     Delivered,
     Effect,
+    GuestAllowed,
     JobsActedOn,
     JobsEdited,
     JobsJudged,
@@ -33,6 +38,7 @@ from kuntur_schedd.records import (
     RunEnded,
     RunStarted,
     RunTurned,
+    SessionOpened,
     SpoolFetched,
     SpoolSwept,
 )
@@ -72,8 +78,13 @@ def _apply(queue: Queue, record: Record) -> list[Job]:
         case Checkpointed():
             job = queue.runs[record.run].job
             notify(queue, job, record.at, spool.keep_checkpoint(queue, job, record), [])
-        case OutputsSpooled() | SpoolFetched() | SpoolSwept():
+        case OutputsSpooled():
             spool.apply(queue, record)
+            copies.on_outputs_spooled(queue, record)
+        case SpoolFetched() | SpoolSwept():
+            spool.apply(queue, record)
+        case SessionOpened() | CopiesPlaced() | CopiesForgotten() | GuestAllowed():
+            copies.apply(queue, record)
         case RouterChanged():
             queue.router = record
         case JobsJudged():
@@ -289,6 +300,7 @@ def _leave(queue: Queue, job: Job, ending: str, at: float) -> None:
     spool.on_job_left(queue, job, at)
     own, dropped = split_changes(job.own())
     dropped = tuple(name for name in dropped if name in job.cluster.shared)
+    copies.on_job_left(queue, job, own, dropped)
     number = queue.outbox.next_number()
     departure = Departure(number, job.cluster.owner, job.id, ending, own, dropped, job.itinerary)
     queue.outbox.add(HISTORY, departure)
@@ -308,4 +320,5 @@ def _remember(queue: Queue, key: str, at: float, answer: Submitted | Acted | Edi
     answers = queue.answers
     while answers and next(iter(answers.values())).at < at - KEY_LIFETIME_S:
         answers.popitem(last=False)
-    answers[key] = Remembered(at, answer)
+    if key != NO_KEY:
+        answers[key] = Remembered(at, answer)

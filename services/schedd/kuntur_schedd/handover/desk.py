@@ -227,7 +227,7 @@ class Desk:
             self._turn(run, suspended, now)
             self._dispatch.on_jobs_changed(jobs, now, mirrored=run.job)
         run.usage = move.usage
-        self._dispatch.agenda.stir([run.job])
+        self._dispatch.stir([run.job])
 
     def _turn(self, run: Run, suspended: bool, now: Now) -> None:
         if run.turns % 2 != suspended:

@@ -37,6 +37,10 @@ def list_spool(queue: Queue, user: str, request: ListSpool) -> SpoolPage:
         return SpoolPage(
             obstacle=f"only {sandbox.owner} can fetch the outputs of cluster {cluster}"
         )
+    if cluster in queue.copies.origins:
+        return SpoolPage(
+            obstacle=f"the jobs of cluster {cluster} are copies, whose outputs their router fetches"
+        )
     procs = None if request.procs is None else set(request.procs)
     waiting = (sandbox.outputs[run] for run in sorted(sandbox.outputs) if run > request.after_run)
     chosen = (outputs for outputs in waiting if procs is None or outputs.job.proc in procs)

@@ -1,6 +1,7 @@
 """The spool's shell: answers users, and sweeps up what no job needs."""
 
 import asyncio
+import itertools
 import logging
 from collections.abc import Awaitable, Callable
 
@@ -16,7 +17,7 @@ from kuntur_schedd.queue import Queue
 from kuntur_schedd.records import SpoolSwept
 from kuntur_schedd.spool import fetching
 from kuntur_schedd.spool.books import Books
-from kuntur_schedd.spool.ledger import parse_name
+from kuntur_schedd.spool.ledger import parse_name, upload_name
 from kuntur_schedd.spool.runs import RunSpool
 from kuntur_schedd.spool.store import Store
 from kuntur_schedd.spool.uploads import Uploads
@@ -33,9 +34,16 @@ class Spool:
     ) -> None:
         self._core = core
         self._books = Books(core.queue, core.on_spool_change, committed)
-        self._store = Store(bundles, core.queue.spool, lambda: core.settings.spool_bytes)
-        self._uploads = Uploads(self._store, epoch, core.is_reserved)
-        self.runs = RunSpool(self._books, self._store)
+        self.store = Store(bundles, core.queue.spool, lambda: core.settings.spool_bytes)
+        self._upload_names = (upload_name(epoch, number) for number in itertools.count())
+        self._all_uploads: list[Uploads] = []
+        self._uploads = self.new_uploads(core.is_reserved)
+        self.runs = RunSpool(self._books, self.store)
+
+    def new_uploads(self, is_reserved: Callable[[Principal, str, int], bool]) -> Uploads:
+        """What they have under way is spared by the sweep."""
+        self._all_uploads.append(Uploads(self.store, self._upload_names, is_reserved))
+        return self._all_uploads[-1]
 
     async def answer(
         self, sender: Principal, request: Upload | ListSpool | Download | Fetched
@@ -48,7 +56,7 @@ class Spool:
                 await self._books.committed()
                 return page
             case Download():
-                return await fetching.download(self._core.queue, self._store, sender.name, request)
+                return await fetching.download(self._core.queue, self.store, sender.name, request)
             case Fetched():
                 return await fetching.forget(self._books, sender.name, request)
 
@@ -60,7 +68,7 @@ class Spool:
 
     async def keep_tidy(self) -> None:
         while True:
-            await self._store.take_stock()
+            await self.store.take_stock()
             until = clock.monotonic() + _STOCKTAKING_S
             while clock.monotonic() < until:
                 await self._sweep(clock.now())
@@ -71,11 +79,12 @@ class Spool:
         expired = queue.spool.finished_before(now.wall - self._core.settings.spool_retention_s)
         for cluster in expired:
             log.info("cluster %d was not fetched within SPOOL_RETENTION", cluster)
-        unclaimed = self._store.unnamed() - self._uploads.under_way(now.mono)
+        under_way = [uploads.under_way(now.mono) for uploads in self._all_uploads]
+        unclaimed = self.store.unnamed().difference(*under_way)
         garbage = [name for name in unclaimed if not _is_being_written(queue, name)]
         if garbage or expired:
             self._books.record(SpoolSwept(now.wall, expired))
-            await self._store.delete(garbage, first=self._books.committed)
+            await self.store.delete(garbage, first=self._books.committed)
 
 
 def _is_being_written(queue: Queue, name: str) -> bool:

@@ -1,7 +1,6 @@
 """Inputs on their way into the spool. An upload lasts no longer than its cluster's reservation."""
 
-import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from kuntur_bus.errors import RefusedError
@@ -11,7 +10,6 @@ from kuntur_proto.spool import Upload
 from kuntur_proto.subjects import Principal
 from kuntur_proto.wire import Message, Refusal
 from kuntur_schedd.records import Spooled
-from kuntur_schedd.spool.ledger import upload_name
 from kuntur_schedd.spool.store import SpoolError, Store
 
 ABANDONED_AFTER_S = 120.0
@@ -28,11 +26,11 @@ class _Upload:
 
 class Uploads:
     def __init__(
-        self, store: Store, epoch: int, is_reserved: Callable[[Principal, str, int], bool]
+        self, store: Store, names: Iterator[str], is_reserved: Callable[[Principal, str, int], bool]
     ) -> None:
         self._store = store
         self._is_reserved = is_reserved
-        self._names = (upload_name(epoch, number) for number in itertools.count())
+        self._names = names
         self._open: dict[_Ticket, _Upload] = {}
 
     async def take(self, sender: Principal, request: Upload, now_s: float) -> Message:

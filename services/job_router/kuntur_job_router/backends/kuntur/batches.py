@@ -1,0 +1,43 @@
+"""Errands as a schedd takes them: jobs of one source cluster, as one table."""
+
+from collections.abc import Mapping, Sequence
+from itertools import chain
+
+from kuntur_classad import AdTable, ClassAd, Stored
+from kuntur_job_router.backends.interface import Errand
+from kuntur_proto.copies import Batch
+from kuntur_proto.spool import SpooledInput
+
+_SOURCES_OWN = frozenset(
+    {"userlog", "leavejobinqueue", "jobmaterializemaxidle", "jobmaterializelimit"}
+    | {"clusterid", "procid", "globaljobid"}
+)
+"""The source keeps the one user log, and its cluster's throttle has already let these jobs by."""
+
+
+def by_cluster(errands: Sequence[Errand]) -> list[list[Errand]]:
+    groups: dict[tuple[str, int], list[Errand]] = {}
+    for errand in errands:
+        groups.setdefault((errand.owner, errand.source.cluster), []).append(errand)
+    return list(groups.values())
+
+
+def batch(
+    owner: str, ads: Mapping[int, ClassAd], spooled: tuple[SpooledInput, ...] | None = None
+) -> Batch:
+    """`ads` is by run."""
+    names = {name.lower(): name for name in dict.fromkeys(chain(*ads.values()))}
+    shared: dict[str, Stored] = {}
+    columns: dict[str, list[Stored | None]] = {}
+    for key, name in names.items():
+        if key not in _SOURCES_OWN:
+            values = [ad.lookup(key) for ad in ads.values()]
+            first = values[0]
+            # 1, 1.0 and true are equal to Python, but not to a ClassAd.
+            alike = values.count(first) == len(values) and len(set(map(type, values))) == 1
+            if alike and first is not None:
+                shared[name] = first
+            else:
+                columns[name] = values
+    rows = list(zip(*columns.values(), strict=True)) or [()] * len(ads)
+    return Batch(owner, tuple(ads), AdTable(ClassAd(shared), tuple(columns), rows), spooled)
