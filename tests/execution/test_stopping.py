@@ -183,7 +183,7 @@ def test_stopping_the_runner_ends_every_run(rig):
 
 
 def test_idle_deputies_leave_and_new_ones_come(make_rig, monkeypatch):
-    for module in ("kuntur_pool.deputy", "kuntur_startd.runner", "kuntur_schedd.files"):
+    for module in ("kuntur_pool.deputy", "kuntur_startd.runner", "kuntur_pool.deputies"):
         monkeypatch.setattr(f"{module}.IDLE_S", 0.1)
     rig = make_rig()
     for word in ("first", "second"):
