@@ -320,6 +320,18 @@ TOPICS: dict[str, list[Knob]] = {
     Knob(ACTIVE, "<name>_HOOK_JOB_CLEANUP", PATH, "", "Runs when the router lets go of a job."),
     Knob(ACTIVE, "<name>_ATTRS_TO_COPY", LIST, "", "Attributes mirrored from the copy."),
   ],
+  "Grid back ends": [
+    Knob(ACTIVE, "GRID_WORK_DIR", TEXT, "~/.kuntur/grid",
+         "Where the files of jobs for HTCondor and Slurm lie. `~` is the owner's home."),
+    Knob(ACTIVE, "GRID_CONDOR_BIN", PATH, "/usr/bin", "The folder of HTCondor's commands."),
+    Knob(ACTIVE, "GRID_SLURM_BIN", PATH, "/usr/bin", "The folder of Slurm's commands."),
+    Knob(ACTIVE, "GRID_COMMAND_ENVIRONMENT", TEXT, "",
+         "Variables for those commands, written like a job's `environment`."),
+    Knob(ACTIVE, "GRID_COMMAND_TIMEOUT", INTEGER, "600",
+         "How long one of them may take, spooling included.", "seconds", low=1),
+    Knob(ACTIVE, "GRID_POLL_INTERVAL", REAL, "10",
+         "The longest time between two looks at such a site's queue.", "seconds", low=0.1),
+  ],
 }
 # fmt: on
 

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from kuntur_config.hooks import unfitness
 from kuntur_config.running import run_program
+from kuntur_job_router.deputy import workdirs
 from kuntur_job_router.deputy.calls import Answer, Call, Finished, NotStarted, Run
 from kuntur_job_router.deputy.session import kill_followers
 from kuntur_pool.deputy import serve
@@ -21,6 +22,8 @@ class RouterDuty:
         self._watchers = ThreadPoolExecutor(_MOST_PROGRAMS)
 
     async def answer(self, call: Call) -> Answer:
+        if not isinstance(call, Run):
+            return await asyncio.to_thread(workdirs.answer, call)
         return await asyncio.get_running_loop().run_in_executor(self._watchers, _run, call)
 
     def abandon(self) -> None:

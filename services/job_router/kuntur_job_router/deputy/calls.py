@@ -1,6 +1,7 @@
 """What the router asks of its deputy."""
 
 from kuntur_config.running import Ran
+from kuntur_job_router.deputy.workdirs import WorkAnswer, WorkCall
 from kuntur_proto.wire import Message
 
 
@@ -22,5 +23,5 @@ class NotStarted(Message, frozen=True):
     cause: str
 
 
-Call = Run
-Answer = Finished | NotStarted
+Call = Run | WorkCall
+Answer = Finished | NotStarted | WorkAnswer
