@@ -22,6 +22,8 @@ UID = os.getuid() or 1500
 POOL = "/home/ann/pool"
 CONFIG = f"""{MACHINE}
 NATS_SERVER = /opt/nats-server
+GRID_CONDOR_BIN = /opt/commands
+GRID_SLURM_BIN = /opt/commands
 GRID_POLL_INTERVAL = 0.5
 JOB_ROUTER_ROUTE_NAMES = Slurm Condor
 JOB_ROUTER_ROUTE_Slurm @=end
@@ -64,9 +66,34 @@ class Peers:
         said = self.run("kuntur", "submit", "-", input=text)
         return int(re.search(r"to cluster (\d+)\.", said)[1])
 
+    def read(self, name):
+        path = self.work / name
+        return path.read_text() if path.exists() else ""
+
     def jobs(self, cluster, where="q"):
         ads = json.loads(self.run("kuntur", where, cluster, "--json"))
         return sorted(ads, key=lambda ad: ad["ProcId"])
+
+    def when(self, cluster, *statuses):
+        """The ads, once the cluster's jobs in the queue are in these states."""
+
+        def reached():
+            ads = self.jobs(cluster)
+            return [ad["JobStatus"] for ad in ads] == list(statuses) and [ads]
+
+        try:
+            return eventually(reached, 60)[0]
+        except AssertionError as error:
+            raise AssertionError(self.run("kuntur", "why", cluster, check=False)) from error
+
+    def finished(self, cluster):
+        self.when(cluster)
+        return self.jobs(cluster, "history")
+
+    def leftovers(self):
+        """Whatever either site or the router still has."""
+        listing = "squeue -h; condor_q -af KunturTag; ls /home/ann/.kuntur/grid"
+        return self.run("sh", "-ec", listing)
 
 
 @pytest.fixture(scope="session")
