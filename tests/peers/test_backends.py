@@ -60,7 +60,11 @@ def test_files_and_text_go_there_and_back_unchanged(peers):
         back = {path.name: path.read_bytes() for path in (peers.work / site).iterdir()}
         echoed = "".join(f"[{word}]\n" for word in (*AWKWARD, " ".join(AWKWARD)))
         assert back.pop("copy, of '$it'") == data
-        assert back == {"out": f"{echoed}from stdin\n".encode(), "err": b"oops\n", "changed": b"new\n"}
+        assert back == {
+            "out": f"{echoed}from stdin\n".encode(),
+            "err": b"oops\n",
+            "changed": b"new\n",
+        }
     eventually(lambda: not peers.leftovers())
 
 
