@@ -10,7 +10,7 @@ from kuntur_proto.files import FetchInputs, StageOutputs, StreamOutput
 from kuntur_proto.handover import HandoverRequest
 from kuntur_proto.machines import MachineCommand
 from kuntur_proto.matching import Demand, MakeRoom, NegotiatorRequest, Offers, ShapeBy
-from kuntur_proto.routing import QueryRoutes
+from kuntur_proto.routing import RouterRequest
 from kuntur_proto.spool import CheckpointRequest, SpoolCommand
 from kuntur_proto.subjects import Role
 from kuntur_proto.tail import Tail
@@ -20,7 +20,7 @@ ROUTES: dict[tuple[Role, Role], object] = {
     (Role.USER, Role.SCHEDD): Chunk | Admin | Command | SpoolCommand | GuestCommand,
     (Role.USER, Role.COLLECTOR): Chunk | Admin | QueryAds | ReadEvents,
     (Role.USER, Role.NEGOTIATOR): Chunk | Admin | NegotiatorRequest,
-    (Role.USER, Role.ROUTER): Admin | QueryRoutes,
+    (Role.USER, Role.ROUTER): Chunk | Admin | RouterRequest,
     (Role.USER, Role.STARTD): Tail | Admin | MachineCommand,
     (Role.SCHEDD, Role.ADS): Chunk | AdUpdate,
     (Role.SCHEDD, Role.NEGOTIATOR): Chunk | Demand,

@@ -33,12 +33,14 @@ from kuntur_proto.jobs import JobId
 from kuntur_proto.machines import CancelDrain, Drain, Draining, Speed
 from kuntur_proto.matching import PrioritySet, QueryShares, SetPriority
 from kuntur_proto.reasons import clip
+from kuntur_proto.routing import QueryRoutes, Trial
 from kuntur_proto.subjects import COLLECTOR, NEGOTIATOR, ROUTER, Address, Role
 from kuntur_proto.tail import Tail
 
 if TYPE_CHECKING:
     from kuntur.fetching import Delivery
     from kuntur.submitting import DryRun, Submission
+    from kuntur_config import Config
     from kuntur_jobspec import SubmitContext, SubmitFile
     from kuntur_proto.why import Explanation
 
@@ -227,6 +229,32 @@ class Client:
         from kuntur.why import why
 
         return await why(self._link, self._schedd, _one_job(job), machine)
+
+    async def routes(
+        self,
+        *,
+        constraint: str | None = None,
+        attributes: Sequence[str] | None = None,
+        limit: int | None = None,
+    ) -> list[ClassAd]:
+        """An ad for each route and source schedd; only for this client's, if it has named one."""
+        from kuntur.routing import require_router
+
+        wanted = checked_constraint(constraint), _projection(attributes), limit
+        await require_router(self._link)
+        return await self._link.pages(ROUTER, QueryRoutes(*wanted, schedd=self._schedd_name))
+
+    async def try_routes(self, job: Target | ClassAd, *, config: "Config | None" = None) -> Trial:
+        """The `decision` that the routes would make now, and the chosen one's `ad`.
+
+        They are those of `config`, else the running router's, else those in the pool's files.
+        """
+        from kuntur.routing import try_routes
+        from kuntur.why import find_job
+
+        if not isinstance(job, ClassAd):
+            job = await find_job(self._link, self._schedd, _one_job(job))
+        return await try_routes(self._link, self._schedd.name or "", job, config)
 
     async def shares(
         self,

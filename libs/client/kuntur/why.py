@@ -22,14 +22,18 @@ _NEGOTIATOR_S = 2.0
 _BY_MACHINE = (HoldCode.STARTD_HELD_JOB, HoldCode.OUT_OF_RESOURCES)
 
 
-async def why(link: Link, schedd: Address, id: JobId, machine: str | None = None) -> Explanation:
+async def find_job(link: Link, schedd: Address, id: JobId) -> ClassAd:
     selection = Selection(jobs=(id,))
     # In this order, since a job only ever moves from the queue to history.
     found = await link.pages(schedd, QueryQueue(selection))
     found = found or await link.pages(schedd, QueryHistory(selection))
     if not found:
         raise RefusedError(f"there is no job {id} in the queue or in history")
-    job = found[0]
+    return found[0]
+
+
+async def why(link: Link, schedd: Address, id: JobId, machine: str | None = None) -> Explanation:
+    job = await find_job(link, schedd, id)
     where: Whereabouts = await link.ask(schedd, QueryItinerary(id), Whereabouts)
     match job.integer("JobStatus"):
         case JobStatus.IDLE | JobStatus.RUNNING | JobStatus.SUSPENDED if routed := in_routers_hands(

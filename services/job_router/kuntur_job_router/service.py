@@ -2,17 +2,18 @@
 
 import asyncio
 import contextlib
+import itertools
 import logging
 
 from kuntur_bus import clock
 from kuntur_bus.connection import Delivery
-from kuntur_bus.errors import BusError
+from kuntur_bus.errors import BusError, RefusedError
 from kuntur_bus.pages import fill_page, numeric_cursor, parse_constraint
 from kuntur_bus.service import Shell
 from kuntur_config import Config
 from kuntur_job_router.accounts import Accounts
 from kuntur_job_router.hooks import Hooks
-from kuntur_job_router.report import route_ads
+from kuntur_job_router.report import route_ads, trial
 from kuntur_job_router.settings import Settings
 from kuntur_job_router.source import Source, Workshop
 from kuntur_jobspec.routes import RouteTable, read_routes
@@ -20,8 +21,9 @@ from kuntur_pool.directory import PoolDirectory
 from kuntur_pool.serving import ServiceContext
 from kuntur_proto.ads import AdUpdate, QueryAds, Resend
 from kuntur_proto.commands import AdPage
-from kuntur_proto.routing import QueryRoutes
+from kuntur_proto.routing import RouterRequest, Trial, TryRoutes
 from kuntur_proto.subjects import ADS, COLLECTOR, ROUTER, Address, Role, unescape
+from kuntur_proto.wire import Refusal
 
 log = logging.getLogger(__name__)
 
@@ -126,20 +128,24 @@ class JobRouter:
                     source.on_configured()
 
     def _on_request(self, delivery: Delivery) -> None:
-        assert isinstance(delivery.message, QueryRoutes)
-        self._shell.answer(delivery, self._list_routes(delivery.message))
+        assert isinstance(delivery.message, RouterRequest)
+        self._shell.answer(delivery, self._answer(delivery.message))
 
-    async def _list_routes(self, query: QueryRoutes) -> AdPage:
-        skipped = numeric_cursor(query.cursor, 0)
+    async def _answer(self, request: RouterRequest) -> AdPage | Trial:
         cores = {
             name: source.core
             for name, source in sorted(self._sources.items())
-            if source.core and source.core.desk.policy.destination
+            if source.core and request.schedd in (None, name)
         }
-        ads = route_ads(self._workshop.table, cores, clock.now())
-        return fill_page(
-            list(enumerate(ads, 1))[skipped:], parse_constraint(query.constraint), query
-        )
+        if isinstance(request, TryRoutes):
+            policy = self._workshop.policy(request.schedd)
+            return trial(policy, cores.get(request.schedd), request.job, clock.now())
+        if request.schedd is not None and not cores:
+            hint = f"it is attached to: {', '.join(n for n, s in self._sources.items() if s.core)}"
+            raise RefusedError(Refusal(f"the router serves no schedd '{request.schedd}' now", hint))
+        ads = enumerate(route_ads(self._workshop.table, cores, clock.now()), 1)
+        rest = itertools.islice(ads, numeric_cursor(request.cursor, 0), None)
+        return fill_page(rest, parse_constraint(request.constraint), request)
 
 
 def _logged(table: RouteTable) -> RouteTable:

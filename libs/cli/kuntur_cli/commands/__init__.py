@@ -32,6 +32,7 @@ COMMANDS = {
     "vacate": ("act", "stop running jobs and let them start again"),
     "drain": ("drain", "empty a machine, or let it take jobs again"),
     "edit": ("edit", "set attributes of queued jobs"),
+    "routes": ("routes", "show the job router's routes, or try them on a job"),
     "events": ("events", "print or follow what happens in the pool"),
     "config": ("config", "check, show or reload the configuration"),
     "eval": ("evaluate", "evaluate a ClassAd expression"),

@@ -141,6 +141,11 @@ class RouteTable:
             raise InputError(route.error)
         return self._copier.copy(route, job, now, translated)
 
+    def hindrance(self, route: Route, loads: Mapping[str, Load], now: float) -> RouteVerdict | None:
+        """What keeps the route from taking any job now."""
+        total = sum(load.jobs for load in loads.values())
+        return self._hindrance(route, "", loads.get(route.name, _NO_LOAD), total, now)
+
     def _mismatches(self, job: ClassAd, now: float) -> _Mismatches:
         key = self.look_of(job)
         if (found := self._known.get(key)) is None:

@@ -42,6 +42,8 @@ class _Job:
     ad: ClassAd
     decision: Decision | None = None
     told: object = None
+    failed: bool = False
+    """Its hook or its route has failed on this ad, so an edit may be the cure."""
     place_on: str | None = None
     """The route in whose load it counts."""
     translating: RunHook | None = None
@@ -68,6 +70,8 @@ class Intake:
         if before is None or before.revision != revision:
             if before:
                 self._give_back_place(before)
+                if before.failed:
+                    self._desk.memory.strikes.pop(job_id, None)
             self.jobs[job_id] = _Job(job_id, revision, ad)
             self._undecided[job_id] = None
 
@@ -206,6 +210,7 @@ class Intake:
 
     def _fail(self, job: _Job, reason: str) -> None:
         self._give_back_place(job)
+        job.failed = True
         self._desk.memory.strike(job.id, reason, self._desk.now.mono)
         self._must_pause(job)
         self._pass(job, reason)
