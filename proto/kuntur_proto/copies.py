@@ -103,6 +103,7 @@ class Copy(Struct, frozen=True, omit_defaults=True):
     own: ClassAd
     """What it does not share with its cluster."""
     dropped: tuple[str, ...] = ()
+    starts: Count = 0
     usage: Usage = Usage()
     """Of all its runs."""
     outcome: Outcome | None = None

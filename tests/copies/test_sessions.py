@@ -57,6 +57,22 @@ def test_a_copy_has_its_own_identity_and_none_of_the_sources_log_or_throttle(sch
     assert (schedd.values("ClusterId"), schedd.values("UserLog")) == ([1, 1], [None, None])
 
 
+def test_a_grid_job_becomes_a_plain_one_and_a_routes_grid_copy_stays(schedd, site):
+    grid = {"JobUniverse": 9, "GridResource": "kuntur queue", "Requirements": False}
+    matched = {"MATCH_EXP_GridResource": "kuntur queue"}
+    site.submit(
+        [
+            errand(1, **grid, Managed="External", Remote_Colour="red"),
+            errand(2, **grid, **matched),
+            errand(3, **grid, source={}),
+        ]
+    )
+    assert schedd.values("JobUniverse") == [5, 5, 9]
+    assert schedd.values("GridResource") == [None, None, "kuntur queue"]
+    assert schedd.values("Requirements") == [False, True, False]
+    assert (schedd.values("Colour"), schedd.values("Managed")) == (["red", None, None], [None] * 3)
+
+
 def test_a_run_gets_one_copy_however_often_it_is_submitted(schedd, site):
     site.submit([errand(1)])
     assert [seen.remote_id for seen in site.submit([errand(1), errand(2)])] == ["1.0", "2.0"]
@@ -85,7 +101,7 @@ def test_a_route_cannot_make_the_copy_anothers(site):
 
 
 def test_the_watch_follows_a_copy_to_its_exit(schedd, site):
-    site.submit([errand(5, Colour="red")])
+    site.submit([errand(5, Colour="red", NumJobStarts=3, CumulativeRemoteUserCpu=9.0)])
     schedd.start()
     assert states(site.watch()) == {5: State.IDLE}
     report(schedd, Started, Usage(user_cpu_s=2.0))

@@ -28,6 +28,7 @@ from kuntur_proto.commands import (
     QueryQueue,
     Tally,
 )
+from kuntur_proto.copies import AllowRouter, Guest, Guests, ListGuests
 from kuntur_proto.events import Event, EventFilter, EventPage, ReadEvents
 from kuntur_proto.jobs import JobId
 from kuntur_proto.machines import CancelDrain, Drain, Draining, Speed
@@ -319,6 +320,18 @@ class Client:
     async def cancel_drain(self, startd: str) -> Draining:
         """Lets a machine take jobs again. Refused if it is not being drained."""
         return await self._command_startd(startd, CancelDrain(new_key()))
+
+    async def guests(self) -> tuple[Guest, ...]:
+        """The routers of other pools that the schedd knows: `name`, `owners` and `copies`."""
+        answer: Guests = await self._link.ask(self._schedd, ListGuests(), Guests)
+        return answer.guests
+
+    async def allow_guest(self, name: str, owners: Sequence[str], *, forget: bool = False) -> None:
+        """Sets for whom another pool's router may place jobs in the schedd. Only for admins.
+
+        With no owners and `forget`, the jobs that it has placed are removed.
+        """
+        await self._link.ask(self._schedd, AllowRouter(name, tuple(owners), forget), Guests)
 
     async def count(self, ids: Iterable[Target]) -> Tally:
         """How many of these jobs are in each state. Refuses an id that the schedd does not know."""

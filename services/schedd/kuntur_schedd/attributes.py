@@ -73,6 +73,10 @@ def on_copy_started(ad: ClassAd, host: str, starts: int, at: float) -> Changes:
     }
 
 
+def starts(ad: ClassAd) -> int:
+    return _amount(ad, "NumJobStarts")
+
+
 def on_suspended(ad: ClassAd, at: float) -> Changes:
     return {"TotalSuspensions": _amount(ad, "TotalSuspensions") + 1, "LastSuspensionTime": int(at)}
 

@@ -2,7 +2,7 @@
 
 from kuntur_classad import ClassAd
 from kuntur_proto.copies import CopyOutputs
-from kuntur_proto.jobs import JobId
+from kuntur_schedd import attributes
 from kuntur_schedd.copies.ledger import End, Entry, Source
 from kuntur_schedd.queue import Job, Queue
 from kuntur_schedd.records import (
@@ -22,8 +22,8 @@ def apply(queue: Queue, record: CopyRecord) -> None:
             ledger.last_session += 1
             ledger.sources.setdefault(record.source, Source(record.fence)).fence = record.fence
         case CopiesPlaced():
-            for proc, run in enumerate(record.runs):
-                ledger.add(record.source, run, Entry(JobId(record.cluster, proc)))
+            for job, run in zip(queue.clusters[record.cluster].live(), record.runs, strict=True):
+                ledger.add(record.source, run, Entry(job.id, attributes.starts(job.ad())))
         case CopiesForgotten():
             for run in record.runs:
                 entry = ledger.drop(record.source, run)

@@ -26,6 +26,8 @@ class End(Struct, frozen=True):
 
 class Entry(Struct):
     job: JobId
+    earlier_starts: int = 0
+    """The NumJobStarts that it came with."""
     outputs: tuple[CopyOutputs, ...] = ()
     end: End | None = None
 

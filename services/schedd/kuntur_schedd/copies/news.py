@@ -31,7 +31,8 @@ def describe(queue: Queue, run: int, entry: Entry) -> tuple[ClassAd, Copy]:
     else:
         latest = Usage(memory_kib=_count(ad, "ResidentSetSize"), disk_kib=_count(ad, "DiskUsage"))
     usage, outcome = attributes.total_usage(ad, latest), _outcome(ad, status)
-    return shared, Copy(run, entry.job, status, own, dropped, usage, outcome, entry.outputs)
+    starts = max(attributes.starts(ad) - entry.earlier_starts, 0)
+    return shared, Copy(run, entry.job, status, own, dropped, starts, usage, outcome, entry.outputs)
 
 
 def _outcome(ad: ClassAd, status: JobStatus) -> Outcome | None:

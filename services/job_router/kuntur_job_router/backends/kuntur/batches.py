@@ -1,18 +1,41 @@
 """Errands as a schedd takes them: jobs of one source cluster, as one table."""
 
+import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import chain
 
 from kuntur_classad import AdTable, ClassAd, Stored
 from kuntur_job_router.backends.interface import Errand
+from kuntur_jobspec.attributes.universes import Universe
+from kuntur_jobspec.grid import remote_attributes
 from kuntur_proto.copies import Batch
+from kuntur_proto.jobs import EXPANDED
 from kuntur_proto.spool import SpooledInput
 
 _SOURCES_OWN = frozenset(
     {"userlog", "leavejobinqueue", "jobmaterializemaxidle", "jobmaterializelimit"}
-    | {"clusterid", "procid", "globaljobid"}
+    | {"clusterid", "procid", "globaljobid", "remotehost", "lastremotehost", "bytessent"}
+    | {"bytesrecvd", "remotewallclocktime", "cumulativeremoteusercpu", "cumulativeremotesyscpu"}
 )
-"""The source keeps the one user log, and its cluster's throttle has already let these jobs by."""
+"""The source keeps the one user log and the totals, and its throttle has let these jobs by."""
+
+_GRID_JOBS_OWN = re.compile(
+    r"grid(resource|jobid|jobstatus)|managed(manager)?|(remote|match)_.*", re.I
+)
+
+
+def as_placed(errand: Errand) -> Errand:
+    """A grid job becomes a plain one at its site. Whatever a route has made stays as it is."""
+    source = errand.files.ad
+    if source.integer("JobUniverse") != Universe.GRID:
+        return errand
+    ad = ClassAd({n: value for n, value in errand.ad.items() if not _GRID_JOBS_OWN.fullmatch(n)})
+    ad["JobUniverse"] = Universe.VANILLA.value
+    if f"{EXPANDED}GridResource" in source:
+        ad["Requirements"] = True  # they were about the site, and have chosen it
+    ad.update(remote_attributes(errand.ad))
+    return replace(errand, ad=ad)
 
 
 def by_cluster(errands: Sequence[Errand]) -> list[list[Errand]]:

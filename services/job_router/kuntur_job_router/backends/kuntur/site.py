@@ -16,7 +16,7 @@ from kuntur_job_router.backends.interface import (
     UnreachableError,
 )
 from kuntur_job_router.backends.kuntur import carrying
-from kuntur_job_router.backends.kuntur.batches import batch, by_cluster
+from kuntur_job_router.backends.kuntur.batches import as_placed, batch, by_cluster
 from kuntur_pool.parcels import Source
 from kuntur_proto import copies
 from kuntur_proto.files import Parcel, Stored
@@ -90,7 +90,7 @@ class KunturSite:
         return [*found.values(), *(self._missing(e) for e in errands if e.run not in found)]
 
     async def submit(self, errands: Sequence[Errand]) -> Sequence[Sighting]:
-        runs = [errand.run for errand in errands]
+        errands, runs = list(map(as_placed, errands)), [errand.run for errand in errands]
         self._placing |= dict.fromkeys(runs)
         try:
             told = await self._place_in_place([e for e in errands if self._sees_files(e)])
@@ -250,6 +250,5 @@ def _sighting(copy: copies.Copy, shared: ClassAd) -> Sighting:
     for name in copy.dropped:
         ad.pop(name, None)
     host = ad.string("RemoteHost") or ad.string("LastRemoteHost")
-    starts = max(ad.integer("NumJobStarts"), 0)
     state = _STATES[copy.status]
-    return Sighting(copy.run, state, str(copy.job), copy.outcome, starts, host, copy.usage, ad)
+    return Sighting(copy.run, state, str(copy.job), copy.outcome, copy.starts, host, copy.usage, ad)

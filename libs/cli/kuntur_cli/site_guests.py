@@ -1,0 +1,135 @@
+"""`kuntur site allow`, `revoke` and `list`: the routers of other pools that may come in."""
+
+import asyncio
+import re
+from argparse import ArgumentTypeError, Namespace
+from pathlib import Path
+
+import msgspec
+
+from kuntur import Client
+from kuntur_classad import Diagnostic, InputError
+from kuntur_cli.arguments import Parser, UsageError, add_schedd
+from kuntur_cli.output import say
+from kuntur_cli.records import print_json
+from kuntur_cli.table import Column, print_table
+from kuntur_cli.wording import plural
+from kuntur_pool.directory import PoolDirectory
+from kuntur_pool.keys import all_credentials, file_stem
+from kuntur_pool.nats_server import enrol, expel
+from kuntur_pool.tickets import PEER_NAME, Ticket, write_ticket
+from kuntur_proto.copies import Guest
+from kuntur_proto.subjects import POOL, Principal, Role, is_guest
+
+_URL = re.compile(r"(nats|tls)://[^\s/@]+")
+
+
+def add_allow_options(parser: Parser) -> None:
+    _add_name(parser)
+    parser.add_argument(
+        "--owner",
+        metavar="USER",
+        type=_owner,
+        nargs="+",
+        action="extend",
+        default=[],
+        help="those whose jobs it may place here",
+    )
+    parser.add_argument("-o", "--output", metavar="FILE", type=Path, help="the ticket (NAME.json)")
+    parser.add_argument(
+        "--server", metavar="URL", type=_url, action="append", help="how it reaches this pool"
+    )
+
+
+def add_revoke_options(parser: Parser) -> None:
+    _add_name(parser)
+    parser.add_argument("--remove-jobs", action="store_true", help="also those that it has placed")
+
+
+def add_list_options(parser: Parser) -> None:
+    add_schedd(parser)
+    parser.add_argument("--json", action="store_true", help="print a JSON array")
+
+
+async def allow(arguments: Namespace) -> int:
+    """The schedd comes first: it is what checks that the caller is an admin."""
+    name, owners = arguments.name, list(dict.fromkeys(arguments.owner))
+    directory, path = PoolDirectory.locate(), arguments.output or Path(f"{name}.json")
+    if path.is_dir() or not path.absolute().parent.is_dir():
+        raise UsageError(Diagnostic(f"cannot write a ticket to '{path}'", hint="name a file"))
+    async with Client(schedd=arguments.schedd) as client:
+        await client.allow_guest(name, owners)
+    credentials = await asyncio.to_thread(enrol, directory, Principal(Role.ROUTER, name))
+    write_ticket(path, Ticket(tuple(arguments.server or directory.servers()), (credentials,)))
+    if owners:
+        say(f"{name} may place jobs of {', '.join(owners)}.")
+    else:
+        say(f"{name} may advertise its site. Without --owner, it may place no jobs.")
+    say(f"Its ticket is {path}. Keep it secret: whoever has it can do the same.")
+    return 0
+
+
+async def revoke(arguments: Namespace) -> int:
+    """The key goes first, so that a schedd which is down does not leave it valid."""
+    name, directory = arguments.name, PoolDirectory.locate()
+    had_key = await asyncio.to_thread(expel, directory, Principal(Role.ROUTER, name))
+    if had_key:
+        say(f"The ticket of {name} is void.")
+    async with Client(schedd=arguments.schedd) as client:
+        guest = next((guest for guest in await client.guests() if guest.name == name), None)
+        if not (guest or had_key):
+            hint = "'kuntur site list' shows those that are"
+            raise InputError(Diagnostic(f"no site named '{name}' is allowed here", hint=hint))
+        await client.allow_guest(name, [], forget=arguments.remove_jobs)
+    if guest and guest.copies:
+        jobs = plural(guest.copies, "job")
+        kept = f"Kept the {jobs} that it has placed; --remove-jobs ends that."
+        say(f"Removed the {jobs} that it has placed." if arguments.remove_jobs else kept)
+    return 0
+
+
+async def list_guests(arguments: Namespace) -> int:
+    principals = (c.principal for c in all_credentials(PoolDirectory.locate().credentials_folder))
+    with_key = {principal.name for principal in principals if is_guest(principal)}
+    async with Client(schedd=arguments.schedd) as client:
+        known = {guest.name: guest for guest in await client.guests()}
+    guests = [known.get(name) or Guest(name, (), 0) for name in sorted({*with_key, *known})]
+    if arguments.json:
+        print_json([msgspec.to_builtins(g) | {"ticket": g.name in with_key} for g in guests])
+    elif guests:
+        columns: list[Column[Guest]] = [
+            Column("NAME", lambda guest: guest.name),
+            Column("TICKET", lambda guest: "valid" if guest.name in with_key else "void"),
+            Column("JOBS", lambda guest: str(guest.copies), right=True),
+            Column("OWNERS", lambda guest: ", ".join(guest.owners)),
+        ]
+        print_table(columns, guests)
+    else:
+        say("No other site is allowed here.")
+    return 0
+
+
+def _add_name(parser: Parser) -> None:
+    parser.add_argument("name", metavar="NAME", type=_name, help="what this pool calls the site")
+    add_schedd(parser)
+
+
+def _name(text: str) -> str:
+    if text == POOL:
+        raise ArgumentTypeError(f"'{POOL}' is the name of this pool's own router; choose another")
+    if not re.fullmatch(PEER_NAME, text):
+        raise ArgumentTypeError(f"'{text}' cannot name a site; use letters, digits and . _ - :")
+    file_stem(Principal(Role.ROUTER, text))
+    return text
+
+
+def _owner(text: str) -> str:
+    if not re.fullmatch(r"[^\s,*]{1,200}", text):
+        raise ArgumentTypeError(f"'{text}' is not an account's name; write '--owner ann bob'")
+    return text
+
+
+def _url(text: str) -> str:
+    if not _URL.fullmatch(text):
+        raise ArgumentTypeError(f"'{text}' is not a server's URL, such as nats://example.org:4222")
+    return text
