@@ -1,5 +1,7 @@
 """The negotiator's messages: demand and offers, making room, shares and explanations."""
 
+import contextlib
+from functools import lru_cache
 from typing import Annotated
 
 from msgspec import Meta, Struct, field
@@ -13,6 +15,7 @@ from kuntur_proto.wire import Message
 
 MAX_SUBMITTER_CHARS = 300
 MAX_WEIGHT = 1e15
+_MAX_LIMITS = 100
 Weight = Annotated[float, Meta(ge=0, le=MAX_WEIGHT)]
 
 EVERY_NAME = "*"
@@ -38,6 +41,8 @@ class Charge(Struct, frozen=True):
     weight: Weight
     limits: tuple[tuple[str, Weight], ...] = ()
     """Concurrency limits, each with how much of it the claim takes."""
+    at_site: bool = False
+    """It is for a job at a site, which MAX_JOBS_RUNNING does not count."""
 
 
 class Refused(Struct, frozen=True):
@@ -84,6 +89,8 @@ class Offer(Message, frozen=True):
     slot: str
     count: Count
     charge: Charge
+    site: ClassAd | None = None
+    """For grid jobs. Then `slot` is the site's name, and there is nobody to claim it from."""
 
 
 class Offers(Message, frozen=True):
@@ -149,3 +156,23 @@ def submitter_of(job: ClassAd) -> str:
     if group := job.string("AccountingGroup"):
         user = f"{group.partition('@')[0]}@{user.rpartition('@')[2]}"
     return clip(user, MAX_SUBMITTER_CHARS)
+
+
+def site_charge(job: ClassAd, site: ClassAd | None, now: float) -> Charge:
+    """A job at a site counts for the CPUs that it asks for."""
+    cpus = job.real("RequestCpus", target=site, now=now)
+    limits = parse_limits(job.string("ConcurrencyLimits", target=site, now=now))
+    return Charge(submitter_of(job), min(cpus, MAX_WEIGHT) if cpus > 1 else 1.0, limits, True)
+
+
+@lru_cache(maxsize=1024)
+def parse_limits(text: str) -> tuple[tuple[str, float], ...]:
+    """`licence, database:3`. An amount that is no positive number counts as 1."""
+    amounts: dict[str, float] = {}
+    for word in clip(text).lower().replace(",", " ").split()[:_MAX_LIMITS]:
+        name, _, written = word.partition(":")
+        amount = 1.0
+        with contextlib.suppress(ValueError):
+            amount = float(written) if float(written) > 0 else 1.0
+        amounts[name] = min(amounts.get(name, 0.0) + amount, MAX_WEIGHT)
+    return tuple(sorted(amounts.items()))

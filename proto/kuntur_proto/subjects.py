@@ -66,7 +66,7 @@ ADS = Address(Role.ADS)
 
 
 def is_guest(principal: Principal) -> bool:
-    """The router of another pool. It may place copies in schedds, and nothing else."""
+    """The router of another pool. It may place copies in schedds, read ads and send its own."""
     return principal.role is Role.ROUTER and principal.name != POOL
 
 

@@ -60,7 +60,10 @@ def permissions(principal: Principal) -> Permissions:
     publish = [f"kuntur.msg.{to}.*.*.{principal.token}" for sender, to in ROUTES if sender is role]
     subscribe = [f"{inbox_prefix(principal)}.>"]
     if is_guest(principal):
-        return Permissions([f"kuntur.msg.{Role.SCHEDD}.*.*.{principal.token}"], subscribe)
+        addressees = Role.SCHEDD, Role.COLLECTOR
+        return Permissions(
+            [f"kuntur.msg.{to}.*.*.{principal.token}" for to in addressees], subscribe
+        )
     if role is Role.USER:
         return Permissions(publish, [*subscribe, "kuntur.event.>"])
     subscribe += [f"kuntur.msg.{principal.token}.>", f"kuntur.msg.{Address(role).token}.>"]

@@ -49,11 +49,15 @@ async def show_listing(arguments: Namespace, fetch: Fetch, view: View) -> int:
         print_table([Column(name, partial(_cell, name)) for name in arguments.attributes], ads)
     else:
         ads = await fetch(view.attributes)
-        if ads:
-            print_table(view.columns, ads)
-            say("")
-        say(view.summary(ads))
+        print_view(view, ads)
     return len(ads)
+
+
+def print_view(view: View, ads: list[ClassAd]) -> None:
+    if ads:
+        print_table(view.columns, ads)
+        say("")
+    say(view.summary(ads))
 
 
 def print_ads(ads: Sequence[ClassAd], *, as_json: bool) -> None:

@@ -35,6 +35,7 @@ from kuntur_proto.machines import CancelDrain, Drain, Draining, Speed
 from kuntur_proto.matching import PrioritySet, QueryShares, SetPriority
 from kuntur_proto.reasons import clip
 from kuntur_proto.routing import QueryRoutes, Trial
+from kuntur_proto.sites import SLOTS_ONLY, Advertise, Advertised, Withdraw, Withdrawn
 from kuntur_proto.subjects import COLLECTOR, NEGOTIATOR, ROUTER, Address, Role
 from kuntur_proto.tail import Tail
 
@@ -55,7 +56,8 @@ class Client:
     """Connects on first use. Use it with `async with`, or call `close`.
 
     `pool` is a pool's directory; the default is KUNTUR_POOL, else the personal pool. While the
-    pool is up, a request is repeated for `patience_s` if its service or the bus is away.
+    pool is up, a request is repeated for `patience_s` if its service or the bus is away. With a
+    site's `ticket`, it speaks as that site to the pool that made the ticket.
 
     A *target* is a cluster (12), a job ("12.0") or an owner ("alice"). A job is selected if it
     belongs to any of the targets, or there are none, and the constraint is true for it.
@@ -67,6 +69,7 @@ class Client:
         *,
         schedd: str | None = None,
         patience_s: float = 30.0,
+        ticket: str | os.PathLike[str] | None = None,
     ) -> None:
         if schedd == "":
             raise InputError(Diagnostic("the name of a schedd cannot be empty"))
@@ -75,7 +78,7 @@ class Client:
         except PoolError as error:
             raise UnavailableError(str(error)) from None
         self._schedd_name = schedd
-        self._link = Link(directory, min(patience_s, KEY_LIFETIME_S / 2))
+        self._link = Link(directory, min(patience_s, KEY_LIFETIME_S / 2), ticket)
 
     async def __aenter__(self) -> Self:
         return self
@@ -175,6 +178,19 @@ class Client:
         """The collector's ads of one type, such as "Machine", in the order of their names."""
         query = QueryAds(my_type, checked_constraint(constraint), _projection(attributes), limit)
         return await self._link.pages(COLLECTOR, query)
+
+    async def advertise(self, ad: ClassAd) -> Advertised:
+        """Puts a site's ad into the pool. Only for admins and for that site.
+
+        The answer has its `lifetime_s`. If its UpdateSequenceNumber is no higher than that of the
+        site's ad so far, that ad stays, and the answer has its number as `kept`.
+        """
+        answer: Advertised = await self._link.ask(COLLECTOR, Advertise(ad), Advertised)
+        return answer
+
+    async def withdraw(self, site: str) -> None:
+        """Takes a site's ad out of the pool. Jobs that are there go on."""
+        await self._link.ask(COLLECTOR, Withdraw(site), Withdrawn)
 
     async def act(
         self,
@@ -403,7 +419,7 @@ class Client:
 
     async def services(self) -> list[Address]:
         """The collector, the negotiator, a router if one runs, and every schedd and startd."""
-        ads = await self.ads(attributes=["AuthenticatedIdentity"])
+        ads = await self.ads(constraint=SLOTS_ONLY, attributes=["AuthenticatedIdentity"])
         senders = {ad.string("AuthenticatedIdentity").partition(" ") for ad in ads}
         named = [Address(Role(role), name) for role, _, name in sorted(senders)]
         routers = [ROUTER] if await self._link.listens(ROUTER) else []

@@ -5,6 +5,7 @@ import contextlib
 import logging
 import os
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
@@ -39,7 +40,13 @@ def new_key() -> str:
 
 
 class Link:
-    def __init__(self, directory: PoolDirectory, patience_s: float) -> None:
+    def __init__(
+        self,
+        directory: PoolDirectory,
+        patience_s: float,
+        ticket: str | os.PathLike[str] | None = None,
+    ) -> None:
+        self._ticket = ticket
         self.directory = directory
         self._patience_s = patience_s
         self._bus: Bus | None = None
@@ -130,13 +137,22 @@ class Link:
         async with self._connecting:
             if self._bus is None or self._bus.closed.is_set():
                 await self.close()
-                directory = self.directory
-                self._bus = await Bus.connect(directory.servers(), directory.user_credentials())
+                self._bus = await self._open()
                 self._bus.on_reconnect.append(self._wake)
             if self._sleepers and self._watched is not self._bus:
                 await self._bus.watch(_JOB_EVENTS, self._wake)
                 self._watched = self._bus
             return self._bus
+
+    async def _open(self) -> Bus:
+        if self._ticket is None:
+            return await Bus.connect(self.directory.servers(), self.directory.user_credentials())
+        from kuntur_pool.tickets import read_ticket
+
+        ticket = read_ticket(Path(self._ticket))
+        if not ticket or not (credentials := ticket.credentials_of(Role.ROUTER)):
+            raise PoolError(f"there is no site's ticket at {self._ticket}")
+        return await Bus.connect(ticket.servers, credentials, ca=ticket.ca)
 
     def _wake(self, _event: bytes = b"") -> None:
         for news in self._sleepers:
@@ -145,7 +161,7 @@ class Link:
     def _reason_to_stop(self, error: Exception, deadline: float) -> UnavailableError | None:
         if isinstance(error, PoolError):
             return UnavailableError(str(error))
-        if not self.directory.is_up():
+        if self._ticket is None and not self.directory.is_up():
             message = f"the pool in {self.directory.path} has been stopped"
             return UnavailableError(message, "start it with 'kuntur up --detach'")
         if monotonic() >= deadline:

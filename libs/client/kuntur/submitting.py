@@ -25,6 +25,7 @@ from kuntur_proto.commands import (
     Submit,
     Submitted,
 )
+from kuntur_proto.sites import SLOTS_ONLY
 from kuntur_proto.subjects import COLLECTOR, Address
 
 _MAX_RESERVATIONS = 10
@@ -130,7 +131,7 @@ def _check(file: SubmitFile, jobs: AdTable, machines: Sequence[ClassAd] | None) 
 async def known_machines(link: Link) -> list[ClassAd] | None:
     """The queue takes jobs without a collector, so its absence must not hold a submission up."""
     with contextlib.suppress(UnavailableError):
-        query = QueryAds(my_type="Machine", constraint="DynamicSlot =!= true")
+        query = QueryAds(my_type="Machine", constraint=f"{SLOTS_ONLY} && DynamicSlot =!= true")
         return await link.pages(COLLECTOR, query, patience_s=0)
     return None
 

@@ -2,52 +2,126 @@
 
 import bisect
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from kuntur_bus.ads import Changed, Mirror
 from kuntur_bus.clock import Now
-from kuntur_classad import ClassAd, Stored
+from kuntur_bus.sites import SiteBoard
+from kuntur_classad import ClassAd
+from kuntur_collector import sites
+from kuntur_collector.updates import Mark, counted, hearsay
+from kuntur_config import Config
 from kuntur_proto.ads import AdUpdate
 from kuntur_proto.events import AdArrived, AdExpired, AdWithdrawn, Detail
 from kuntur_proto.reasons import clip
-from kuntur_proto.subjects import Principal
+from kuntur_proto.site_checks import check_site_ad
+from kuntur_proto.sites import SEQUENCE, Advertised, SiteNews, Updates, count_in
+from kuntur_proto.subjects import Principal, Role
 
 Announcement = tuple[str, Detail]
 
 
+class _Heard(NamedTuple):
+    """A sender's ads travel together, so they share this."""
+
+    at: float
+    mark: Mark | None
+    updates: Updates
+
+
+_NEVER = _Heard(0.0, None, Updates())
+
+
 class Catalog:
-    def __init__(self) -> None:
+    def __init__(self, config: Config) -> None:
+        self.config = config
         self.mirror = Mirror()
-        self._heard_at: dict[Principal, int] = {}
-        self._order: list[tuple[str, Principal, str]] | None = None
+        self.board = SiteBoard()
+        self._heard: dict[Principal, _Heard] = {}
+        self._order: list[tuple[str, Principal | None, str]] | None = None
+        """A site has no sender here."""
 
     def on_update(self, sender: Principal, update: AdUpdate, now: Now) -> list[Announcement]:
-        self._heard_at[sender] = int(now.wall)
+        before = self._heard.get(sender, _NEVER)
+        mark = Mark(update.position.boot, update.position.number)
+        self._heard[sender] = _Heard(now.wall, mark, counted(before.updates, before.mark, mark))
         return self._note(self.mirror.apply(sender, update, now.mono), AdWithdrawn)
+
+    def on_site_news(self, news: SiteNews, now: Now) -> None:
+        unknown = [record for record in news.records if record.name not in self.board.records]
+        if self.board.hear(news, now) and unknown:
+            self._order = None
+
+    def advertise(
+        self, sender: Principal, ad: ClassAd, now: Now
+    ) -> tuple[Advertised, list[Announcement]]:
+        for finding in check_site_ad(ad):
+            if finding.severity == "error":
+                raise sites.refusal(finding.message, finding.hint)
+        name = ad.string("Name")
+        sites.check_right(sender, name, self.config)
+        if startd := self._startd_of(name):
+            reason = f"{name} is the name of a slot of the startd {startd}"
+            raise sites.refusal(reason, "give the site another Name")
+        is_new, known = not self.board.standing(name), self.board.records.get(name)
+        lifetime_s = self.config.integer("CLASSAD_LIFETIME")
+        record = sites.advertised(known, ad, sender, lifetime_s, now)
+        self.board.post(record)
+        if known is None:
+            self._order = None
+        kept = None if record.ad is ad else count_in(record.ad, SEQUENCE)
+        answer = Advertised(lifetime_s, kept)
+        return answer, [(name, AdArrived("Machine"))] if is_new else []
+
+    def withdraw(self, sender: Principal, name: str, now: Now) -> list[Announcement]:
+        sites.check_right(sender, name, self.config)
+        if (known := self.board.standing(name)) is None:
+            reason = f"the pool has no site named '{name}'"
+            raise sites.refusal(reason, "'kuntur status --sites' lists them")
+        self.board.post(sites.withdrawn(known, now))
+        return [(name, AdWithdrawn("Machine"))]
 
     def on_tick(self, now: Now) -> list[Announcement]:
         expired = self.mirror.expire(now.mono)
         for change in expired:
-            self._heard_at.pop(change.sender, None)
-        return self._note(expired, AdExpired)
+            self._heard.pop(change.sender, None)
+        announcements = self._note(expired, AdExpired)
+        return announcements + [(name, AdExpired("Machine")) for name in self.board.expire(now)]
 
     def ads(self, my_type: str | None, after: str | None) -> Iterator[tuple[str, ClassAd]]:
         """In the order of their names, each with the cursor that resumes after it."""
         if self._order is None:
-            self._order = sorted(
-                (f"{name} {sender.token}", sender, name)
-                for sender, ads in self.mirror.ads.items()
-                for name in ads
-            )
-        order = self._order
-        start = 0 if after is None else bisect.bisect(order, after, key=lambda entry: entry[0])
+            self._order = [(f"{name} site", None, name) for name in self.board.records]
+            for holder, ads in self.mirror.ads.items():
+                self._order += [(f"{name} {holder.token}", holder, name) for name in ads]
+            self._order.sort(key=_cursor)
+        order, wanted = self._order, my_type and my_type.lower()
+        added: dict[Principal, ClassAd] = {}
+        start = 0 if after is None else bisect.bisect(order, after, key=_cursor)
         for cursor, sender, name in order[start:]:
+            if sender is None:
+                if wanted in (None, "machine") and (record := self.board.standing(name)):
+                    yield cursor, sites.as_listed(record)
+                continue
             ad = self.mirror.ads[sender][name]
-            if my_type is None or ad.string("MyType").lower() == my_type.lower():
-                known: dict[str, Stored] = {
-                    "LastHeardFrom": self._heard_at[sender],
-                    "AuthenticatedIdentity": str(sender),
-                }
-                yield cursor, ClassAd(known, parent=ad)
+            if wanted is None or ad.string("MyType").lower() == wanted:
+                if sender not in added:
+                    heard = self._heard[sender]
+                    added[sender] = ClassAd(hearsay(str(sender), heard.at, heard.updates))
+                listed = added[sender].copy()
+                listed.parent = ad
+                yield cursor, listed
+
+    def _startd_of(self, name: str) -> str | None:
+        """Slots come and go, so all names that end in a startd's are its own."""
+        name = name.lower()
+        for sender in self.mirror.ads:
+            is_slot = name.startswith("slot") and name.endswith(f"@{sender.name.lower()}")
+            if sender.role is Role.STARTD and (
+                is_slot or name in map(str.lower, self.mirror.ads[sender])
+            ):
+                return sender.name
+        return None
 
     def _note(
         self, changes: list[Changed], departure: type[AdWithdrawn | AdExpired]
@@ -63,3 +137,7 @@ class Catalog:
                 my_type = clip(change.ad.string("MyType"))
                 announcements.append((clip(change.name), kind(my_type)))
         return announcements
+
+
+def _cursor(entry: tuple[str, Principal | None, str]) -> str:
+    return entry[0]

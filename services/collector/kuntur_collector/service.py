@@ -13,14 +13,16 @@ from kuntur_pool.serving import ServiceContext
 from kuntur_proto.ads import AdUpdate, QueryAds, Resend
 from kuntur_proto.commands import AdPage
 from kuntur_proto.events import ReadEvents
-from kuntur_proto.subjects import ADS, COLLECTOR, Address, Role
+from kuntur_proto.sites import Advertise, SiteNews, SiteRequest, Withdraw, Withdrawn
+from kuntur_proto.subjects import ADS, COLLECTOR, Address, Principal, Role
+from kuntur_proto.wire import Message
 
 
 class Collector:
     def __init__(self, shell: Shell, context: ServiceContext) -> None:
         self._shell = shell
         self._retention_s = context.config.integer("EVENT_RETENTION")
-        self._catalog = Catalog()
+        self._catalog = Catalog(context.config)
 
     async def start(self) -> None:
         shell = self._shell
@@ -34,24 +36,33 @@ class Collector:
         self._ask_everyone()
 
     def configure(self, config: Config) -> None:
+        self._catalog.config = config
         self._shell.spawn(self._events.set_retention(config.integer("EVENT_RETENTION")))
 
     async def stop(self) -> None:
         await self._shell.briefly(self._events.flush())
 
     def _ask_everyone(self) -> None:
-        for role in (Role.STARTD, Role.SCHEDD):
+        for role in (Role.STARTD, Role.SCHEDD, Role.ADS):
             self._shell.spawn(self._shell.bus.send(Address(role), Resend()))
 
     def _on_update(self, delivery: Delivery) -> None:
-        assert isinstance(delivery.message, AdUpdate)
-        self._follow_up(self._catalog.on_update(delivery.sender, delivery.message, clock.now()))
+        match delivery.message:
+            case AdUpdate() as update:
+                self._follow_up(self._catalog.on_update(delivery.sender, update, clock.now()))
+            case SiteNews() as news:
+                self._catalog.on_site_news(news, clock.now())
+            case Resend():
+                self._catalog.board.retell()
+                self._follow_up([])
 
     def _follow_up(self, announcements: list[Announcement]) -> None:
         for subject, detail in announcements:
             self._shell.spawn(self._events.announce(subject, detail))
         for sender in self._catalog.mirror.follower.to_ask(clock.monotonic()):
             self._shell.spawn(self._shell.bus.send(Address(*sender), Resend()))
+        if news := self._catalog.board.take_news(clock.now()):
+            self._shell.spawn(self._shell.bus.send(ADS, news))
 
     def _on_request(self, delivery: Delivery) -> None:
         match delivery.message:
@@ -59,6 +70,16 @@ class Collector:
                 self._shell.answer(delivery, self._query(query))
             case ReadEvents() as request:
                 self._shell.answer(delivery, self._reader.read(request))
+            case Advertise() | Withdraw() as change:
+                self._shell.answer(delivery, self._change_site(delivery.sender, change))
+
+    async def _change_site(self, sender: Principal, change: SiteRequest) -> Message:
+        if isinstance(change, Withdraw):
+            self._follow_up(self._catalog.withdraw(sender, change.name, clock.now()))
+            return Withdrawn()
+        answer, announcements = self._catalog.advertise(sender, change.ad, clock.now())
+        self._follow_up(announcements)
+        return answer
 
     async def _query(self, query: QueryAds) -> AdPage:
         constraint = parse_constraint(query.constraint)

@@ -13,7 +13,7 @@ from kuntur_proto.why import Explanation
 def cap_reached(market: Market, shape: Shape, charge: Charge, now: Now) -> Explanation | None:
     """What forbids one more claim of this charge, if anything does."""
     schedd, usage, submitter = shape.schedd, market.usage, charge.submitter
-    if schedd.max_claims is not None and schedd.claims >= schedd.max_claims:
+    if schedd.max_claims is not None and schedd.claims >= schedd.max_claims and not charge.at_site:
         return Explanation(
             f"its schedd runs {schedd.claims} jobs, and MAX_JOBS_RUNNING is {schedd.max_claims}",
             advice=(f"An admin can raise MAX_JOBS_RUNNING for the schedd {schedd.name}.",),
@@ -71,7 +71,7 @@ def _quota(market: Market, group: Group, charge: Charge) -> Explanation:
         source = f"Neither GROUP_QUOTA_{group.name} nor GROUP_QUOTA_DYNAMIC_{group.name} is set"
     evidence = (
         f"{source}, and the group accepts no surplus.",
-        f"The pool has {market.supply.capacity:g}, of which {market.usage.total:g} is in use.",
+        f"The pool has {market.capacity:g}, of which {market.usage.total:g} is in use.",
     )
     advice = f"An admin can raise the quota, or set GROUP_ACCEPT_SURPLUS_{group.name} = true."
     return Explanation(summary, evidence, (advice,), cause="quota")

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from kuntur_bus.ads import Mirror
 from kuntur_bus.clock import Now
 from kuntur_bus.feeds import Follower
-from kuntur_negotiator import demand, diagnosis, placing
+from kuntur_negotiator import demand, diagnosis, placing, site_diagnosis
 from kuntur_negotiator.accounts import Accounts
 from kuntur_negotiator.market import Market
 from kuntur_negotiator.room import Room
@@ -17,7 +17,8 @@ from kuntur_proto.ads import AdUpdate, Resend
 from kuntur_proto.events import MatchMade
 from kuntur_proto.matching import Demand, ExplainShape, PrioritySet, SetPriority
 from kuntur_proto.reasons import clip
-from kuntur_proto.subjects import Address, Principal, Role
+from kuntur_proto.sites import SiteNews
+from kuntur_proto.subjects import ADS, Address, Principal, Role
 from kuntur_proto.why import Explanation
 from kuntur_proto.wire import Message
 
@@ -67,9 +68,14 @@ class Core:
             if is_current and self._follower.accept(sender, position, lifetime_s, now.mono):
                 demand.on_demand(self.market, schedd, message, now)
                 self._changed = True
+        elif isinstance(message, SiteNews):
+            self._changed |= self.market.sites.on_news(message, now)
+        elif isinstance(message, Resend):
+            self.market.sites.board.retell()
 
     def on_reconnect(self) -> None:
-        self._step.messages += [(Address(role), Resend()) for role in (Role.STARTD, Role.SCHEDD)]
+        roles = Role.STARTD, Role.SCHEDD, Role.ADS
+        self._step.messages += [(Address(role), Resend()) for role in roles]
 
     def on_tick(self, now: Now) -> None:
         market = self.market
@@ -82,6 +88,7 @@ class Core:
                 schedd.silent_since, self._changed = now.mono, True
         for schedd in list(market.schedds.values()):
             self._watch(schedd, now)
+        self._changed |= market.sites.on_tick(now)
         self._look = True
         if now.mono >= self._review_at:
             self._review_at = now.mono + _REVIEW_S
@@ -93,7 +100,9 @@ class Core:
         if shape is None or not self.market.supply.reads <= shape.schedd.shaped_by:
             return Explanation("the negotiator has yet to hear of it", cause="unheard")
         if request.machine is None:
-            found = diagnosis.diagnose(self.market, self._room, shape, now)
+            found = self._why(shape, now)
+        elif shape.for_site:
+            found = site_diagnosis.diagnose_pair(self.market, shape, request.machine, now)
         else:
             found = diagnosis.diagnose_pair(self.market, self._room, shape, request.machine, now)
         evidence, advice = (tuple(map(clip, texts)) for texts in (found.evidence, found.advice))
@@ -128,6 +137,8 @@ class Core:
         for shape, offer in demand.take_offers(market):
             owner = clip(shape.ad.string("Owner"), 200)
             step.matches.append(MatchMade(owner, shape.key.schedd, clip(offer.slot), offer.count))
+        if news := market.sites.board.take_news(now):
+            step.messages.append((ADS, news))
         for name, schedd in market.schedds.items():
             address = Address(Role.SCHEDD, name)
             step.messages += [(address, told) for told in demand.messages_for(market, schedd, now)]
@@ -151,7 +162,7 @@ class Core:
         # An offer does not wait for the reasons of other shapes; the next step sees to those.
         diagnosed = not market.made and self._diagnose(waiting, now)
         if look or diagnosed:
-            self._room.look(waiting, now)
+            self._room.look([shape for shape in waiting if not shape.for_site], now)
         if changed or diagnosed:
             placing.set_allowances(market, waiting, now)
 
@@ -162,11 +173,16 @@ class Core:
         stale.sort(key=lambda shape: shape.diagnosed_at or 0.0)
         most = 1 + _MAX_DIAGNOSED_SLOTS // (len(self.market.supply.slots) + len(waiting) + 100)
         for shape in stale[:most]:
-            found = diagnosis.diagnose(self.market, self._room, shape, now)
+            found = self._why(shape, now)
             shape.diagnosed_at = now.mono
             if (reason := clip(found.summary, 500)) != shape.reason:
                 shape.reason = shape.schedd.reasons[shape.key.id] = reason
         return bool(stale)
+
+    def _why(self, shape: Shape, now: Now) -> Explanation:
+        if shape.for_site:
+            return site_diagnosis.diagnose(self.market, shape, now)
+        return diagnosis.diagnose(self.market, self._room, shape, now)
 
     def _watch(self, schedd: Schedd, now: Now) -> None:
         market = self.market
@@ -182,7 +198,7 @@ class Core:
 
     def _review(self, now: Now) -> None:
         market, supply = self.market, self.market.supply
-        self._changed |= supply.on_time_passed()
+        self._changed |= supply.on_time_passed() | market.sites.on_time_passed()
         for shape in market.shapes():
             self._changed = True
             if shape.volatile or supply.rules_are_volatile:

@@ -5,7 +5,9 @@ from kuntur_bus.feeds import RETRY_S
 from kuntur_negotiator.market import Market
 from kuntur_negotiator.matchmaker import ShapeKey
 from kuntur_negotiator.schedds import Schedd, Shape
+from kuntur_negotiator.sites import with_needs
 from kuntur_proto.matching import Demand, Offer, Offers, ShapeBy, ShapeDemand, submitter_of
+from kuntur_proto.sites import GRID_UNIVERSE
 from kuntur_proto.wire import Message
 
 _MAX_BAR_S = 60.0
@@ -78,7 +80,7 @@ def take_offers(market: Market) -> list[tuple[Shape, Offer]]:
     made = []
     for id, offered in market.made.values():
         shape, slot = offered.shape, offered.slot
-        offer = Offer(id, shape.key.id, slot.startd, slot.name, offered.count, offered.charge)
+        offer = Offer(id, shape.key.id, *slot, offered.count, offered.charge, offered.site)
         shape.schedd.fresh.append(offer)
         made.append((shape, offer))
     market.made.clear()
@@ -105,6 +107,8 @@ def _on_shape(market: Market, schedd: Schedd, told: ShapeDemand, now: Now) -> No
         key = ShapeKey(schedd.name, told.id)
         shape = Shape(key, schedd, ad, submitter_of(ad), ad.integer("JobPrio"), now.mono)
         shape.weight = max(1.0, min(ad.real("RequestCpus"), 1e6))
+        if ad.integer("JobUniverse") == GRID_UNIVERSE:
+            shape.for_site, shape.contends, shape.ad = True, False, with_needs(ad)
         schedd.shapes[told.id] = shape
         market.account(shape.submitter, now)
     if told.id not in schedd.shapes:

@@ -36,7 +36,7 @@ def diagnose(market: Market, room: Room, shape: Shape, now: Now) -> Explanation:
     shape.weight, shape.charge = charge.weight, charge if slot.is_open or slot.claims else None
     if cap := cap_reached(market, shape, charge, now):
         # Ceilings and quotas are part of the dues. A limit is contended if others hold it.
-        shape.contends = cap.cause != "concurrency_limit" or _others_hold_limit(market, shape)
+        shape.contends = cap.cause != "concurrency_limit" or others_hold_limit(market, shape)
         return cap
     if not shape.barred and not shape.offered:
         shape.refusals = 0  # Whatever refused it no longer looks free, so the offer was just late.
@@ -62,6 +62,8 @@ def diagnose(market: Market, room: Room, shape: Shape, now: Now) -> Explanation:
 
 def diagnose_pair(market: Market, room: Room, shape: Shape, name: str, now: Now) -> Explanation:
     slots = [slot for slot in market.supply.slots.values() if _is_called(slot, name.lower())]
+    if not slots and market.sites.called(name):
+        return Explanation(f"{name} is a site, and only jobs of the grid universe match sites")
     if not slots:
         advice = "'kuntur status' lists the pool's slots."
         return Explanation(f"the pool has no slot or machine named {name}", (), (advice,))
@@ -104,7 +106,7 @@ def _obstacle(job: ClassAd, slot: ClassAd, now: Now) -> str | None:
     return explain_mismatch(job, slot, now=now.wall) or explain_mismatch(slot, job, now=now.wall)
 
 
-def _others_hold_limit(market: Market, shape: Shape) -> bool:
+def others_hold_limit(market: Market, shape: Shape) -> bool:
     held = (charge for schedd in market.schedds.values() for charge in schedd.held)
     return any(charge.limits and charge.submitter != shape.submitter for charge in held)
 
@@ -137,6 +139,7 @@ def _busy(market: Market, shape: Shape, takes: Resources, now: Now) -> Explanati
         other.idle
         for other in market.shapes()
         if other.submitter == name
+        and not other.for_site
         and (-other.priority, other.first) < (-shape.priority, shape.first)
     )
     if ahead:

@@ -1,11 +1,9 @@
 """All that the negotiator knows, and the questions that each of its decisions asks of it."""
 
-import contextlib
 import itertools
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
 
 from kuntur_bus.clock import Now
 from kuntur_bus.feeds import RETRY_S
@@ -16,14 +14,13 @@ from kuntur_negotiator.matchmaker import Placement, ShapeKey, SlotKey
 from kuntur_negotiator.schedds import Offered, Schedd, Shape
 from kuntur_negotiator.settings import Settings
 from kuntur_negotiator.shares import Claimant, Share, divide
+from kuntur_negotiator.sites import Sites
 from kuntur_negotiator.supply import Supply, with_resources
 from kuntur_negotiator.usage import Usage
 from kuntur_proto.jobs import Resources
-from kuntur_proto.matching import MAX_WEIGHT, Charge
-from kuntur_proto.reasons import clip
+from kuntur_proto.matching import Charge, parse_limits
 
 _SLOT_KEPT_S = 3 * RETRY_S
-_MAX_LIMITS = 100
 
 Cap = Group | str
 """A group's quota, or a concurrency limit by its name."""
@@ -43,6 +40,7 @@ class Market:
         self.accounts = accounts
         self.epoch = epoch
         self.supply = Supply(settings)
+        self.sites = Sites(self.supply)
         self.usage = Usage(settings.groups)
         self.schedds: dict[str, Schedd] = {}
         self.earmarks: dict[Cap, Earmark] = {}
@@ -56,6 +54,7 @@ class Market:
     def configure(self, settings: Settings) -> None:
         self.settings = self.accounts.settings = settings
         self.supply.configure(settings)
+        self.sites.matchmaker.set_criteria(self.supply.criteria)
         self.usage.set_groups(settings.groups)
         self._quotas = None
         self.earmarks.clear()
@@ -67,8 +66,13 @@ class Market:
                 yield from schedd.shapes.values()
 
     @property
+    def capacity(self) -> float:
+        """Jobs at sites use up shares and quotas, so the sites' CPUs are part of what is shared."""
+        return self.supply.capacity + self.sites.cpus
+
+    @property
     def quotas(self) -> dict[Group, float]:
-        capacity, settings = self.supply.capacity, self.settings
+        capacity, settings = self.capacity, self.settings
         if self._quotas is None or self._quotas[0] != capacity:
             quotas = settings.groups.quotas(capacity, oversubscribe=settings.oversubscribe)
             self._quotas = capacity, quotas
@@ -98,11 +102,13 @@ class Market:
     def dues(self, amount: float, waiting: Iterable[Shape], now: Now) -> dict[str, float]:
         return {name: share.due for name, share in self.shares(amount, waiting, now).items()}
 
-    def shares(self, amount: float, waiting: Iterable[Shape], now: Now) -> dict[str, Share]:
+    def shares(
+        self, amount: float, waiting: Iterable[Shape], now: Now, *, all_contend: bool = False
+    ) -> dict[str, Share]:
         """Each submitter's fair part of the amount, given what they hold and wait for."""
         wants = dict(self.usage.by_submitter)
         for shape in waiting:
-            asked = shape.unserved * shape.weight if shape.contends else 0.0
+            asked = shape.unserved * shape.weight if all_contend or shape.contends else 0.0
             wants[shape.submitter] = wants.get(shape.submitter, 0.0) + asked
         claimants = []
         for name, wanted in wants.items():
@@ -117,24 +123,30 @@ class Market:
     def charge(self, shape: Shape, slot: ClassAd, takes: Resources, now: Now) -> Charge:
         weight = self.supply.weight(with_resources(slot, takes), now.wall)
         limits = shape.ad.string("ConcurrencyLimits", target=slot, now=now.wall)
-        return Charge(shape.submitter, weight, _parse_limits(limits))
+        return Charge(shape.submitter, weight, parse_limits(limits))
 
     def hold(self, schedd: Schedd, charge: Charge, claims: int, now: Now) -> None:
         """A negative number gives claims back."""
         self.account(charge.submitter, now)
         self.usage.add(charge, claims)
-        schedd.claims += claims
+        schedd.claims += 0 if charge.at_site else claims
 
     def offer(self, shape: Shape, placement: Placement, charge: Charge, now: Now) -> None:
         schedd, key = shape.schedd, (shape.key, *placement, charge)
         if key not in self.made:
             offered = Offered(shape, *placement, charge, schedd.sent + 1, now.mono + _SLOT_KEPT_S)
+            if shape.for_site:
+                offered.frees_slot_at, offered.site = None, self.sites.ad(placement.slot)
             id = next(self._offer_ids)
             self.made[key], schedd.offers[id] = (id, offered), offered
         self.made[key][1].count += 1
         shape.offered += 1
         shape.weight, shape.waiting_since, shape.contends = charge.weight, now.mono, True
-        self.supply.offer(*placement, 1)
+        if shape.for_site:
+            shape.contends = False
+            self.sites.count_match(placement.slot, now)
+        else:
+            self.supply.offer(*placement, 1)
         self.hold(schedd, charge, 1, now)
         for name, _ in charge.limits:
             names = self.accounts.books.limit_holders.setdefault(schedd.name, [])
@@ -158,16 +170,4 @@ class Market:
         """Its matches are worked out afresh, if they are wanted again."""
         self.supply.free.forget(shape.key)
         self.supply.empty.forget(shape.key)
-
-
-@lru_cache(maxsize=1024)
-def _parse_limits(text: str) -> tuple[tuple[str, float], ...]:
-    """`licence, database:3`. An amount that is no positive number counts as 1."""
-    amounts: dict[str, float] = {}
-    for word in clip(text).lower().replace(",", " ").split()[:_MAX_LIMITS]:
-        name, _, written = word.partition(":")
-        amount = 1.0
-        with contextlib.suppress(ValueError):
-            amount = float(written) if float(written) > 0 else 1.0
-        amounts[name] = min(amounts.get(name, 0.0) + amount, MAX_WEIGHT)
-    return tuple(sorted(amounts.items()))
+        self.sites.matchmaker.forget(shape.key)

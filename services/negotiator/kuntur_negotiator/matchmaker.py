@@ -6,7 +6,7 @@ have changed, and keeps its best few in a heap.
 
 import heapq
 import itertools
-from collections.abc import Container, Iterator, Set
+from collections.abc import Callable, Container, Iterator, Set
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -45,6 +45,8 @@ class Placement(NamedTuple):
     takes: Resources
 
 
+Fit = Callable[[ClassAd, ClassAd, float], Resources | str]
+
 _Order = tuple[float, ...]
 """The negated ranks, then the slot's place in the order of arrival. The least is the best."""
 
@@ -62,7 +64,8 @@ class _Line:
 
 
 class Matchmaker:
-    def __init__(self, criteria: tuple[Criterion, ...] = ()) -> None:
+    def __init__(self, criteria: tuple[Criterion, ...] = (), fits: Fit | None = None) -> None:
+        self._fit = fits or fit
         self.table = Table[SlotKey]()
         self._criteria = criteria
         self._lines: dict[ShapeKey, _Line] = {}
@@ -108,7 +111,7 @@ class Matchmaker:
                 continue
             _, change, key = line.heap[0]
             if self._changes.get(key) == change and key not in barred:
-                takes = fit(job, self.table.ads[self.table.rows[key]], now)
+                takes = self._fit(job, self.table.ads[self.table.rows[key]], now)
                 if isinstance(takes, Resources):
                     return Placement(key, takes)
             heapq.heappop(line.heap)

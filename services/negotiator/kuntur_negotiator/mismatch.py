@@ -25,7 +25,7 @@ def explain(table: Table[SlotKey], job: ClassAd, now: float) -> Explanation:
     evaluation = Evaluation(table, job, now)
     accepted = np.flatnonzero(evaluation.holds(REQUIREMENTS, None))
     if not len(accepted):
-        return _job_refuses(table, job, evaluation, now)
+        return job_refuses(table, job, evaluation, now)
     mutual = accepted[evaluation.holds(REQUIREMENTS, accepted, in_slot=True)]
     slots = [table.ads[row] for row in (mutual if len(mutual) else accepted)[:_MAX_SAMPLES]]
     if len(mutual):
@@ -37,7 +37,7 @@ def explain(table: Table[SlotKey], job: ClassAd, now: float) -> Explanation:
         summary, cause = "no machine that it could run on accepts it", "start"
         advice = "Change what the clause looks at, or ask an admin about the machines' START."
     common = Counter(causes).most_common(5)
-    evidence = [f"It accepts {len(accepted)} of the pool's {_slots(len(table))}."]
+    evidence = [f"It accepts {len(accepted)} of the pool's {counted(len(table), 'slot')}."]
     for text, count in common:
         example = slots[causes.index(text)].string("Name")
         others = f" and {count - 1} more" if count > 1 else ""
@@ -45,9 +45,10 @@ def explain(table: Table[SlotKey], job: ClassAd, now: float) -> Explanation:
     return Explanation(f"{summary}: {common[0][0]}", tuple(evidence), (advice,), cause=cause)
 
 
-def _job_refuses(
-    table: Table[SlotKey], job: ClassAd, evaluation: Evaluation, now: float
+def job_refuses(
+    table: Table[SlotKey], job: ClassAd, evaluation: Evaluation, now: float, noun: str = "machine"
 ) -> Explanation:
+    """`noun` is what the table holds."""
     clauses = _clauses(job, job.get("Requirements"), set())[:_MAX_CLAUSES]
     passing = [evaluation.holds(clause, None) for clause in clauses]
     failing = [clause for clause, alone in zip(clauses, passing, strict=True) if not alone.any()]
@@ -58,25 +59,26 @@ def _job_refuses(
         Clause(clip(clause.text, 200), int(alone.sum()), int(together.sum()))
         for clause, alone, together in zip(clauses, passing, so_far, strict=True)
     )
-    lines = [f"Of the pool's {_slots(len(table))}, so many pass each clause of its requirements:"]
+    tried = counted(len(table), "slot" if noun == "machine" else noun)
+    lines = [f"Of the pool's {tried}, so many pass each clause of its requirements:"]
     lines += ["  alone  so far", *(f"  {c.alone:5}  {c.so_far:6}  {c.text}" for c in counts)]
     evidence, findings = ["\n".join(lines)], []
     for clause, count in zip(clauses, counts, strict=True):
         if not count.alone:
-            nearest = _nearest(clause, table, job, np.arange(len(table)), now)
-            findings.append(nearest or f"no machine meets {count.text}")
+            nearest = _nearest(clause, table, job, np.arange(len(table)), now, noun)
+            findings.append(nearest or f"no {noun} meets {count.text}")
     pairs = itertools.combinations(range(len(clauses)), 2)
     possible = [(a, b) for a, b in pairs if counts[a].alone and counts[b].alone]
     for a, b in [(a, b) for a, b in possible if not (passing[a] & passing[b]).any()][:5]:
-        findings.append(f"no machine meets both {counts[a].text} and {counts[b].text}")
+        findings.append(f"no {noun} meets both {counts[a].text} and {counts[b].text}")
         for first, second in ((a, b), (b, a)):
             if nearest := _nearest(
-                clauses[second], table, job, np.flatnonzero(passing[first]), now
+                clauses[second], table, job, np.flatnonzero(passing[first]), now, noun
             ):
                 evidence.append(f"Among those that meet {counts[first].text}: {nearest}.")
     if not findings:
         last = next((count.text for count in counts if not count.so_far), "its requirements")
-        findings.append(f"no machine meets {last} together with the clauses before it")
+        findings.append(f"no {noun} meets {last} together with the clauses before it")
     evidence += [f"Also, {finding}." for finding in findings[1:]]
     advice = "Ask for less or relax the requirements, with 'kuntur edit' or by submitting again."
     return Explanation(
@@ -107,7 +109,9 @@ def _clauses(job: ClassAd, stored: object, seen: set[str]) -> list[Expr]:
     return clauses
 
 
-def _nearest(clause: Expr, table: Table[SlotKey], job: ClassAd, rows: Array, now: float) -> str:
+def _nearest(
+    clause: Expr, table: Table[SlotKey], job: ClassAd, rows: Array, now: float, noun: str
+) -> str:
     """For a comparison of a machine's attribute with something of the job's."""
     node = without_parens(clause.tree)
     if not isinstance(node, Chain) or len(node.operators) != 1:
@@ -128,13 +132,13 @@ def _nearest(clause: Expr, table: Table[SlotKey], job: ClassAd, rows: Array, now
     asked = f"it needs {name} {symbol} {clip(unparse(wanted), 100)}{unit}{source}"
     numbers = [value for value in values if isinstance(value, int | float)]
     if symbol in (">", ">=") and numbers:
-        return f"{asked}, and the most that any machine has is {max(numbers)}{unit}"
+        return f"{asked}, and the most that any {noun} has is {max(numbers)}{unit}"
     if symbol in ("<", "<=") and numbers:
-        return f"{asked}, and the least that any machine has is {min(numbers)}{unit}"
+        return f"{asked}, and the least that any {noun} has is {min(numbers)}{unit}"
     if not values:
-        return f"{asked}, and no machine has {name}"
+        return f"{asked}, and no {noun} has {name}"
     common = Counter(clip(unparse(value), 60) for value in values).most_common(5)
-    return f"{asked}, and the machines have {', '.join(text for text, _ in common)}"
+    return f"{asked}, and the {noun}s have {', '.join(text for text, _ in common)}"
 
 
 def _is_the_machines(side: Expr, job: ClassAd) -> bool:
@@ -142,5 +146,5 @@ def _is_the_machines(side: Expr, job: ClassAd) -> bool:
     return scope == "target" or (not scope and name not in job)
 
 
-def _slots(count: int) -> str:
-    return f"{count} slot" if count == 1 else f"{count} slots"
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"

@@ -12,7 +12,7 @@ from kuntur_negotiator.caps import cap_reached
 from kuntur_negotiator.market import Market
 from kuntur_negotiator.schedds import Shape
 from kuntur_negotiator.usage import EPSILON
-from kuntur_proto.matching import MAX_WEIGHT
+from kuntur_proto.matching import MAX_WEIGHT, site_charge
 
 MAX_PLACEMENTS = 2000
 """In one step, so that the first offers go out while the rest are being made."""
@@ -27,15 +27,25 @@ def in_order(shapes: Sequence[Shape]) -> dict[str, deque[Shape]]:
 
 
 def place(market: Market, waiting: Sequence[Shape], now: Now) -> bool:
-    """The submitter who has the least of their share goes next. Returns whether it got to the end.
+    """Returns whether it got to the end."""
+    at_slots = _place(market, [shape for shape in waiting if not shape.for_site], now)
+    if not market.sites.matchmaker.table.keys:
+        return at_slots
+    grid = [shape for shape in waiting if shape.for_site and market.sites.best(shape, now)]
+    return _place(market, grid, now, at_sites=True) and at_slots
+
+
+def _place(market: Market, waiting: Sequence[Shape], now: Now, *, at_sites: bool = False) -> bool:
+    """The submitter who has the least of their share goes next.
 
     A share is not cut down to what is wanted here, or one who wants little would always go last.
     A slot that nobody under their due can use goes to whoever can, so none stands idle.
     """
-    has_room = market.supply.free.table.keys
-    if not has_room:
+    has_room = (market.sites.matchmaker if at_sites else market.supply.free).table.keys
+    if not has_room or not waiting:
         return True
-    lines, shares = in_order(waiting), market.shares(market.supply.capacity, waiting, now)
+    lines = in_order(waiting)
+    shares = market.shares(max(market.capacity, 1.0), waiting, now, all_contend=at_sites)
     floors = {name: market.account(name, now).floor for name in lines}
     priorities = {name: market.effective_priority(name, now) for name in lines}
 
@@ -59,9 +69,13 @@ def place(market: Market, waiting: Sequence[Shape], now: Now) -> bool:
 
 
 def _place_one(market: Market, shape: Shape, now: Now) -> bool:
-    supply = market.supply
-    while placement := supply.free.best(shape.key, shape.ad, now.wall, shape.barred):
-        charge = market.charge(shape, supply.slots[placement.slot].ad, placement.takes, now)
+    matchmaker = market.sites.matchmaker if shape.for_site else market.supply.free
+    while placement := matchmaker.best(shape.key, shape.ad, now.wall, shape.barred):
+        if shape.for_site:
+            charge = site_charge(shape.ad, market.sites.ad(placement.slot), now.wall)
+        else:
+            slot = market.supply.slots[placement.slot]
+            charge = market.charge(shape, slot.ad, placement.takes, now)
         cap = cap_reached(market, shape, charge, now)
         if cap is None:
             market.offer(shape, placement, charge, now)

@@ -12,9 +12,9 @@ from kuntur_negotiator.market import Market
 def share_ads(market: Market, now: Now) -> Iterator[ClassAd]:
     """Percentages are of the whole pool."""
     usage, root = market.usage, market.settings.groups
-    capacity = max(market.supply.capacity, usage.total)
+    capacity = max(market.capacity, usage.total)
     waiting = list(market.shapes())
-    dues = market.dues(market.supply.capacity, waiting, now)
+    dues = market.dues(market.capacity, waiting, now)
     idle: Counter[str] = Counter()
     for shape in waiting:
         idle[shape.submitter] += shape.idle

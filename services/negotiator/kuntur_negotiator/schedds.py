@@ -18,6 +18,8 @@ class Shape:
     priority: int
     waiting_since: float
     """Since it was last offered anything."""
+    for_site: bool = False
+    """Its jobs are of the grid universe: they match sites, and no slot."""
     idle: int = 0
     first: JobId = field(default_factory=lambda: JobId(0, 0))
     offered: int = 0
@@ -57,6 +59,7 @@ class Offered:
     frees_slot_at: float | None
     """The slot is not kept for a schedd that does not answer, but the charge stands."""
     count: int = 0
+    site: ClassAd | None = None
 
 
 @dataclass(slots=True, eq=False)

@@ -88,11 +88,12 @@ class Supply:
             criteria.insert(0, Criterion(settings.pre_job_rank, in_slot=True))
         if settings.post_job_rank:
             criteria.append(Criterion(settings.post_job_rank, in_slot=True))
-        self.free.set_criteria(tuple(criteria))
+        self.criteria = tuple(criteria)
+        self.free.set_criteria(self.criteria)
         rules = [expression.references() for expression in settings.slot_side_expressions()]
         self.rules_are_volatile = any(found.volatile for found in rules)
         for found in rules:
-            self._learn(found.target | found.unscoped, found)
+            self.learn(found.target | found.unscoped, found)
         for slot in self.slots.values():
             self._weigh(slot, as_if_empty(slot.ad))
 
@@ -152,10 +153,10 @@ class Supply:
         names = resource_names(ad)
         rounding = {rounding_attribute(name) for name in names}
         found = ad.references(n for n, v in ad.items() if isinstance(v, Expr) and n not in rounding)
-        self._learn(found.target.union(f"request{name.lower()}" for name in names), found)
+        self.learn(found.target.union(f"request{name.lower()}" for name in names), found)
         for rule in map(ad.get, rounding):
             if isinstance(rule, Expr):
-                self._learn(rule.references().my | rule.references().unscoped, rule.references())
+                self.learn(rule.references().my | rule.references().unscoped, rule.references())
         _mark(self._volatile, slot, found.volatile)
         _mark(self.ranking, slot, isinstance(ad.get("Rank"), Expr))
 
@@ -176,7 +177,7 @@ class Supply:
         on_offer = slot.is_open and not slot.withheld
         self.free.set_slot(slot.key, slot.free_ad() if on_offer else None, only)
 
-    def _learn(self, names: frozenset[str], found: References) -> None:
+    def learn(self, names: frozenset[str], found: References) -> None:
         if found.dynamic or not names <= self.reads:
             # A name that is computed cannot be listed, and one that is not UTF-8 cannot be sent.
             listed = {name for name in names if name.isprintable()}

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from kuntur_bus.feeds import RETRY_S, Feed
 from kuntur_proto.matching import Charge, Demand, Offer, Offers, Refused, ShapeDemand
 from kuntur_proto.reasons import clip
+from kuntur_proto.sites import GRID_UNIVERSE
 from kuntur_schedd.shapes import Shape, Shapes
 
 _HEARTBEAT_S = 10.0
@@ -32,6 +33,7 @@ class DemandFeed:
         self._seen = (0, 0)
         self._refused: list[Refused] = []
         self._held: Counter[Charge] = Counter()
+        self._claims = 0
         self._held_changed: dict[Charge, None] = {}
         self._weights: dict[str, float] = {}
         self._allowances: dict[str, float] = {}
@@ -68,17 +70,20 @@ class DemandFeed:
         """A negative number gives claims back."""
         self._held[charge] += claims
         self._held_changed[charge] = None
+        self._claims += 0 if charge.at_site else claims
         submitter = charge.submitter
         self._weights[submitter] = self._weights.get(submitter, 0.0) + claims * charge.weight
 
     def allows_reuse(self, charge: Charge, max_claims: int | None) -> bool:
-        if max_claims is not None and self._held.total() > max_claims:
+        if max_claims is not None and self._claims > max_claims:
             return False
         allowance = self._allowances.get(charge.submitter)
         return allowance is None or self._weights.get(charge.submitter, 0) <= allowance + 1e-6
 
     def shrunk(self, shape: Shape) -> None:
+        """A site counts even a match that finds no job, so then the negotiator is told at once."""
         self._shrunk[shape.id] = shape
+        self._urgent |= shape.ad.get("JobUniverse") == GRID_UNIVERSE
 
     def take(self, max_claims: int | None, now: float) -> Demand | None:
         stirred, whole = self._shapes.stirred, self.feed.whole_wanted

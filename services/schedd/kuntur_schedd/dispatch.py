@@ -11,11 +11,13 @@ from kuntur_bus.pages import ad_bytes
 from kuntur_classad import ClassAd
 from kuntur_proto import claims
 from kuntur_proto.claims import Boot, Claimed, Ended, Holding, Lost, Orders, Reports, Started
+from kuntur_proto.handover import Take
 from kuntur_proto.jobs import Evicted, Failed, JobStatus
 from kuntur_proto.matching import Charge, Offers, submitter_of
 from kuntur_proto.reasons import clip
 from kuntur_proto.subjects import Address, Role
-from kuntur_schedd.demand import DemandFeed
+from kuntur_schedd.demand import Claiming, DemandFeed
+from kuntur_schedd.handover import moves
 from kuntur_schedd.handover.gate import Gate
 from kuntur_schedd.leases import HeldClaim, Lease, lease_for
 from kuntur_schedd.policy import endings, machines
@@ -24,6 +26,7 @@ from kuntur_schedd.queue import Job, Run
 from kuntur_schedd.records import OutputsStaged, Record, RunAssigned, RunStarted, RunTurned
 from kuntur_schedd.settings import Settings
 from kuntur_schedd.shapes import Shape, Shapes
+from kuntur_schedd.sites import Sites
 from kuntur_schedd.step import Discard, Journal, Publish
 from kuntur_schedd.substitution import substitutions, with_fixed_files
 
@@ -35,6 +38,7 @@ class Dispatch:
         self.shapes = Shapes(self.gate.admits)
         self.demand = DemandFeed(epoch, self.shapes)
         self.on_stirred: Callable[[list[Job]], None] = lambda _: None
+        self._sites = Sites(self.gate, self.demand, self.reshape)
         self._journal = journal
         self._epoch = epoch
         self._leases: dict[tuple[str, Boot], Lease] = {}
@@ -44,6 +48,7 @@ class Dispatch:
         self.shapes.refresh(journal.queue.jobs())
         for run in journal.queue.runs.values():
             self._adopt(run, now)
+        self._sites.recount((run.job for run in journal.queue.runs.values()), now)
         self.probe(None, now)
         self.agenda = Agenda(journal.queue, settings.policy, self.carry_out)
 
@@ -62,6 +67,7 @@ class Dispatch:
                 lease = self._leases[run.assigned.startd, run.assigned.boot]
                 self._order_run(lease, lease.claims[run.claim], now)
         self.gate.refresh((job for job in jobs if job is not mirrored), now.wall)
+        self._sites.recount(jobs, now)
         self.reshape(jobs)
 
     def stir(self, jobs: list[Job]) -> None:
@@ -79,8 +85,8 @@ class Dispatch:
     def on_offers(self, message: Offers, now: Now) -> None:
         for claiming in self.demand.on_offers(message, now.mono):
             offer, shape = claiming.offer, claiming.shape
-            if shape.first().is_grid:
-                self.demand.settle(offer.id, "a grid job does not run on a slot")
+            if offer.site is not None:
+                self._match_site(claiming, now)
                 continue
             count = min(offer.count, len(shape.jobs))
             claim = claims.Claim(offer.id, offer.slot, count, shape.first().ad())
@@ -174,6 +180,14 @@ class Dispatch:
         charge = assigned.charge or Charge(submitter_of(run.job.ad()), 1.0)
         lease.claims[run.claim] = HeldClaim(assigned.slot, charge, run=run)
         self.demand.hold(charge, 1)
+
+    def _match_site(self, claiming: Claiming, now: Now) -> None:
+        """A job that cannot go is held as any other is: by an attempt that fails at once."""
+        for job, failure in self._sites.on_offer(claiming, now):
+            take = Take(job.id, 0, (claiming.offer.slot,))
+            self.carry_out(moves.assignment(self._journal.queue, job, take, None, now.wall), now)
+            assert job.run is not None
+            self._end(job.run, Ended(job.run.claim, job.run.number, failure), now)
 
     def _on_claimed(self, lease: Lease, report: Claimed, now: Now) -> None:
         claiming = self.demand.claiming.get(report.offer)

@@ -16,7 +16,7 @@ from kuntur_schedd.queue import Job
 _ALWAYS_READ = frozenset(
     {"owner", "user", "jobprio", "jobuniverse", "requirements", "rank"}
     | {"requestcpus", "requestmemory", "requestdisk"}
-    | {"accountinggroup", "concurrencylimits"}
+    | {"accountinggroup", "concurrencylimits", "gridresource"}
 )
 _PROC_BITS = 32
 _UNDEFINED = Expr("undefined")

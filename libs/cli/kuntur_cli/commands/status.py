@@ -10,39 +10,64 @@ from kuntur_classad import ClassAd, unparse
 from kuntur_cli import wording
 from kuntur_cli.arguments import Parser
 from kuntur_cli.commands import Action
-from kuntur_cli.listing import View, add_listing_options, show_listing
+from kuntur_cli.listing import View, add_listing_options, print_view, show_listing
+from kuntur_cli.output import say
 from kuntur_cli.table import Column
+from kuntur_proto import sites
 
 
 def status_command(parser: Parser) -> Action:
-    """List the pool's slots. A machine's own slot shows what is free, out of its total, and
-    each job runs in a slot that is carved from it.
+    """List the pool's slots and sites. A machine's own slot shows what is free, out of its total,
+    and each job runs in a slot that is carved from it. A site shows what it last said of itself,
+    and the matches that it has had since.
 
     Example:
       kuntur status
+      kuntur status --sites
       kuntur status --constraint 'Cpus >= 4' --attributes Name,Cpus,Memory
     """
-    parser.add_argument("names", metavar="NAME", nargs="*", help="a slot or a machine")
-    add_listing_options(parser, "slots")
+    parser.add_argument("names", metavar="NAME", nargs="*", help="a slot, a machine or a site")
+    parser.add_argument("--sites", action="store_true", help="only the sites")
+    add_listing_options(parser, "slots and sites")
     return _status
 
 
 async def _status(arguments: Namespace) -> int:
-    constraint = checked_constraint(arguments.constraint)
-    if arguments.names:
-        chosen = named(arguments.names)
-        constraint = f"({chosen}) && ({constraint}\n)" if constraint else chosen
+    clauses = (
+        arguments.sites and sites.SITES_ONLY,
+        arguments.names and named(arguments.names),
+        checked_constraint(arguments.constraint),
+    )
+    constraint = " && ".join(f"({clause}\n)" for clause in clauses if clause) or None
     async with Client() as client:
 
         async def fetch(attributes: Sequence[str] | None) -> list[ClassAd]:
-            slots = await client.ads(
+            return await client.ads(
                 "Machine", constraint=constraint, attributes=attributes, limit=arguments.limit
             )
-            return sorted(slots, key=by_machine) if attributes is _SLOTS.attributes else slots
 
-        await show_listing(arguments, fetch, _SLOTS)
+        if arguments.json or arguments.long or arguments.attributes:
+            await show_listing(arguments, fetch, _SLOTS)
+        else:
+            found = await fetch((*_SLOTS.attributes, sites.IS_SITE))
+            slots = sorted(
+                (ad for ad in found if ad.get(sites.IS_SITE) is not True), key=by_machine
+            )
+            names = [ad.string("Name") for ad in found if ad.get(sites.IS_SITE) is True]
+            if not arguments.sites and (slots or not names):
+                print_view(_SLOTS, slots)
+            if names or arguments.sites:
+                if slots:
+                    say("")
+                print_view(_SITES, await _whole_sites(client, set(names)))
         await require_known(client, arguments.names)
     return 0
+
+
+async def _whole_sites(client: Client, names: set[str]) -> list[ClassAd]:
+    """What people write may be expressions of any other attribute."""
+    ads = await client.ads("Machine", constraint=sites.SITES_ONLY)
+    return sorted((ad for ad in ads if ad.string("Name") in names), key=by_machine)
 
 
 async def require_known(client: Client, names: list[str]) -> None:
@@ -104,4 +129,39 @@ _SLOTS = View(
         Column("OWNER", lambda slot: slot.string("RemoteOwner").partition("@")[0], optional=True),
     ),
     _summary,
+)
+
+
+def _count(title: str, name: str) -> Column[ClassAd]:
+    def cell(site: ClassAd) -> str:
+        count = sites.count_in(site, name)
+        return "-" if count is None else str(count)
+
+    return Column(title, cell, right=True)
+
+
+def _site_summary(ads: list[ClassAd]) -> str:
+    if not ads:
+        return "No sites."
+    free, total = (
+        sum(sites.count_in(ad, name) or 0 for ad in ads)
+        for name in (sites.FREE_CPUS, sites.TOTAL_CPUS)
+    )
+    cpus = f": {free} of {wording.plural(total, 'CPU')} free" if total else ""
+    return wording.plural(len(ads), "site") + cpus
+
+
+_SITES = View(
+    (),
+    (
+        Column("SITE", lambda site: site.string("Name")),
+        Column("STATUS", lambda site: site.string("GlueCEStateStatus"), optional=True),
+        _count("CPUS", sites.TOTAL_CPUS),
+        _count("FREE", sites.FREE_CPUS),
+        _count("RUNNING", sites.RUNNING_JOBS),
+        _count("WAITING", sites.WAITING_JOBS),
+        _count("MATCHES", sites.MATCHES),
+        Column("RESOURCE", lambda site: site.string("GridResource"), optional=True),
+    ),
+    _site_summary,
 )

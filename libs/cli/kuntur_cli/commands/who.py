@@ -14,6 +14,7 @@ from kuntur_cli.commands.status import by_machine, named, require_known
 from kuntur_cli.listing import View, add_listing_options, show_listing
 from kuntur_cli.table import Column
 from kuntur_pool.directory import PoolDirectory
+from kuntur_proto.sites import SLOTS_ONLY
 
 
 def who_command(parser: Parser) -> Action:
@@ -42,7 +43,7 @@ async def _who(arguments: Namespace) -> int:
             if not await client.ads("Machine", constraint=named(names), attributes=(), limit=1):
                 message = f"this machine, {names[0]}, has no slots in the pool"
                 raise RefusedError(message, "name a machine, or add --all")
-        clauses = ("JobId =!= undefined", names and named(names), constraint)
+        clauses = (SLOTS_ONLY, "JobId =!= undefined", names and named(names), constraint)
         constraint = " && ".join(f"({clause}\n)" for clause in clauses if clause)
 
         async def fetch(attributes: Sequence[str] | None) -> list[ClassAd]:

@@ -1,0 +1,44 @@
+"""Counting a sender's updates, and those that were lost, as HTCondor's collector does."""
+
+from typing import NamedTuple
+
+from kuntur_classad import Stored
+from kuntur_proto.sites import Updates
+
+_HISTORY_BITS = 128
+_MAX_COUNT = 2**31 - 1
+
+
+class Mark(NamedTuple):
+    """An update's place among those of its sender."""
+
+    start: object
+    """New whenever the sender starts, and then the numbers may begin anywhere."""
+    number: int
+
+
+def counted(before: Updates, last: Mark | None, mark: Mark | None) -> Updates:
+    """With one more update. One that is out of order counts as one lost."""
+    sequenced = lost = 0
+    if last and mark:
+        if last.start == mark.start:
+            lost = mark.number - last.number - 1 if mark.number > last.number else 1
+        sequenced = 1 + lost
+    shift = min(lost, _HISTORY_BITS)
+    losses = ((1 << shift) - 1) << (_HISTORY_BITS - shift)
+    history = (int.from_bytes(before.history) >> shift | losses) >> 1
+    counts = before.total + 1, before.sequenced + sequenced, before.lost + lost
+    total, sequenced, lost = (min(count, _MAX_COUNT) for count in counts)
+    return Updates(total, sequenced, lost, history.to_bytes(_HISTORY_BITS // 8))
+
+
+def hearsay(sender: str, heard_at: float, updates: Updates) -> dict[str, Stored]:
+    """The attributes that the collector adds to each of a sender's ads."""
+    return {
+        "LastHeardFrom": int(heard_at),
+        "AuthenticatedIdentity": sender,
+        "UpdatesTotal": updates.total,
+        "UpdatesSequenced": updates.sequenced,
+        "UpdatesLost": updates.lost,
+        "UpdatesHistory": f"0x{updates.history.hex()}",
+    }
