@@ -87,7 +87,7 @@ class Changes(Message, frozen=True):
     """The shared ads of the jobs in this message."""
     jobs: tuple[WatchedJob, ...] = ()
     gone: tuple[JobId, ...] = ()
-    """No longer the router's concern."""
+    """No longer the router's concern. If one had a handover, it was removed by force."""
     caught_up: bool = True
 
 
@@ -112,6 +112,8 @@ class Take(Message, frozen=True):
 
 
 class EditInPlace(Message, frozen=True):
+    """If it changes nothing, or this route has just edited the job, it counts as a `Pass`."""
+
     job: JobId
     revision: Count
     decision: Decision
@@ -131,7 +133,7 @@ class Mirror(Message, frozen=True):
     host: str = ""
     usage: Usage = Usage()
     attributes: ClassAd | None = None
-    """Further ones to set in the job."""
+    """Further ones to set in the job: not its identity, bookkeeping or the names of its files."""
     trouble: Reason = ""
     """What stands in the way now, such as a site that does not answer."""
 

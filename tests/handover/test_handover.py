@@ -148,3 +148,10 @@ def test_job_is_retried_by_its_own_schedd_and_not_by_its_copy_too(bench):
     for status in (1, 4):
         bench.steer(Close(bench.take(), Exited(1)))
         assert bench.status() == status
+
+
+def test_edit_says_that_it_does_not_reach_the_copy(bench):
+    bench.submit()
+    bench.take()
+    assert "their copies stay as they are" in bench.edit(1, Colour="red").warnings[0]
+    assert "has been sent elsewhere" in bench.edit(1, Iwd="/other").reason

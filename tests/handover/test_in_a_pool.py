@@ -103,11 +103,11 @@ def test_why_follows_a_job_from_its_verdict_into_history(router):
     said = router.why(cluster)
     assert "is running on slot1@far, as copy 8.0 at 'kuntur batch', by route Far" in said
     assert "No job router is running" in said
+    assert "sent elsewhere" in pool.kuntur("tail", f"{cluster}.0", check=False).stderr
     router.look(cluster)
     router.steer(Close(second, Exited(0), True))
     pool.kuntur("wait", cluster)
 
-    print(router.why(cluster), pool.kuntur("events", "--job", cluster).stdout)
     attempts = [leg for leg in pool.json("why", cluster)["routing"] if leg["attempt"]]
     assert [(leg["route"], leg["version"], leg["copy"], leg["ending"]) for leg in attempts] == [
         ("Far", "v1", "7.0", "its copy was removed"),

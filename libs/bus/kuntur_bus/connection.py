@@ -101,6 +101,10 @@ class Bus:
             raise
         return bus
 
+    @property
+    def is_connected(self) -> bool:
+        return self._main.is_connected
+
     async def close(self) -> None:
         for client in (self._replier, self._main):
             if client.is_connected or client.is_reconnecting:

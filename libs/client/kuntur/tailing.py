@@ -40,6 +40,9 @@ async def _first(link: Link, schedd: Address, request: Tail) -> tuple[Address, E
     misses = itertools.count(1)
     while True:
         job = await _job(link, schedd, request.job)
+        if job.string("Managed") == "External":
+            message = f"job {request.job} has been sent elsewhere, and only its copy has output"
+            raise RefusedError(message, _where_next(request.job))
         if request.follow and job.integer("JobStatus") == JobStatus.IDLE:
             request = replace(request, start=0)
         elif name := job.string("RemoteHost").partition("@")[2]:
@@ -60,7 +63,7 @@ async def _first(link: Link, schedd: Address, request: Tail) -> tuple[Address, E
 
 
 async def _job(link: Link, schedd: Address, id: JobId) -> ClassAd:
-    query = QueryQueue(Selection(jobs=(id,)), ("JobStatus", "RemoteHost"))
+    query = QueryQueue(Selection(jobs=(id,)), ("JobStatus", "RemoteHost", "Managed"))
     if not (jobs := await link.pages(schedd, query)):
         hint = f"if it has finished, its output is in its files; {_where_next(id)}"
         raise RefusedError(f"job {id} is not in the queue", hint)

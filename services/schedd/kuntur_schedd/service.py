@@ -137,6 +137,8 @@ class Schedd:
         await self._files.stop()
 
     def _on_tick(self) -> None:
+        if not self._bus.is_connected:
+            self._core.desk.excuse_silence()
         self._core.on_tick(clock.now())
         self._work.set()
 

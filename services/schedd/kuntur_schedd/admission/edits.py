@@ -59,8 +59,15 @@ def decide(
         soundness.check_forms(after, edited)
         for rule, text in check_requirements(rules.requirements, after, schedd, at, edited).items():
             warnings.setdefault(rule, text)
-    if running := sum(job.status is JobStatus.RUNNING for job in jobs):
-        warnings[None] = f"{running:,} of the jobs are running, and go on as they were started"
+    runs = [job.run for job in jobs if job.run and _is_under_way(job)]
+    away = sum(run.assigned.handed is not None for run in runs)
+    if running := len(runs) - away:
+        warnings["running"] = f"{running:,} of the jobs are running, and go on as they were started"
+    if away:
+        warnings["away"] = (
+            f"{away:,} of the jobs have been sent elsewhere, and their copies stay as they are\n"
+            "  'kuntur vacate' has them sent again"
+        )
     ids = [job.id for job in jobs]
     return JobsEdited(at, key, user, ids, changes, tuple(map(clip, warnings.values())))
 
@@ -169,13 +176,20 @@ def _overshadowed(jobs: AdTable, edited: set[str]) -> Iterator[str]:
             yield f"{older} has no effect on a job that has {newer}\n  edit {newer} instead"
 
 
+def _is_under_way(job: Job) -> bool:
+    return job.status is JobStatus.RUNNING or bool(job.run and job.run.stop_reason is None)
+
+
 def _check_runs(jobs: list[Job], changes: ClassAd) -> None:
     for job in jobs:
         if job.run:
             in_use = job.ad().references(FILE_ATTRIBUTES).my
             for name in changes:
                 if name.lower() in in_use:
-                    running = job.status is JobStatus.RUNNING
-                    state = "is running" if running else "is still being stopped"
-                    hint = "hold it, edit it and release it" if running else "try again shortly"
+                    state, hint = "is still being stopped", "try again shortly"
+                    if _is_under_way(job):
+                        state = (
+                            "has been sent elsewhere" if job.run.assigned.handed else "is running"
+                        )
+                        hint = "hold it, edit it and release it"
                     raise refusal(f"job {job.id} {state}, and its files depend on {name}", hint)

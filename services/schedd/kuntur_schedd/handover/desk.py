@@ -73,6 +73,10 @@ class Desk:
             answer = Steered()
         self._journal.step.replies.append((reply_to, answer))
 
+    def excuse_silence(self) -> None:
+        """The schedd is itself cut off from the bus."""
+        self._silent_s = 0.0
+
     def on_tick(self, now: Now) -> None:
         self._silent_s += min(now.mono - self._ticked_at, _LONGEST_TICK_S)
         self._ticked_at = now.mono
