@@ -25,7 +25,7 @@ _KNOB = "JOB_ROUTER_SCHEDD2_POOL"
 
 
 def open_site(context: SiteContext) -> Site:
-    words = context.words
+    words = context.words if context.words[1:] else (*context.words, context.schedd)
     if len(words) not in (2, 3) or not words[1] or len(escape(words[1])) > _MAX_NAME_CHARS:
         raise ValueError(
             f"'{' '.join(words)}' does not name a schedd; write 'kuntur SCHEDD', or "
