@@ -183,7 +183,8 @@ def _usage(job: ClassAd) -> list[str]:
     for name, unit in (("Memory", "MiB"), ("Disk", "KiB")):
         if used := job.integer(f"{name}Usage"):
             source, allowed = _allowance(job, name)
-            amounts.append(f"{used} {unit} of {name.lower()} ({source} {allowed})")
+            against = f" ({source} {allowed})" if allowed else ""
+            amounts.append(f"{used} {unit} of {name.lower()}{against}")
     return [f"It used up to {' and '.join(amounts)}."] if amounts else []
 
 
