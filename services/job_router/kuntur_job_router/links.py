@@ -36,14 +36,16 @@ from kuntur_job_router.core.instructions import (
 from kuntur_job_router.files import SourceFiles
 from kuntur_jobspec.attributes.rules import without_inherited_rules
 from kuntur_jobspec.grid import BACKENDS_GROUP
-from kuntur_proto.jobs import Failed
+from kuntur_proto.jobs import Count, Failed, Outcome, Usage
 from kuntur_proto.reasons import clip
+from kuntur_proto.wire import decode_any, encode
 
 log = logging.getLogger(__name__)
 
 _CALLS_PER_OWNER = 32
 """Submissions and fetches at once. One owner's hung filesystem thus holds up nobody else."""
 _CLOSE_S = 5.0
+_Told = list[tuple[str, Outcome | None, Count, str, Usage]]
 
 
 class Home(Protocol):
@@ -117,6 +119,7 @@ class Link:
         try:
             sightings = await self._site.recover([self._errand(parcel) for parcel in parcels])
             while True:
+                _check(sightings)
                 await self._vouch_for(sightings)
                 report(self._words, sightings, clock.now())
                 self._home.wake()
@@ -143,6 +146,7 @@ class Link:
     async def _submit(self, errands: Sequence[Errand]) -> None:
         async with self._turns[errands[0].owner]:
             sightings = await self._site.submit(errands)
+        _check(sightings)
         if {seen.run for seen in sightings} != {errand.run for errand in errands}:
             raise RuntimeError("submit did not answer for each job")
         self._home.core.on_submitted(self._words, sightings, clock.now())
@@ -188,6 +192,14 @@ class Link:
         failure = failure._replace(reason=clip(failure.reason))
         self._home.core.on_site_failed(self._words, failure, clock.now())
         self._home.wake()
+
+
+def _check(sightings: Sequence[Sighting]) -> None:
+    """The schedd refuses a batch of moves whole, so what it cannot read must not get into one."""
+    told = [
+        (seen.remote_id, seen.outcome, seen.starts, seen.host, seen.usage) for seen in sightings
+    ]
+    decode_any(encode(told), _Told)
 
 
 @cache

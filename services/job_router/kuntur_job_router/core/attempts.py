@@ -303,8 +303,7 @@ class Attempts:
     def _run_hook(self, attempt: Attempt, hook: Kind) -> bool:
         if not self._has_hook(attempt, hook):
             return False
-        keyword = self._desk.policy.hooks.keyword(attempt.source)
         copy = attempt.seen.ad or attempt.ad
-        attempt.hook = RunHook(hook, keyword, attempt.job, attempt.source, copy)
+        attempt.hook = RunHook(hook, attempt.job, attempt.source, copy)
         self._desk.instruct(attempt.hook)
         return True

@@ -16,7 +16,7 @@ def merged(before: Sighting, seen: Sighting, started: bool) -> Sighting:
     return replace(
         seen,
         remote_id=seen.remote_id or before.remote_id,
-        starts=max(seen.starts, before.starts, started),
+        starts=max(seen.starts, before.starts, int(started)),
         usage=before.usage if seen.usage == Usage() else seen.usage,
         ad=before.ad if seen.ad is None else seen.ad,
     )

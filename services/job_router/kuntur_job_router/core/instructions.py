@@ -65,7 +65,6 @@ class Forget:
 @dataclass(frozen=True, slots=True, eq=False)
 class RunHook:
     hook: Kind
-    keyword: str
     job: JobId
     source: ClassAd
     copy: ClassAd

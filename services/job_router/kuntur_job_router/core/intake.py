@@ -166,10 +166,9 @@ class Intake:
         desk.memory.turn += 1
         desk.loads.add(route, jobs=1, idle=1)
         desk.loads.throttle(desk.policy.table, route, desk.now).started += 1
-        keyword = hooks.keyword(job.ad)
-        if hooks.has(keyword, Kind.TRANSLATE):
+        if hooks.has(hooks.keyword(job.ad), Kind.TRANSLATE):
             text = found.as_text() if (found := desk.policy.table.route(route)) else ""
-            job.translating = RunHook(Kind.TRANSLATE, keyword, job.id, job.ad, job.ad, text)
+            job.translating = RunHook(Kind.TRANSLATE, job.id, job.ad, job.ad, text)
             desk.instruct(job.translating)
             self._in_translation[job.ad.string("Owner")] += 1
         else:
