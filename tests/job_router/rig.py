@@ -28,7 +28,7 @@ from kuntur_proto.handover import Changes, Watch
 from kuntur_proto.jobs import Evicted, Exited, JobId
 from kuntur_proto.subjects import Role
 from kuntur_proto.wire import decode, encode
-from kuntur_schedd.records import encode_records
+from kuntur_schedd.snapshot import encode_records
 from tests.handover.conftest import RouterBench
 
 LIVE = (State.IDLE, State.RUNNING, State.SUSPENDED, State.HELD)
