@@ -20,6 +20,7 @@ MANUAL = (ROOT / "docs/commands.md").read_text()
         "docs/matching.md",
         "docs/job-policy.md",
         "docs/pools.md",
+        "docs/other-pools.md",
         "docs/spooling.md",
         "docs/checkpoints.md",
     ],

@@ -15,7 +15,7 @@ from kuntur_cli.records import print_json
 from kuntur_cli.table import Column, print_table
 from kuntur_cli.wording import plural
 from kuntur_pool.directory import PoolDirectory
-from kuntur_pool.keys import all_credentials, file_stem
+from kuntur_pool.keys import all_credentials, file_stem, read_credentials
 from kuntur_pool.nats_server import enrol, expel
 from kuntur_pool.tickets import PEER_NAME, Ticket, write_ticket
 from kuntur_proto.copies import Guest
@@ -24,36 +24,53 @@ from kuntur_proto.subjects import POOL, Principal, Role, is_guest
 _URL = re.compile(r"(nats|tls)://[^\s/@]+")
 
 
-def add_allow_options(parser: Parser) -> None:
-    _add_name(parser)
+OPTIONS = {
+    "allow": ("owner", "output", "server", "schedd"),
+    "revoke": ("remove_jobs", "schedd"),
+    "list": ("json", "schedd"),
+}
+"""By verb."""
+
+
+def add_options(parser: Parser) -> None:
     parser.add_argument(
         "--owner",
         metavar="USER",
         type=_owner,
         nargs="+",
         action="extend",
-        default=[],
-        help="those whose jobs it may place here",
+        help="allow: those whose jobs it may place here",
     )
-    parser.add_argument("-o", "--output", metavar="FILE", type=Path, help="the ticket (NAME.json)")
     parser.add_argument(
-        "--server", metavar="URL", type=_url, action="append", help="how it reaches this pool"
+        "-o", "--output", metavar="FILE", type=Path, help="allow: the ticket (NAME.json)"
     )
-
-
-def add_revoke_options(parser: Parser) -> None:
-    _add_name(parser)
-    parser.add_argument("--remove-jobs", action="store_true", help="also those that it has placed")
-
-
-def add_list_options(parser: Parser) -> None:
+    parser.add_argument(
+        "--server", metavar="URL", type=_url, action="append", help="allow: how it reaches the pool"
+    )
+    parser.add_argument("--remove-jobs", action="store_true", help="revoke: and what it has placed")
+    parser.add_argument("--json", action="store_true", help="list: print a JSON array")
     add_schedd(parser)
-    parser.add_argument("--json", action="store_true", help="print a JSON array")
 
 
-async def allow(arguments: Namespace) -> int:
+async def carry_out(arguments: Namespace) -> int:
+    match arguments.verb, arguments.words:
+        case "allow", [name]:
+            await _allow(_checked(name), arguments)
+        case "revoke", [name]:
+            await _revoke(_checked(name), arguments)
+        case "list", []:
+            await _list(arguments)
+        case verb, _:
+            wanted = "no NAME" if verb == "list" else "one NAME, before its options"
+            raise UsageError(
+                Diagnostic(f"'{verb}' takes {wanted}", hint="see 'kuntur site --help'")
+            )
+    return 0
+
+
+async def _allow(name: str, arguments: Namespace) -> None:
     """The schedd comes first: it is what checks that the caller is an admin."""
-    name, owners = arguments.name, list(dict.fromkeys(arguments.owner))
+    owners = list(dict.fromkeys(arguments.owner or ()))
     directory, path = PoolDirectory.locate(), arguments.output or Path(f"{name}.json")
     if path.is_dir() or not path.absolute().parent.is_dir():
         raise UsageError(Diagnostic(f"cannot write a ticket to '{path}'", hint="name a file"))
@@ -66,14 +83,14 @@ async def allow(arguments: Namespace) -> int:
     else:
         say(f"{name} may advertise its site. Without --owner, it may place no jobs.")
     say(f"Its ticket is {path}. Keep it secret: whoever has it can do the same.")
-    return 0
 
 
-async def revoke(arguments: Namespace) -> int:
+async def _revoke(name: str, arguments: Namespace) -> None:
     """The key goes first, so that a schedd which is down does not leave it valid."""
-    name, directory = arguments.name, PoolDirectory.locate()
-    had_key = await asyncio.to_thread(expel, directory, Principal(Role.ROUTER, name))
+    directory, principal = PoolDirectory.locate(), Principal(Role.ROUTER, name)
+    had_key = read_credentials(directory.credentials_folder, principal) is not None
     if had_key:
+        await asyncio.to_thread(expel, directory, principal)
         say(f"The ticket of {name} is void.")
     async with Client(schedd=arguments.schedd) as client:
         guest = next((guest for guest in await client.guests() if guest.name == name), None)
@@ -85,10 +102,9 @@ async def revoke(arguments: Namespace) -> int:
         jobs = plural(guest.copies, "job")
         kept = f"Kept the {jobs} that it has placed; --remove-jobs ends that."
         say(f"Removed the {jobs} that it has placed." if arguments.remove_jobs else kept)
-    return 0
 
 
-async def list_guests(arguments: Namespace) -> int:
+async def _list(arguments: Namespace) -> None:
     principals = (c.principal for c in all_credentials(PoolDirectory.locate().credentials_folder))
     with_key = {principal.name for principal in principals if is_guest(principal)}
     async with Client(schedd=arguments.schedd) as client:
@@ -106,21 +122,18 @@ async def list_guests(arguments: Namespace) -> int:
         print_table(columns, guests)
     else:
         say("No other site is allowed here.")
-    return 0
 
 
-def _add_name(parser: Parser) -> None:
-    parser.add_argument("name", metavar="NAME", type=_name, help="what this pool calls the site")
-    add_schedd(parser)
-
-
-def _name(text: str) -> str:
-    if text == POOL:
-        raise ArgumentTypeError(f"'{POOL}' is the name of this pool's own router; choose another")
-    if not re.fullmatch(PEER_NAME, text):
-        raise ArgumentTypeError(f"'{text}' cannot name a site; use letters, digits and . _ - :")
-    file_stem(Principal(Role.ROUTER, text))
-    return text
+def _checked(name: str) -> str:
+    if name == POOL:
+        raise UsageError(
+            Diagnostic(f"'{POOL}' is this pool's own router", hint="choose another name")
+        )
+    if not re.fullmatch(PEER_NAME, name):
+        hint = "use letters, digits and . _ - :"
+        raise UsageError(Diagnostic(f"'{name}' cannot name a site", hint=hint))
+    file_stem(Principal(Role.ROUTER, name))
+    return name
 
 
 def _owner(text: str) -> str:

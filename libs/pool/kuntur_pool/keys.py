@@ -55,13 +55,10 @@ def create_credentials(folder: Path, principal: Principal) -> Credentials:
     return credentials
 
 
-def delete_credentials(folder: Path, principal: Principal) -> bool:
-    """Returns whether there were any."""
+def delete_credentials(folder: Path, principal: Principal) -> None:
     path = _file(folder, principal)
     with explained(f"delete {path}", "run this as the account that owns the pool"):
-        existed = path.exists()
         path.unlink(missing_ok=True)
-    return existed
 
 
 def public_key(seed: str) -> str:

@@ -79,13 +79,12 @@ def enrol(directory: PoolDirectory, principal: Principal) -> Credentials:
     return credentials
 
 
-def expel(directory: PoolDirectory, principal: Principal) -> bool:
-    """Returns whether it had credentials. A running server has cut it off on return."""
+def expel(directory: PoolDirectory, principal: Principal) -> None:
+    """Deletes its credentials. A running server has cut it off on return."""
     with Lock.at(directory.credentials_folder / "lock") as lock:
         lock.take()
-        existed = delete_credentials(directory.credentials_folder, principal)
+        delete_credentials(directory.credentials_folder, principal)
         _write_users(directory)
-    return existed
 
 
 def _write_users(directory: PoolDirectory) -> None:
