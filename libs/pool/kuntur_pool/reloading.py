@@ -94,7 +94,7 @@ class Reloading:
             try:
                 # An `include command` may take its time, and leases must be kept meanwhile.
                 config = await asyncio.to_thread(self._load)
-                warnings = await asyncio.to_thread(require_fit, config)
+                warnings = await asyncio.to_thread(require_fit, config, self._config)
                 warnings += self._needing_restart(config)
                 maps = await asyncio.to_thread(read_maps, config)
                 if rehearsal:

@@ -118,6 +118,7 @@ FAMILIES = (
         " *_QUERY_WORKERS STARTER_*UPDATE_INTERVAL CLAIM_PARTITIONABLE_LEFTOVERS"
         " STARTD_CRON_AUTOPUBLISH STARTD_CRON_*JOB_LOAD",
     ),
+    _needless("it always reads both syntaxes of routes", "JOB_ROUTER_USE_DEPRECATED_*"),
     _needless("every map that is configured is loaded", "*CLASSAD_USER_MAP_NAMES"),
     _needless(
         "nothing depends on it here",

@@ -116,7 +116,8 @@ class _Reader:
                 self.warnings.append(Diagnostic(message, config.origin(knob), severity="warning"))
             try:
                 text = self.noted(knob)
-                route = route_from(configured_transform(config, knob, name=name), config)
+                transform = configured_transform(config, knob, name=name)
+                route = route_from(replace(transform, name=name), config)
             except InputError as error:
                 return Route(name, config.origin(knob), error.diagnostic)
             return self._completed(route, text, chained=True)
@@ -219,7 +220,7 @@ class _Reader:
                 message = f"{knob} lists {name}, but {TRANSFORM}{name} is not set"
                 hint = did_you_mean(TRANSFORM + name, config.defined())
                 raise InputError(Diagnostic(message, config.origin(knob), hint))
-            yield configured_transform(config, TRANSFORM + name, name=name)
+            yield replace(configured_transform(config, TRANSFORM + name, name=name), name=name)
 
 
 def _without_destination(route: Route, text: str) -> Diagnostic | None:

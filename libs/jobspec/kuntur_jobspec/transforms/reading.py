@@ -33,7 +33,7 @@ def read_transform(text: str, *, name: str, place: Place | None, config: Config)
     source = place.source if place else f"<transform {name}>"
     text = "\n" * (place.line - 1 if place else 0) + text
     first = Lines(text, source).logical()
-    if first and first.text.startswith("["):
+    if first and first.text.startswith(("[", "/*")):
         return _in_brackets(text, source, name, place, config)
     macros = config_macros(config)
     reader = Reader(macros, _LANGUAGE, survey=True)
