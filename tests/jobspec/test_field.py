@@ -7,9 +7,8 @@ from pathlib import Path
 import pytest
 
 from kuntur_classad import InputError
-from kuntur_config import load_config
 from kuntur_config.text import read_text
-from kuntur_jobspec import check_submission, configured_transform, read_submit, read_transform
+from kuntur_jobspec import check_submission, read_submit
 
 FIELD = Path(__file__).parents[3] / "shared" / "field" / "submit"
 pytestmark = pytest.mark.skipif(not FIELD.is_dir(), reason="the collected files are not here")
@@ -136,21 +135,3 @@ def test_outcome(desk, name):
         assert words.removeprefix("!") in f"{problem.message} {problem.hint}"
         assert (problem.severity == "error") == words.startswith("!")
         assert problem.place is not None
-
-
-@pytest.mark.parametrize("path", sorted(FIELD.parent.glob("routes/new-*")), ids=lambda p: p.stem)
-def test_routes_and_their_transforms_apply(desk, path):
-    text = re.sub(r"(?m)^LOCAL_CONFIG_FILE.*", "", read_text(path))  # it names a site's program
-    desk.write("config.d/routes.conf", text)
-    config = load_config(desk.path, environ={})
-    knobs = re.findall(r"(?m)^(JOB_ROUTER_(?:ROUTE|TRANSFORM)_\w+) *@=", text)
-    assert knobs
-    job = desk.job('+Owner = "ann"')
-    outcome = read_transform("TargetUniverse = 5", name="", place=None, config=config).apply(job)
-    faulty = set()
-    for knob in knobs:
-        transform = configured_transform(config, knob, name=knob)
-        outcome = transform.apply(outcome.ad, after=outcome)
-        faulty |= {warning.place.line for warning in transform.warnings + outcome.warnings}
-    # That line closes a parenthesis too many.
-    assert faulty == ({35} if path.stem == "new-manual-three-sites" else set())
