@@ -224,7 +224,7 @@ class KunturSite:
         return told | self._refusals(placed.refused, HoldCode.UNSPECIFIED)
 
     def _refusals(self, reasons: Mapping[int, str], code: HoldCode) -> dict[int, Sighting]:
-        words = f"its copy was refused at {self._name}: "
+        words = f"{self._name} does not take it: "
         return {
             run: Sighting(run, State.GONE, outcome=Failed(clip(words + reason), code))
             for run, reason in reasons.items()
