@@ -21,6 +21,7 @@ MANUAL = (ROOT / "docs/commands.md").read_text()
         "docs/job-policy.md",
         "docs/pools.md",
         "docs/other-pools.md",
+        "docs/sites.md",
         "docs/spooling.md",
         "docs/checkpoints.md",
     ],

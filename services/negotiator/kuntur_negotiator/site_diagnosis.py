@@ -12,7 +12,7 @@ from kuntur_negotiator.diagnosis import others_hold_limit
 from kuntur_negotiator.market import Market
 from kuntur_negotiator.matchmaker import SlotKey
 from kuntur_negotiator.schedds import Shape
-from kuntur_negotiator.sites import Sites, key_of
+from kuntur_negotiator.sites import Sites, key_of, needed_by
 from kuntur_proto.matching import site_charge
 from kuntur_proto.sites import MANY_MATCHES, MATCHES, REST_S, SEQUENCE
 from kuntur_proto.why import Explanation
@@ -63,6 +63,11 @@ def diagnose_pair(market: Market, shape: Shape, asked: str, now: Now) -> Explana
 
 
 def _mismatch(sites: Sites, job: ClassAd, now: Now) -> Explanation:
+    for name in needed_by(job):
+        if not any(name in ad for ad in sites.ads.values()):
+            summary = f"its grid_resource has $$({name}), and no site's ad has {name}"
+            advice = "Mend its GridResource with 'kuntur edit', or have the site's ad say it."
+            return Explanation(summary, (), (advice,), cause="requirements")
     refusals = {
         name: explain_mismatch(ad, job, now=now.wall) or ""
         for name, ad in sorted(sites.ads.items())

@@ -18,14 +18,19 @@ _NEEDED = re.compile(r"\$\$\(([A-Za-z_]\w*+)\)", re.ASCII)
 _MAX_NEEDS = 20
 
 
+def needed_by(job: ClassAd) -> list[str]:
+    """The site's attributes that the job's grid resource uses without a default."""
+    names = dict.fromkeys(_NEEDED.findall(job.string("GridResource")))
+    return [name for name in names if name.upper() != "DOLLARDOLLAR"][:_MAX_NEEDS]
+
+
 def with_needs(job: ClassAd) -> ClassAd:
     """A site that cannot fill in the job's grid resource could only get the job held."""
-    names = dict.fromkeys(_NEEDED.findall(job.string("GridResource")))
-    needs = [f"TARGET.{name} =!= undefined" for name in names if name.upper() != "DOLLARDOLLAR"]
+    needs = [f"TARGET.{name} =!= undefined" for name in needed_by(job)]
     if not needs or "Requirements" not in job:
         return job
     own = [] if job["Requirements"] is True else [f"({unparse(job['Requirements'])})"]
-    return ClassAd({"Requirements": Expr(" && ".join(own + needs[:_MAX_NEEDS]))}, parent=job)
+    return ClassAd({"Requirements": Expr(" && ".join(own + needs))}, parent=job)
 
 
 def key_of(name: str) -> SlotKey:
