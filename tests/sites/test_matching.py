@@ -99,6 +99,15 @@ def test_jobs_at_sites_put_their_submitter_behind_for_slots():
     assert rig.granted([(job(), 50), (job("two"), 50)]) == [2, 6]
 
 
+def test_work_at_sites_does_not_excuse_others_from_sharing_the_slots():
+    rig = SiteRig([site()], [slot(4)])
+    rig.offers([(grid("far", RequestCpus=100), 1), (job("one"), 4)], "other")
+    assert rig.granted([(job("two"), 50)]) == [0]
+    market = rig.core.market
+    dues = market.dues(market.usage.total, list(market.shapes()), NOW)
+    assert dues == {"far@site": 100, "one@site": 2, "two@site": 2}
+
+
 def test_limits_and_quotas_bind_grid_jobs():
     knobs = {"DB_LIMIT": 3, "GROUP_NAMES": "lab", "GROUP_QUOTA_lab": 8}
     rig = SiteRig([site(GlueCEStateTotalCPUs=80)], **knobs)

@@ -100,12 +100,30 @@ class Market:
         return self.account(submitter, now).real_priority * self.accounts.factor(submitter)
 
     def dues(self, amount: float, waiting: Iterable[Shape], now: Now) -> dict[str, float]:
-        return {name: share.due for name, share in self.shares(amount, waiting, now).items()}
+        """What is at a site is not given back, so where it exceeds a due the others have less."""
+        claimants, at_sites = self._claimants(waiting, now), self.usage.at_sites
+        fixed: dict[str, float] = {}
+        while True:
+            left = max(0.0, amount - sum(fixed.values()))
+            shares = divide(left, claimants, self.settings.groups, self.quotas)
+            over = [name for name, share in shares.items() if at_sites.get(name, 0) > share.due]
+            if not over:
+                return {name: share.due for name, share in shares.items()} | fixed
+            fixed |= {name: at_sites[name] for name in over}
+            claimants = [claimant for claimant in claimants if claimant.name not in fixed]
 
     def shares(
-        self, amount: float, waiting: Iterable[Shape], now: Now, *, all_contend: bool = False
+        self, waiting: Iterable[Shape], now: Now, *, all_contend: bool = False
     ) -> dict[str, Share]:
-        """Each submitter's fair part of the amount, given what they hold and wait for."""
+        """Each submitter's fair part of the pool, given what they hold and wait for."""
+        claimants = self._claimants(waiting, now, all_contend)
+        # A site need not say how large it is.
+        amount = max(self.capacity, 1.0) if self.sites.ads else self.capacity
+        return divide(amount, claimants, self.settings.groups, self.quotas)
+
+    def _claimants(
+        self, waiting: Iterable[Shape], now: Now, all_contend: bool = False
+    ) -> list[Claimant]:
         wants = dict(self.usage.by_submitter)
         for shape in waiting:
             asked = shape.unserved * shape.weight if all_contend or shape.contends else 0.0
@@ -118,7 +136,7 @@ class Market:
             claimants.append(
                 Claimant(name, group, capped, account.floor, factor, account.real_priority)
             )
-        return divide(amount, claimants, self.settings.groups, self.quotas)
+        return claimants
 
     def charge(self, shape: Shape, slot: ClassAd, takes: Resources, now: Now) -> Charge:
         weight = self.supply.weight(with_resources(slot, takes), now.wall)

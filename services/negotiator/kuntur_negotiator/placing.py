@@ -45,7 +45,7 @@ def _place(market: Market, waiting: Sequence[Shape], now: Now, *, at_sites: bool
     if not has_room or not waiting:
         return True
     lines = in_order(waiting)
-    shares = market.shares(max(market.capacity, 1.0), waiting, now, all_contend=at_sites)
+    shares = market.shares(waiting, now, all_contend=at_sites)
     floors = {name: market.account(name, now).floor for name in lines}
     priorities = {name: market.effective_priority(name, now) for name in lines}
 

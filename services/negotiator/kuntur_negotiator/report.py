@@ -14,7 +14,7 @@ def share_ads(market: Market, now: Now) -> Iterator[ClassAd]:
     usage, root = market.usage, market.settings.groups
     capacity = max(market.capacity, usage.total)
     waiting = list(market.shapes())
-    dues = market.dues(market.capacity, waiting, now)
+    dues = {name: share.due for name, share in market.shares(waiting, now).items()}
     idle: Counter[str] = Counter()
     for shape in waiting:
         idle[shape.submitter] += shape.idle

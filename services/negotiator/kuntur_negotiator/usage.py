@@ -11,6 +11,8 @@ EPSILON = 1e-6
 class Usage:
     def __init__(self, groups: Group) -> None:
         self.by_submitter: dict[str, float] = {}
+        self.at_sites: dict[str, float] = {}
+        """The part of `by_submitter` that is at sites."""
         self.by_limit: dict[str, float] = {}
         self.set_groups(groups)
 
@@ -30,6 +32,8 @@ class Usage:
     def add(self, charge: Charge, claims: int) -> None:
         """A negative number takes claims away."""
         _add(self.by_submitter, charge.submitter, claims * charge.weight)
+        if charge.at_site:
+            _add(self.at_sites, charge.submitter, claims * charge.weight)
         self._add_to_groups(charge.submitter, claims * charge.weight)
         for name, amount in charge.limits:
             _add(self.by_limit, name, claims * amount)
