@@ -5,9 +5,8 @@ import re
 import shlex
 import signal
 
-from kuntur_pool.nats_server import enrol
-from kuntur_pool.tickets import Ticket, peer_file, write_ticket
-from kuntur_proto.subjects import Principal, Role
+from kuntur_pool.directory import account_name
+from kuntur_pool.tickets import peer_file
 from tests.pool_fixture import EVERY_SERVICE, ROOT
 from tests.waiting import eventually
 
@@ -32,7 +31,7 @@ def used(pool):
 
 def allow(pool, name, path):
     path.parent.mkdir(exist_ok=True)
-    pool.kuntur("site", "allow", name, "--output", path)
+    pool.kuntur("site", "allow", name, "--owner", account_name(), "-o", path)
     return path
 
 
