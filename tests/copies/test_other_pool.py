@@ -42,8 +42,8 @@ def pools(tmp_path_factory, nats_program):
         away.close()
 
 
-def allow(home, away, *owners):
-    ticket = home.directory.path / "peers/away.json"
+def allow(home, away, *owners, word="away"):
+    ticket = home.directory.path / f"peers/{word}.json"
     away.kuntur("site", "allow", "home", "--owner", *owners, "-o", ticket)
     return ticket
 
@@ -52,11 +52,10 @@ def why_says(pool, cluster, words):
     eventually(lambda: words in " ".join(pool.kuntur("why", cluster).stdout.split()), PATIENCE_S)
 
 
-def test_a_routed_job_waits_for_the_ticket_and_outlives_the_other_schedd(pools):
+def test_a_routed_job_outlives_the_other_schedd(pools):
     home, away = pools
-    cluster = jobs.gated(home)
-    why_says(home, cluster, "there is no ticket")
     ticket = allow(home, away, account_name())
+    cluster = jobs.gated(home)
     assert stat.S_IMODE(ticket.stat().st_mode) == 0o600
     eventually(lambda: jobs.starts(home), PATIENCE_S)
     assert away.json("site", "list") == [
@@ -69,18 +68,31 @@ def test_a_routed_job_waits_for_the_ticket_and_outlives_the_other_schedd(pools):
     eventually(lambda: away.json("site", "list")[0]["copies"] == 0)
 
 
-def test_a_spooled_grid_job_reaches_the_pool_by_the_tickets_name(pools):
+def test_a_spooled_grid_job_waits_for_the_ticket_that_it_names(pools):
     home, away = pools
-    allow(home, away, account_name())
     jobs.script(home, "greet", "echo hello")
     (home.work / "grid.sub").write_text(
-        "universe = grid\ngrid_resource = kuntur queue away\nexecutable = greet\n"
+        "universe = grid\ngrid_resource = kuntur queue later\nexecutable = greet\n"
         "output = greeting\nqueue\n"
     )
     cluster = home.kuntur("submit", "--spool", "grid.sub").stdout.split("cluster ")[1].split(".")[0]
+    why_says(home, cluster, "there is no ticket")
+    allow(home, away, account_name(), word="later")
     home.kuntur("wait", cluster, "--timeout", PATIENCE_S)
     home.kuntur("fetch", cluster)
     assert (home.work / "greeting").read_text() == "hello\n"
+
+
+def test_requirements_that_chose_the_site_do_not_bind_its_machines(pools):
+    home, away = pools
+    allow(home, away, account_name())
+    site = ["--name", "there", "--set", "Far=true", "--grid-resource", "kuntur queue away"]
+    home.kuntur("advertise", "-", input=away.kuntur("site", "advertise", "--print", *site).stdout)
+    cluster = home.submit(
+        "universe = grid\ngrid_resource = $$(GridResource)\nrequirements = TARGET.Far\n"
+        "executable = /bin/true\nqueue\n"
+    )
+    home.kuntur("wait", cluster, "--timeout", PATIENCE_S)
 
 
 def test_a_users_word_is_never_a_path(pools):
@@ -144,7 +156,7 @@ def test_a_revoked_ticket_is_void_and_a_new_one_finds_the_copies_again(pools):
     cluster = home.submit("executable = /bin/true\nrequirements = Away =?= 1\nqueue\n")
     (copy,) = eventually(lambda: away.json("q"), PATIENCE_S)
     assert "Kept the 1 job" in away.kuntur("site", "revoke", "home").stdout
-    why_says(home, cluster, "cannot be reached")
+    why_says(home, cluster, "has revoked the ticket")
     new = allow(home, away, account_name()).read_text()
     assert json.loads(new)["credentials"] != json.loads(old)["credentials"]
     home.kuntur("rm", cluster)

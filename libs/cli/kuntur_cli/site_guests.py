@@ -92,16 +92,25 @@ async def _revoke(name: str, arguments: Namespace) -> None:
     if had_key:
         await asyncio.to_thread(expel, directory, principal)
         say(f"The ticket of {name} is void.")
-    async with Client(schedd=arguments.schedd) as client:
-        guest = next((guest for guest in await client.guests() if guest.name == name), None)
-        if not (guest or had_key):
-            hint = "'kuntur site list' shows those that are"
-            raise InputError(Diagnostic(f"no site named '{name}' is allowed here", hint=hint))
-        await client.allow_guest(name, [], forget=arguments.remove_jobs)
-    if guest and guest.copies:
-        jobs = plural(guest.copies, "job")
-        kept = f"Kept the {jobs} that it has placed; --remove-jobs ends that."
-        say(f"Removed the {jobs} that it has placed." if arguments.remove_jobs else kept)
+    guests: list[Guest] = []
+    for schedd in [arguments.schedd] if arguments.schedd else await _schedds():
+        async with Client(schedd=schedd) as client:
+            if known := [guest for guest in await client.guests() if guest.name == name]:
+                await client.allow_guest(name, [], forget=arguments.remove_jobs)
+                guests += known
+    if not (guests or had_key):
+        hint = "'kuntur site list' shows those that are"
+        raise InputError(Diagnostic(f"no site named '{name}' is allowed here", hint=hint))
+    if copies := sum(guest.copies for guest in guests):
+        jobs = f"the {plural(copies, 'job')} that it has placed"
+        say(f"Removed {jobs}." if arguments.remove_jobs else f"Kept {jobs}; see --remove-jobs.")
+
+
+async def _schedds() -> list[str | None]:
+    """Those that advertise, or else the pool's own."""
+    async with Client() as client:
+        names = [found.name for found in await client.services() if found.role is Role.SCHEDD]
+    return names or [None]
 
 
 async def _list(arguments: Namespace) -> None:

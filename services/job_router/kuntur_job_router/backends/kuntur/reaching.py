@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from kuntur_bus.connection import Bus
-from kuntur_bus.errors import BusError, NoAnswerError, RefusedError
+from kuntur_bus.errors import BusError, NoAnswerError, NoConnectionError, RefusedError
 from kuntur_job_router.backends.interface import Site, SiteContext, UnreachableError
 from kuntur_job_router.backends.kuntur.site import WATCH_S, KunturSite
 from kuntur_pool.directory import PoolDirectory, PoolError
@@ -84,7 +84,9 @@ class _Line:
         except RefusedError:
             raise
         except (BusError, PoolError) as error:
-            raise UnreachableError(str(error)) from None
+            is_theirs = isinstance(error, NoConnectionError) and not isinstance(self._way, Bus)
+            cause = "its pool is down, or has revoked the ticket: " if is_theirs else ""
+            raise UnreachableError(f"{cause}{error}") from None
 
     async def close(self) -> None:
         if self._own:
