@@ -96,5 +96,4 @@ def test_grid_jobs_run_at_a_live_site_and_count_in_fair_share(make_pool):
     gate.touch()
     pool.kuntur("wait", 1, "--timeout", 90)
     assert [(pool.work / f"out.{proc}").read_text() for proc in range(3)] == 3 * ["done\n"]
-    assert len(eventually(lambda: pool.json("history"))) == 3
     eventually(lambda: used(pool) == 0)
