@@ -10,10 +10,12 @@ from kuntur_bus.connection import Bus
 from kuntur_bus.errors import NoAnswerError, RefusedError
 from kuntur_pool.directory import account_name
 from kuntur_pool.tickets import read_ticket
+from kuntur_proto.ads import QueryAds
+from kuntur_proto.commands import AdPage
 from kuntur_proto.copies import AllowRouter, Guests
 from kuntur_proto.files import FetchInputs, Parcel
 from kuntur_proto.handover import HANDOVER_CLAIM, Attach, Attached
-from kuntur_proto.subjects import NEGOTIATOR, ROUTER, Address, Role
+from kuntur_proto.subjects import COLLECTOR, NEGOTIATOR, ROUTER, Address, Role
 from tests.pool_fixture import Pool
 from tests.services import jobs
 from tests.spool.looking import ask
@@ -125,6 +127,8 @@ def test_a_ticket_gives_none_of_the_pools_own_routers_rights(pools):
                 await bus.request(SCHEDD, FetchInputs(HANDOVER_CLAIM, 1), Parcel, 20)
             with pytest.raises(RefusedError, match="cannot read this message"):
                 await bus.request(SCHEDD, AllowRouter("home", ("root",)), Guests, 20)
+            with pytest.raises(RefusedError, match="no right to read"):
+                await bus.request(COLLECTOR, QueryAds(), AdPage, 20)
             with pytest.raises(NoAnswerError):
                 await bus.request(NEGOTIATOR, Attach("mine", "true"), Attached, 0.2)
             await bus.listen(ROUTER, print)

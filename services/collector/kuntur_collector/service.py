@@ -14,8 +14,8 @@ from kuntur_proto.ads import AdUpdate, QueryAds, Resend
 from kuntur_proto.commands import AdPage
 from kuntur_proto.events import ReadEvents
 from kuntur_proto.sites import Advertise, SiteNews, SiteRequest, Withdraw, Withdrawn
-from kuntur_proto.subjects import ADS, COLLECTOR, Address, Principal, Role
-from kuntur_proto.wire import Message
+from kuntur_proto.subjects import ADS, COLLECTOR, Address, Principal, Role, is_guest
+from kuntur_proto.wire import Message, Refusal
 
 
 class Collector:
@@ -66,6 +66,9 @@ class Collector:
 
     def _on_request(self, delivery: Delivery) -> None:
         match delivery.message:
+            case QueryAds() if is_guest(delivery.sender):
+                refusal = Refusal("a site's ticket gives no right to read the pool's ads")
+                self._shell.spawn(self._shell.bus.reply(delivery.reply_to, refusal))
             case QueryAds() as query:
                 self._shell.answer(delivery, self._query(query))
             case ReadEvents() as request:
