@@ -19,6 +19,7 @@ MANUAL = (ROOT / "docs/commands.md").read_text()
         "docs/events.md",
         "docs/matching.md",
         "docs/job-policy.md",
+        "docs/job-router.md",
         "docs/pools.md",
         "docs/other-pools.md",
         "docs/sites.md",
