@@ -1,4 +1,8 @@
-"""What every service answers about its own configuration."""
+"""What every instance of a service answers about itself and its configuration."""
+
+from enum import StrEnum
+
+import msgspec
 
 from kuntur_proto.wire import Message
 
@@ -35,4 +39,36 @@ class Reloaded(Message, frozen=True):
     warnings: tuple[str, ...] = ()
 
 
-Admin = GetKnobs | Reload
+class Instance(msgspec.Struct, frozen=True):
+    """One process of a service. Part of a stored format."""
+
+    id: str
+    host: str
+    pid: int
+    started: float
+
+
+class State(StrEnum):
+    STARTING = "starting"
+    ACTIVE = "active"
+    LEADING = "leading"
+    """Active, and also does what only one of the replicas may."""
+    STANDBY = "standby"
+    SILENT = "silent"
+    """Its peers still count on it, but it did not answer."""
+
+
+class Describe(Message, frozen=True):
+    pass
+
+
+class Description(Message, frozen=True):
+    instance: Instance
+    state: State
+    holds: tuple[str, ...] = ()
+    counters: dict[str, int] = msgspec.field(default_factory=dict)
+    """Since the instance started."""
+    peers: tuple[Instance, ...] = ()
+
+
+Admin = GetKnobs | Reload | Describe

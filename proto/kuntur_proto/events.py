@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import msgspec
 
+from kuntur_proto.admin import Instance
 from kuntur_proto.decisions import RouteVerdict
 from kuntur_proto.itinerary import Leg
 from kuntur_proto.jobs import Count, JobId, Resources, Seconds, Usage
@@ -179,6 +180,34 @@ class AdExpired(Detail, frozen=True, tag="kuntur.ad.expired"):
     my_type: str
 
 
+class _ServiceDetail(Detail, frozen=True):
+    service: str
+    name: str
+    instance: str
+    host: str
+    pid: int
+
+    @classmethod
+    def of(cls, principal: Principal, instance: Instance, **more: str) -> Self:
+        return cls(*principal, instance.id, instance.host, instance.pid, **more)
+
+
+class ServiceStarted(_ServiceDetail, frozen=True, tag="kuntur.service.started"):
+    pass
+
+
+class ServiceSeated(_ServiceDetail, frozen=True, tag="kuntur.service.seated"):
+    seat: str
+
+
+class ServiceStopped(_ServiceDetail, frozen=True, tag="kuntur.service.stopped"):
+    pass
+
+
+class ServiceGone(_ServiceDetail, frozen=True, tag="kuntur.service.gone"):
+    """It ended without a word, or is cut off. Another instance says so."""
+
+
 class Event(msgspec.Struct, frozen=True, kw_only=True):
     """`source` and `id` together are unique: a reader that sees them again has seen a repeat."""
 
@@ -187,7 +216,7 @@ class Event(msgspec.Struct, frozen=True, kw_only=True):
     source: str
     type: str
     subject: str
-    """A job id, a cluster id or the name of an ad."""
+    """A job id, a cluster id, the name of an ad, or a kind of service."""
     time: str
     data: dict[str, Any]
     """Job and route events have `owner`, `schedd`, `cluster`, `proc` and `count` besides their

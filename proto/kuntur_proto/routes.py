@@ -51,8 +51,9 @@ ROUTES: dict[tuple[Role, Role], object] = {
 """(sender, addressee): the union of the messages that may pass."""
 
 EVENT_FAMILIES: dict[Role, tuple[str, ...]] = {
-    Role.SCHEDD: ("job", "route"),
-    Role.NEGOTIATOR: ("match",),
-    Role.COLLECTOR: ("ad",),
+    Role.SCHEDD: ("job", "route", "service"),
+    Role.NEGOTIATOR: ("match", "service"),
+    Role.COLLECTOR: ("ad", "service"),
+    Role.ROUTER: ("service",),
 }
 """The events that each service may publish."""

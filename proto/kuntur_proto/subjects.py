@@ -12,6 +12,9 @@ from typing import NamedTuple
 EVERYONE = "@all"
 """In place of a name or an instance. No escaped name contains an `@`."""
 
+ANY_INSTANCE = "@any"
+"""In place of an instance: standbys hear it too. The first answer counts."""
+
 _MAX_ABOUT_CHARS = 255
 """A subject of more than 4 KiB, once escaped, closes the connection for good."""
 _UNSAFE = re.compile(rb"[^A-Za-z0-9_-]")

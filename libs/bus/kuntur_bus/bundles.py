@@ -21,7 +21,8 @@ class Bundles(NatsStream):
         await self._call(self._below(f"{bundle}.{part}"), data, patient=False)
 
     async def get(self, bundle: str, part: int) -> bytes | None:
-        return await self._get({"last_by_subj": self._below(f"{bundle}.{part}")})
+        _, data = await self._get({"last_by_subj": self._below(f"{bundle}.{part}")})
+        return data
 
     async def delete(self, bundle: str) -> None:
         await self._api("PURGE", {"filter": self._below(f"{bundle}.*")})
@@ -31,7 +32,7 @@ class Bundles(NatsStream):
         names: set[str] = set()
         offset = 0
         while True:
-            info = await self._api("INFO", {"subjects_filter": self._subject, "offset": offset})
+            info = await self._info(subjects_filter=self._subject, offset=offset)
             subjects = info["state"].get("subjects") or {}
             names.update(subject.split(".")[-2] for subject in subjects)
             offset += len(subjects)

@@ -26,6 +26,7 @@ from kuntur_bus.errors import (
 )
 from kuntur_proto.routes import ROUTES
 from kuntur_proto.subjects import (
+    ANY_INSTANCE,
     EVERYONE,
     Address,
     Principal,
@@ -66,6 +67,8 @@ class Bus:
         """Set when the server has ended the connection for good."""
         self.on_reconnect: list[Callable[[], None]] = []
         """Messages in both directions may have been lost."""
+        self.stream_replicas = 0
+        """How many servers are to keep each stream that is opened. 0: three in a cluster."""
         self._credentials = credentials
         self._main = Client()
         self._replier = Client()
@@ -73,6 +76,7 @@ class Bus:
         self._numbers = itertools.count()
         self._waiting: dict[str, _Replies] = {}
         self._assembler = Assembler(MAX_MESSAGE_BYTES)
+        self._handlers: dict[Address, Handler] = {}
         self._last_error = ""
         self._ca: str | None = None
 
@@ -105,15 +109,20 @@ class Bus:
     def is_connected(self) -> bool:
         return self._main.is_connected
 
+    @property
+    def is_clustered(self) -> bool:
+        return bool(self._main._server_info.get("cluster"))
+
     async def close(self) -> None:
         for client in (self._replier, self._main):
             if client.is_connected or client.is_reconnecting:
                 with contextlib.suppress(OSError, nats.errors.Error):
                     await client.close()
 
-    async def send(self, to: Address, message: Message) -> None:
+    async def send(self, to: Address, message: Message, instance: str = EVERYONE) -> None:
         """At most once. What is sent while the server is away is dropped."""
-        await self._publish_whole(self._main, message_subject(to, self.principal), message)
+        subject = message_subject(to, self.principal, instance)
+        await self._publish_whole(self._main, subject, message)
 
     async def reply(self, reply_to: str, message: Message) -> None:
         if reply_to:
@@ -126,11 +135,15 @@ class Bus:
         return result
 
     async def request_any(
-        self, to: Address, message: Message, answers: Any, timeout_s: float
+        self,
+        to: Address,
+        message: Message,
+        answers: Any,
+        timeout_s: float,
+        instance: str = EVERYONE,
     ) -> Any:
-        """Like `request`, for a union of answers."""
+        """Like `request`, for a union of answers or for one instance."""
         *leading, last = self._frames(message)
-        instance = EVERYONE
         # Each chunk waits for its receipt, because the server cuts off a receiver that lags.
         for frame in leading:
             taken = await self._exchange(to, instance, frame, ChunkTaken, timeout_s)
@@ -154,7 +167,19 @@ class Bus:
             messages_to(address, senders=senders), "shared" if shared else "", deliver
         )
         if address.name is not None:
-            await self._main.subscribe(messages_to(address, self.instance), cb=deliver)
+            await self.listen_in_person(address, handler)
+
+    async def listen_in_person(self, address: Address, handler: Handler) -> None:
+        """Only to what is meant for this instance, as a standby does. It replaces the handler."""
+
+        async def deliver(msg: Msg) -> None:
+            await self._deliver(address, self._handlers[address], msg)
+
+        is_new = address not in self._handlers
+        self._handlers[address] = handler
+        if is_new:
+            for instance in (self.instance, ANY_INSTANCE):
+                await self._main.subscribe(messages_to(address, instance), cb=deliver)
 
     async def watch(self, subject: str, callback: Callable[[bytes], None]) -> None:
         """Plain subjects, such as those of live events."""

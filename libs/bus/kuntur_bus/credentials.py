@@ -47,12 +47,28 @@ REPLY_PERMISSIONS = Permissions(publish=["_INBOX.>"], subscribe=[])
 """The server does not check the reply subject that a requester names. A service that answered with
 its own rights could be made to write to its log, or to delete it."""
 
-ANSWERING_ROLES = frozenset({Role.SCHEDD, Role.COLLECTOR, Role.NEGOTIATOR})
-"""Those that hold the reply key. The others answer only users, and have nothing to be misused."""
+
+def uses_jetstream(principal: Principal) -> bool:
+    """Those that do hold the reply key. The others answer only users."""
+    return principal.role not in (Role.USER, Role.STARTD) and not is_guest(principal)
 
 
 def stream_name(kind: str, owner: str) -> str:
     return f"KUNTUR_{kind.upper()}_{escape(owner)}"
+
+
+def seats_stream(principal: Principal) -> str:
+    return stream_name(f"seats_{principal.role}", principal.name)
+
+
+def seats_subject(principal: Principal) -> str:
+    """Where an instance tells its peers that it has changed their table of seats."""
+    return f"kuntur.seats.{principal.token}"
+
+
+def service_events_subject(principal: Principal) -> str:
+    """Apart from its other events: a schedd resumes after the last batch that it finds there."""
+    return store_subject("events", principal) + ".service"
 
 
 def permissions(principal: Principal) -> Permissions:
@@ -67,13 +83,18 @@ def permissions(principal: Principal) -> Permissions:
     if role is Role.USER:
         return Permissions(publish, [*subscribe, "kuntur.event.>"])
     subscribe += [f"kuntur.msg.{principal.token}.>", f"kuntur.msg.{Address(role).token}.>"]
-    if role is Role.ROUTER:
-        subscribe.append(messages_to(ADS, senders=Role.SCHEDD))
-    if role in (Role.STARTD, Role.ROUTER):
+    if role is Role.STARTD:
         # Any JetStream right lets its holder make the server write into any stream.
         return Permissions([*publish, f"_INBOX.{Role.USER}.>"], subscribe)
 
     publish += [f"kuntur.event.{family}.>" for family in EVENT_FAMILIES[role]]
+    publish += [store_subject("seats", principal), service_events_subject(principal)]
+    publish += _stream_api(seats_stream(principal), "CREATE", "UPDATE", "INFO", "MSG.GET")
+    publish.append(seats_subject(principal))
+    subscribe.append(seats_subject(principal))
+    if role is Role.ROUTER:
+        return Permissions(publish, [*subscribe, messages_to(ADS, senders=Role.SCHEDD)])
+
     publish.append(store_subject("*", principal))
     publish += _stream_api(EVENT_STREAM, "CREATE", "UPDATE", "INFO", "MSG.GET")
     for kind in _STORES.get(role, ()):

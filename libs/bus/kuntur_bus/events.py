@@ -4,25 +4,28 @@ import itertools
 import logging
 import time
 from collections.abc import Callable
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import msgspec
 import orjson
 
 from kuntur_bus.courier import Courier
 from kuntur_bus.credentials import EVENT_STREAM, EVENTS_STORED
-from kuntur_bus.service import Shell
 from kuntur_bus.streams import NatsStream
 from kuntur_proto.events import Detail, Event, make_event
 from kuntur_proto.reasons import clip
 from kuntur_proto.subjects import store_subject
 from kuntur_proto.wire import Message, decode, encode
 
+if TYPE_CHECKING:
+    from kuntur_bus.service import Shell
+
 log = logging.getLogger(__name__)
 
 _BATCH_EVENTS = 500
 _BATCH_BYTES = 256 * 1024
 _MAX_BACKLOG_EVENTS = 100_000
+_numbers = itertools.count(1)
 
 
 class EventBatch(Message, frozen=True):
@@ -49,17 +52,21 @@ def _shortened(value: object) -> object:
 
 
 class EventPublisher:
-    def __init__(self, shell: Shell, stream: NatsStream, on_stored: Callable[[int], None]) -> None:
+    def __init__(
+        self,
+        shell: "Shell",
+        stream: NatsStream,
+        on_stored: Callable[[int], None] = lambda mark: None,
+    ) -> None:
         self.stream = stream
         self._bus = shell.bus
         self._on_stored = on_stored
-        self._numbers = itertools.count(1)
         self._courier = Courier(self._store, batch_items=_BATCH_EVENTS, rest_s=0.05)
         shell.spawn(self._courier.run())
 
     @classmethod
     async def open(
-        cls, shell: Shell, retention_s: int, on_stored: Callable[[int], None] = lambda mark: None
+        cls, shell: "Shell", retention_s: int, on_stored: Callable[[int], None] = lambda mark: None
     ) -> Self:
         stream = await NatsStream.open(
             shell.bus,
@@ -75,7 +82,7 @@ class EventPublisher:
         await self.stream.configure(**_retention(retention_s))
 
     async def last_mark(self) -> int:
-        last = await self.stream.read_own_last()
+        _, last = await self.stream.read_last()
         return decode(last, EventBatch).mark if last else 0
 
     async def publish(self, event: Event, mark: int) -> None:
@@ -93,7 +100,7 @@ class EventPublisher:
         if len(self._courier) >= _MAX_BACKLOG_EVENTS:
             log.warning("dropped an event about %s: the event stream is too far behind", subject)
             return
-        number = next(self._numbers)
+        number = next(_numbers)
         id = f"{self._bus.instance}.{number}"
         await self.publish(make_event(self._bus.principal, id, time.time(), subject, detail), 0)
 

@@ -39,6 +39,8 @@ class Recovery:
     """Higher than that of every earlier writer."""
     snapshot: bytes | None
     entries: list[bytes]
+    continues: bool = False
+    """The entries follow those of the last recovery, which is still to be built on."""
 
 
 class Log:
@@ -57,6 +59,14 @@ class Log:
         self._compact_after_bytes = compact_after_bytes
         self._replay_bytes = 0
         self._snapshot_bytes = 0
+        self._followed = 0
+
+    async def follow(self) -> Recovery:
+        """Reads what is new, as a standby, so that `take_over` has little left to read.
+
+        May raise DamagedStoreError merely because the writer was compacting the log.
+        """
+        return await self._recover((await self._stream.bounds()).last)
 
     async def take_over(self) -> Recovery:
         """Fences off every earlier writer, then reads all that they committed."""
@@ -68,7 +78,7 @@ class Log:
             if await self._store(marker):
                 break
         try:
-            return await self._recover()
+            return await self._recover(self.last)
         except DamagedStoreError:
             # A successor may have purged what this writer was still reading.
             if (await self._stream.bounds()).last > self.last:
@@ -78,7 +88,7 @@ class Log:
     async def append(self, data: bytes) -> None:
         """Returns once the entry is committed. It takes effect whole or not at all."""
         await self._commit(_Entry(data))
-        self._replay_bytes += len(data) + _MESSAGE_COST_BYTES
+        self._replay_bytes += _cost([data])
 
     @property
     def wants_snapshot(self) -> bool:
@@ -115,28 +125,36 @@ class Log:
         self.last += 1
         return True
 
-    async def _recover(self) -> Recovery:
+    async def _recover(self, last: int) -> Recovery:
         first = (await self._stream.bounds()).first
-        last_hole = first - 1
+        continues = 0 < self._followed >= first - 1
+        read = self._followed if continues else first - 1
+        last_hole = 0 if continues else read
         snapshot: Snapshot | None = None
         entries: list[tuple[int, bytes]] = []
-        async for number, data in read_values(self._stream, first, self.last):
+        async for number, data in read_values(self._stream, read + 1, last):
+            read = number
             try:
                 value = decode_any(data or b"", _Takeover | _Entry | Snapshot)
             except WireError:
-                last_hole = number
+                last_hole = read
                 continue
             if isinstance(value, _Entry):
-                entries.append((number, value.data))
+                entries.append((read, value.data))
             elif isinstance(value, Snapshot):
                 snapshot = value
+        if continues and not last_hole:
+            later = [data for _, data in entries]
+            self._replay_bytes += _cost(later)
+            self._followed = read
+            return Recovery(self.last, None, later, continues=True)
         covered = snapshot.covers if snapshot else 0
         if last_hole > covered:
             raise self._damaged(f"message {last_hole} is missing, or is of an unknown format")
         state = await self._load(snapshot) if snapshot else None
         later = [data for number, data in entries if number > covered]
-        self._snapshot_bytes = len(state or b"")
-        self._replay_bytes = sum(len(data) + _MESSAGE_COST_BYTES for data in later)
+        self._snapshot_bytes, self._replay_bytes = len(state or b""), _cost(later)
+        self._followed = read
         return Recovery(self.last, state, later)
 
     async def _load(self, snapshot: Snapshot) -> bytes:
@@ -153,3 +171,7 @@ class Log:
             f"the log {self._stream.name} is damaged: {fault}. "
             "Restore the NATS store from a backup; starting without it would lose jobs"
         )
+
+
+def _cost(entries: list[bytes]) -> int:
+    return sum(len(data) + _MESSAGE_COST_BYTES for data in entries)

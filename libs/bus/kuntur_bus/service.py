@@ -4,17 +4,26 @@ import asyncio
 import contextlib
 import gc
 import logging
+import os
 import signal
+import socket
+import time
+from collections import Counter
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import uvloop
 
 from kuntur_bus.connection import Bus, Delivery, Handler
-from kuntur_bus.credentials import Credentials
-from kuntur_bus.errors import BusError, RefusedError
+from kuntur_bus.credentials import EVENT_STREAM, Credentials, service_events_subject, uses_jetstream
+from kuntur_bus.errors import BusError, DeposedError, RefusedError
+from kuntur_bus.events import EventPublisher
 from kuntur_bus.heap import keep_heap_warm
-from kuntur_proto.admin import NO_RESTART
+from kuntur_bus.seating import Member
+from kuntur_bus.seats import Seats
+from kuntur_bus.streams import NatsStream
+from kuntur_proto.admin import NO_RESTART, Describe, Description, Instance, State
+from kuntur_proto.events import Detail, ServiceStarted, ServiceStopped
 from kuntur_proto.subjects import Address, Role
 from kuntur_proto.wire import Message, Refusal
 
@@ -22,6 +31,40 @@ log = logging.getLogger(__name__)
 
 TICK_S = 0.5
 """How often a core looks for lost messages and ended leases. No work waits for this."""
+_DEPART_S = 2.0
+
+
+class Replication(NamedTuple):
+    """How an instance stands among its peers."""
+
+    home: str = ""
+    """Names its state directory."""
+    seat_timeout_s: float = 15.0
+    stream_replicas: int = 0
+
+
+class Steps:
+    """Turns a core, one step at a time. Whatever arrives during one shares the next."""
+
+    def __init__(self) -> None:
+        self._work = asyncio.Event()
+        self._next_done = asyncio.Event()
+
+    def wake(self) -> None:
+        self._work.set()
+
+    async def taken(self) -> None:
+        """Returns after a step that began later than this call."""
+        self._work.set()
+        await self._next_done.wait()
+
+    async def run(self, step: Callable[[], Awaitable[None]]) -> None:
+        while True:
+            await self._work.wait()
+            self._work.clear()
+            done, self._next_done = self._next_done, asyncio.Event()
+            await step()
+            done.set()
 
 
 class Shell:
@@ -29,6 +72,10 @@ class Shell:
 
     def __init__(self, bus: Bus, tasks: asyncio.TaskGroup) -> None:
         self.bus = bus
+        self.seats: Seats
+        """Set by `run_service`. A startd takes no part, and is its own only peer."""
+        self.counters: Counter[str] = Counter()
+        """Work done, for `kuntur status --services`."""
         self.stopping = asyncio.Event()
         """Set by SIGTERM and SIGINT."""
         self.exit_status = 0
@@ -58,18 +105,51 @@ class Shell:
         shared: bool = False,
         senders: Role | None = None,
     ) -> None:
-        """A fault in handling one message is that sender's problem, and stops nothing else."""
+        await self.bus.listen(address, self._contained(handler), shared=shared, senders=senders)
 
-        def contained(delivery: Delivery) -> None:
-            if answerer := self.answerers.get(type(delivery.message)):
-                self.answer(delivery, answerer(delivery))
-                return
-            try:
-                handler(delivery)
-            except Exception as error:
-                self.spawn(self._report_fault(delivery, error))
+    async def listen_as_standby(self) -> None:
+        """Until `listen` is called for this instance's address, only `answerers` are served."""
 
-        await self.bus.listen(address, contained, shared=shared, senders=senders)
+        def refuse(delivery: Delivery) -> None:
+            reason = f"this instance of the {self.bus.principal.role} is not at work yet"
+            self.spawn(self.bus.reply(delivery.reply_to, Refusal(reason, "try again")))
+
+        await self.bus.listen_in_person(Address(*self.bus.principal), self._contained(refuse))
+
+    async def work_from_seat(
+        self,
+        seat: str,
+        begin: Callable[[], Awaitable[None]],
+        stand_by: Callable[[], Coroutine[Any, Any, None]] | None = None,
+    ) -> None:
+        """For work that is one instance's alone. If the seat is vacant, returns after `begin`.
+        If not, returns at once, and begins when it is. The service exits if it loses the seat.
+
+        `stand_by` is run meanwhile, and is to return soon after the seat has been taken.
+        """
+        seats = self.seats
+
+        async def depose() -> None:
+            raise DeposedError(f"another instance has taken the seat '{seat}'")
+
+        async def take_up() -> None:
+            seats.on_change.append(lambda: None if seats.holds(seat) else self.spawn(depose()))
+            seats.state = lambda: State.STARTING
+            await begin()
+            seats.state = lambda: State.ACTIVE
+
+        async def wait() -> None:
+            if stand_by:
+                await stand_by()
+            await seats.take(seat)
+            await take_up()
+
+        if await seats.try_to_take(seat):
+            await take_up()
+        else:
+            log.info("another instance holds the seat '%s'; standing by to take over", seat)
+            seats.state = lambda: State.STANDBY
+            self.spawn(wait())
 
     def answer(self, delivery: Delivery, work: Coroutine[Any, Any, Any]) -> None:
         """Replies with the message that `work` returns, without holding up other messages."""
@@ -97,6 +177,20 @@ class Shell:
         for task in self._tasks:
             task.cancel()
 
+    def _contained(self, handler: Handler) -> Handler:
+        """A fault in handling one message is that sender's problem, and stops nothing else."""
+
+        def contained(delivery: Delivery) -> None:
+            if answerer := self.answerers.get(type(delivery.message)):
+                self.answer(delivery, answerer(delivery))
+                return
+            try:
+                handler(delivery)
+            except Exception as error:
+                self.spawn(self._report_fault(delivery, error))
+
+        return contained
+
     async def _report_fault(self, delivery: Delivery, error: Exception) -> None:
         what = f"{type(delivery.message).__name__} from {delivery.sender}"
         log.error("failed to handle %s", what, exc_info=error)
@@ -111,6 +205,45 @@ class Service(Protocol):
     async def stop(self) -> None: ...
 
 
+class _Presence:
+    """Makes an instance known: to its peers, to whoever asks, and in events."""
+
+    def __init__(self, shell: Shell) -> None:
+        self.is_ready = False
+        self._shell = shell
+        self._me = shell.bus.principal
+        self._events: EventPublisher | None = None
+
+    async def arrive(self) -> None:
+        shell = self._shell
+        shell.answerers[Describe] = self._describe
+        await shell.listen_as_standby()
+        if not uses_jetstream(self._me):
+            return
+        stream = NatsStream(shell.bus, EVENT_STREAM, service_events_subject(self._me))
+        self._events = EventPublisher(shell, stream)
+        shell.seats.on_news.append(lambda detail: shell.spawn(self._announce(detail)))
+        await self._announce(ServiceStarted.of(self._me, shell.seats.me))
+        await shell.seats.join()
+        shell.spawn(shell.seats.keep())
+
+    async def say_goodbye(self) -> None:
+        if self._events:
+            await self._announce(ServiceStopped.of(self._me, self._shell.seats.me))
+            await self._events.flush()
+
+    async def _announce(self, detail: Detail) -> None:
+        assert self._events is not None
+        await self._events.announce(self._me.role, detail)
+
+    async def _describe(self, _: Delivery) -> Description:
+        seats, counters = self._shell.seats, dict(self._shell.counters)
+        peers = tuple(peer for peer in seats.instances if peer != seats.me)
+        if not self.is_ready:
+            return Description(seats.me, State.STARTING, peers=peers)
+        return Description(seats.me, seats.state(), tuple(seats.duties()), counters, peers)
+
+
 def collect_garbage_rarely() -> None:
     """A service holds many long-lived objects and makes few cycles. At Python's default pace,
     looking for cycles takes a quarter of the time of a large submission or a matching pass."""
@@ -122,6 +255,7 @@ def run_service(
     credentials: Credentials,
     make: Callable[[Shell], Service],
     ready: Callable[[], None] = lambda: None,
+    replication: Replication = Replication(),  # noqa: B008
 ) -> int:
     """Runs the service in the foreground, calls `ready` once it is at work, returns its status."""
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
@@ -129,7 +263,7 @@ def run_service(
     collect_garbage_rarely()
     status = 0
     try:
-        status = uvloop.run(_run(servers, credentials, make, ready))
+        status = uvloop.run(_run(servers, credentials, make, ready, replication))
     except* BusError as failures:
         log.error("stopped: %s", failures.exceptions[0])
         status = 1
@@ -143,24 +277,36 @@ async def _run(
     credentials: Credentials,
     make: Callable[[Shell], Service],
     ready: Callable[[], None],
+    replication: Replication,
 ) -> int:
     starting = asyncio.current_task()
     assert starting is not None
     _on_stop_signal(starting.cancel)
     bus = await Bus.connect(servers, credentials, patient=True)
+    bus.stream_replicas = replication.stream_replicas
+    me = Instance(bus.instance, socket.gethostname(), os.getpid(), time.time())
+    seats = Seats(bus, Member(me, replication.home, replication.seat_timeout_s))
     try:
         async with asyncio.TaskGroup() as tasks:
             shell = Shell(bus, tasks)
+            shell.seats = seats
             shell.spawn(_fail_when_closed(bus))
             service = make(shell)
+            presence = _Presence(shell)
+            await presence.arrive()
             await service.start()
+            presence.is_ready = True
             _on_stop_signal(shell.stopping.set)
             log.info("%s is ready", bus.principal)
             ready()
             await shell.stopping.wait()
             await service.stop()
+            await shell.briefly(presence.say_goodbye())
             shell.cancel_tasks()
     finally:
+        # Only now that all its tasks have ended, and also after a failure.
+        with contextlib.suppress(TimeoutError, BusError):
+            await asyncio.wait_for(seats.depart(), _DEPART_S)
         await bus.close()
     log.info("stopped")
     return shell.exit_status

@@ -6,7 +6,7 @@ from typing import Self
 
 import nkeys  # type: ignore[import-untyped]
 
-from kuntur_bus.credentials import ANSWERING_ROLES, Credentials
+from kuntur_bus.credentials import Credentials, uses_jetstream
 from kuntur_pool.disk import Stored, load, store
 from kuntur_pool.errors import PoolError, explained
 from kuntur_proto.subjects import Principal, Role, escape, unescape
@@ -49,7 +49,7 @@ def all_credentials(folder: Path) -> list[Credentials]:
 
 def create_credentials(folder: Path, principal: Principal) -> Credentials:
     path = _file(folder, principal)
-    reply_seed = _new_seed() if principal.role in ANSWERING_ROLES else None
+    reply_seed = _new_seed() if uses_jetstream(principal) else None
     credentials = Credentials(principal, _new_seed(), reply_seed)
     store(path, KeyFile.of(credentials))
     return credentials

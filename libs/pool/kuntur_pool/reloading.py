@@ -21,7 +21,15 @@ from kuntur_proto.wire import Refusal
 
 log = logging.getLogger(__name__)
 
-_READ_AT_START = ("SCHEDD_NAME", "STARTD_NAME", "EXECUTE", "DAEMON_LIST", "NATS_SERVER")
+_READ_AT_START = (
+    "SCHEDD_NAME",
+    "STARTD_NAME",
+    "EXECUTE",
+    "DAEMON_LIST",
+    "NATS_SERVER",
+    "SEAT_TIMEOUT",
+    "STREAM_REPLICAS",
+)
 
 
 class Configurable(Service, Protocol):

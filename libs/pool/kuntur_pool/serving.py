@@ -10,10 +10,9 @@ from pathlib import Path
 from kuntur_classad import InputError
 from kuntur_config import Config
 from kuntur_pool.directory import PoolDirectory
-from kuntur_pool.disk import CHECK_DISK, Lock
-from kuntur_pool.errors import PoolError, explained
-from kuntur_pool.keys import file_stem
+from kuntur_pool.errors import PoolError
 from kuntur_pool.nats_server import enrol
+from kuntur_pool.states import own_state
 from kuntur_proto.subjects import POOL, Principal, Role
 
 _NAME_KNOBS = {Role.SCHEDD: "SCHEDD_NAME", Role.STARTD: "STARTD_NAME"}
@@ -51,9 +50,9 @@ def serve(
     directory: PoolDirectory | None = None,
     ready: Callable[[], None] = lambda: None,
 ) -> int:
-    """Returns the exit status. `ready` is called when this process, or its twin, is at work."""
+    """Returns the exit status. `ready` is called when this process is at work or stands by."""
     # The supervisor imports this module too, and has no use for a client of the bus.
-    from kuntur_bus.service import Shell, run_service
+    from kuntur_bus.service import Replication, Shell, run_service
     from kuntur_pool.reloading import Reloading
 
     services = installed_services()
@@ -63,29 +62,23 @@ def serve(
     directory = directory or PoolDirectory.locate()
     servers = directory.servers()
     name = default_name(directory, Role(role)) if name is None else name
-    # One negotiator at a time keeps the accounts, and one router serves the schedds. So all of a
-    # kind share a lock, and the others stand by.
-    holder = Principal(Role(role), POOL if role in (Role.NEGOTIATOR, Role.ROUTER) else name)
-    state = directory.state_folder / file_stem(holder)
-    with explained(f"make {state}", CHECK_DISK):
-        state.mkdir(0o700, exist_ok=True)
     service = services[role].load()
 
     load = partial(directory.config, role, name)
 
     def make(shell: Shell) -> Reloading:
-        context = ServiceContext(shell.bus.principal, load(), state, directory.path)
-        return Reloading(shell, service(shell, context), context.config, load)
+        context = ServiceContext(shell.bus.principal, config, state.path, directory.path)
+        return Reloading(shell, service(shell, context), config, load)
 
     status = 1
-    with Lock.at(state / "lock") as lock:
-        if not lock.try_to_take():
-            print(f"{role} {name} is already running; standing by to take over", file=sys.stderr)
-            ready()
-            lock.take()
+    with own_state(directory.state_folder, Principal(Role(role), name), ready) as state:
         try:
+            config = load()
+            replication = Replication(
+                state.identity, config.integer("SEAT_TIMEOUT"), config.integer("STREAM_REPLICAS")
+            )
             credentials = enrol(directory, principal_of(Role(role), name))
-            status = run_service(servers, credentials, make, ready)
+            status = run_service(servers, credentials, make, ready, replication)
         except* InputError as refusals:
             print(refusals.exceptions[0], file=sys.stderr)
     return status

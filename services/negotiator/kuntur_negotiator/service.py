@@ -7,7 +7,7 @@ from kuntur_bus.connection import Delivery
 from kuntur_bus.events import EventPublisher
 from kuntur_bus.log import Log
 from kuntur_bus.pages import fill_page, numeric_cursor, parse_constraint
-from kuntur_bus.service import TICK_S, Shell
+from kuntur_bus.service import TICK_S, Shell, Steps
 from kuntur_bus.shelf import Chunker
 from kuntur_bus.streams import NatsStream
 from kuntur_config import Config
@@ -27,10 +27,13 @@ class Negotiator:
         self._shell = shell
         self._config = context.config
         self._settings = Settings.read(context.config)
-        self._work = asyncio.Event()
-        self._next_step_done = asyncio.Event()
+        self._steps = Steps()
+        self._is_active = False
 
     async def start(self) -> None:
+        await self._shell.work_from_seat("accounts", self._take_over)
+
+    async def _take_over(self) -> None:
         shell, bus = self._shell, self._shell.bus
         streams = [await NatsStream.open_own(bus, kind) for kind in ("usage", "accounts")]
         self._log = Log(streams[0], streams[1], Chunker(bus.instance), compact_after_bytes=1 << 18)
@@ -42,26 +45,31 @@ class Negotiator:
         await shell.listen(NEGOTIATOR, self._on_message)
         bus.on_reconnect.append(self._core.on_reconnect)
         shell.every(TICK_S, self._on_tick)
-        shell.spawn(self._take_steps())
-        self._work.set()
+        shell.spawn(self._steps.run(self._take_step))
+        self._is_active = True
+        self._steps.wake()
 
     def configure(self, config: Config) -> None:
         self._settings = Settings.read(config)
         self._config = config
+        if not self._is_active:
+            return
         self._core.configure(self._settings)
         self._shell.spawn(self._events.set_retention(self._settings.event_retention_s))
-        self._work.set()
+        self._steps.wake()
 
     async def stop(self) -> None:
+        if not self._is_active:
+            return
         self._core.leave(clock.now())
-        await self._shell.briefly(asyncio.gather(self._stepped(), self._events.flush()))
+        await self._shell.briefly(asyncio.gather(self._steps.taken(), self._events.flush()))
 
     def _on_tick(self) -> None:
         self._core.on_tick(clock.now())
-        self._work.set()
+        self._steps.wake()
 
     def _on_message(self, delivery: Delivery) -> None:
-        self._work.set()
+        self._steps.wake()
         if isinstance(delivery.message, NegotiatorRequest):
             self._shell.answer(delivery, self._answer(delivery.sender.name, delivery.message))
         else:
@@ -71,9 +79,9 @@ class Negotiator:
         if isinstance(request, SetPriority):
             require_admin(user, self._config)
             answer = self._core.set_priority(request, clock.now())
-            await self._stepped()
+            await self._steps.taken()
             return answer
-        await self._stepped()
+        await self._steps.taken()
         if isinstance(request, ExplainShape):
             return self._core.explain(request, clock.now())
         return self._shares(request)
@@ -83,27 +91,17 @@ class Negotiator:
         ads = list(enumerate(share_ads(self._core.market, clock.now()), 1))[skipped:]
         return fill_page(ads, parse_constraint(query.constraint), query)
 
-    async def _stepped(self) -> None:
-        """Returns when all that the core now knows has been acted on and stored."""
-        self._work.set()
-        await self._next_step_done.wait()
-
-    async def _take_steps(self) -> None:
-        while True:
-            await self._work.wait()
-            self._work.clear()
-            done, self._next_step_done = self._next_step_done, asyncio.Event()
-            step = self._core.take_step(clock.now())
-            if step.books is not None:
-                await self._store(step.books)
-            for address, message in step.messages:
-                await self._shell.bus.send(address, message)
-            for match in step.matches:
-                await self._events.announce(match.slot, match)
-            done.set()
-            if step.more:
-                self._work.set()
-                await asyncio.sleep(0)
+    async def _take_step(self) -> None:
+        step = self._core.take_step(clock.now())
+        if step.books is not None:
+            await self._store(step.books)
+        for address, message in step.messages:
+            await self._shell.bus.send(address, message)
+        for match in step.matches:
+            await self._events.announce(match.slot, match)
+        if step.more:
+            self._steps.wake()
+            await asyncio.sleep(0)
 
     async def _store(self, books: bytes) -> None:
         """Each entry holds all the accounts, so the last one is its own snapshot."""

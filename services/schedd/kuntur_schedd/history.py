@@ -1,8 +1,6 @@
 """Finished jobs. A stream holds them; `index` is a disposable copy that answers queries."""
 
 from collections.abc import Callable
-from pathlib import Path
-from typing import Self
 
 from kuntur_bus.courier import Courier
 from kuntur_bus.service import Shell
@@ -21,6 +19,16 @@ class HistoryBatch(Message, frozen=True):
     departures: list[Departure]
 
 
+async def catch_up(index: Index, stream: NatsStream) -> None:
+    first, last = await stream.bounds()
+    async for number, data in read_values(stream, max(first, index.read_up_to + 1), last):
+        # Retention may have taken the start of the oldest batch.
+        if data is not None:
+            batch = decode(data, HistoryBatch)
+            index.add([(job, batch.clusters[job.job.cluster]) for job in batch.departures])
+            index.mark_stored(number, batch.departures[-1].number, first)
+
+
 class History:
     def __init__(
         self, shell: Shell, stream: NatsStream, index: Index, on_stored: Callable[[int], None]
@@ -32,20 +40,6 @@ class History:
         self._unindexed: list[tuple[Departure, ClassAd]] = []
         self._courier = Courier(self._store, batch_items=2000, rest_s=1.0)
         shell.spawn(self._courier.run())
-
-    @classmethod
-    async def open(
-        cls, shell: Shell, stream: NatsStream, path: Path, on_stored: Callable[[int], None]
-    ) -> Self:
-        index = Index(path, stream.created)
-        first, last = await stream.bounds()
-        async for number, data in read_values(stream, max(first, index.read_up_to + 1), last):
-            # Retention may have taken the start of the oldest batch.
-            if data is not None:
-                batch = decode(data, HistoryBatch)
-                index.add([(job, batch.clusters[job.job.cluster]) for job in batch.departures])
-                index.mark_stored(number, batch.departures[-1].number, first)
-        return cls(shell, stream, index, on_stored)
 
     def add(self, departure: Departure, shared: ClassAd) -> None:
         self._unindexed.append((departure, shared))

@@ -1,7 +1,6 @@
 """The schedd's shell: take over the log, then commit each step and let its effects out."""
 
 import asyncio
-import logging
 from functools import partial
 
 from msgspec.structs import replace
@@ -10,13 +9,10 @@ from kuntur_bus import clock
 from kuntur_bus.bundles import Bundles
 from kuntur_bus.connection import Delivery
 from kuntur_bus.credentials import stream_name
-from kuntur_bus.errors import DamagedStoreError, RefusedError
+from kuntur_bus.errors import RefusedError
 from kuntur_bus.events import EventPublisher
-from kuntur_bus.log import Log
 from kuntur_bus.pages import fill_page, numeric_cursor, parse_constraint
-from kuntur_bus.service import TICK_S, Shell
-from kuntur_bus.shelf import Chunker
-from kuntur_bus.streams import NatsStream
+from kuntur_bus.service import TICK_S, Shell, Steps
 from kuntur_config import Config
 from kuntur_pool.serving import ServiceContext
 from kuntur_proto.commands import (
@@ -62,11 +58,9 @@ from kuntur_schedd.outbox import EVENTS, HISTORY, Departure, job_event
 from kuntur_schedd.queries import count_jobs, list_jobs
 from kuntur_schedd.queue import Run
 from kuntur_schedd.settings import Settings
-from kuntur_schedd.snapshot import recover
 from kuntur_schedd.spool.keeper import Spool
+from kuntur_schedd.standby import SEAT, Standby
 from kuntur_schedd.step import Publish, Step
-
-log = logging.getLogger(__name__)
 
 _TROUBLE = (
     *("ClusterId", "ProcId", "JobStatus", "ExitCode", "ExitBySignal", "ExitSignal"),
@@ -83,24 +77,26 @@ class Schedd:
         self._state = context.state
         self._settings = Settings.read(context.config)
         self._files = JobFiles(shell)
-        self._work = asyncio.Event()
-        self._next_step_done = asyncio.Event()
+        self._steps = Steps()
+        self._committed = self._steps.taken
+        """Returns when everything that the core now knows is committed and let out."""
+        self._resuming: asyncio.TimerHandle | None = None
+        self._is_active = False
 
     async def start(self) -> None:
-        shell, name, settings = self._shell, self._bus.principal.name, self._settings
-        stream = partial(NatsStream.open_own, self._bus)
-        records, snapshots = await stream("queue"), await stream("snapshots")
-        self._finished = finished = await stream("history", max_bytes=settings.history_bytes)
-        if (await finished.bounds()).last and not (await records.bounds()).last:
-            raise DamagedStoreError(f"the log {records.name} is empty, though it has had jobs")
-        queue_log = Log(records, snapshots, Chunker(self._bus.instance))
-        recovery = await queue_log.take_over()
-        queue = recover(name, recovery)
-        self._core = core = Core(queue, settings, recovery.epoch, clock.now())
-        log.info("took over with %d runs open, as epoch %d", len(queue.runs), recovery.epoch)
+        self._standby = standby = await Standby.open(self._bus, self._state)
+        seats = self._shell.seats
+        seats.duties = self._duties
+        await self._shell.work_from_seat(SEAT, self._take_over, partial(standby.follow, seats))
 
-        self._history = await History.open(
-            shell, finished, self._state / "history.db", partial(core.on_delivered, HISTORY)
+    async def _take_over(self) -> None:
+        shell, name, standby = self._shell, self._bus.principal.name, self._standby
+        queue, epoch = await standby.take_over()
+        settings = self._settings
+        self._core = core = Core(queue, settings, epoch, clock.now())
+        await standby.finished.configure(max_bytes=settings.history_bytes)
+        self._history = History(
+            shell, standby.finished, standby.index, partial(core.on_delivered, HISTORY)
         )
         self._events = await EventPublisher.open(
             shell, settings.event_retention_s, partial(core.on_delivered, EVENTS)
@@ -109,21 +105,27 @@ class Schedd:
         self._logs = LogWriter(shell, self._files, queue.outbox.last_number, core.on_delivered)
         prefix = store_subject("spool", self._bus.principal)
         bundles = await Bundles.open_under(self._bus, stream_name("spool", name), prefix)
-        self._spool = Spool(core, bundles, recovery.epoch, self._committed)
+        self._spool = Spool(core, bundles, epoch, self._committed)
         self._counter = Counter(core, self._spool, self._committed)
         shell.spawn(self._spool.keep_tidy())
         await shell.listen(Address(Role.SCHEDD, name), self._on_message)
         await shell.listen(Address(Role.SCHEDD), self._on_message)
         self._bus.on_reconnect.append(lambda: core.on_reconnect(clock.now()))
         shell.every(TICK_S, self._on_tick)
-        shell.spawn(self._commit_steps(Committer(core, queue_log, shell.spawn)))
+        committer = Committer(core, standby.log, shell.spawn)
+        shell.spawn(self._steps.run(partial(self._take_step, committer)))
+        self._is_active = True
+        if self._settings is not settings:
+            self.configure(self._config)
         await self._committed()
 
     def configure(self, config: Config) -> None:
-        settings = Settings.read(config)
+        self._settings = settings = Settings.read(config)
         self._config = config
+        if not self._is_active:
+            return
         self._core.configure(settings)
-        self._shell.spawn(self._finished.configure(max_bytes=settings.history_bytes))
+        self._shell.spawn(self._standby.finished.configure(max_bytes=settings.history_bytes))
         self._shell.spawn(self._events.set_retention(settings.event_retention_s))
 
     async def stop(self) -> None:
@@ -133,17 +135,27 @@ class Schedd:
             self._on_tick()
             await self._committed()
 
-        await self._shell.briefly(finish())
+        if self._is_active:
+            await self._shell.briefly(finish())
         await self._files.stop()
+
+    def _duties(self) -> list[str]:
+        if self._is_active:
+            return [f"the queue ({self._core.queue.size} jobs)"]
+        return (
+            [f"a copy of the queue ({queue.size} jobs)"] if (queue := self._standby.queue) else []
+        )
 
     def _on_tick(self) -> None:
         if not self._bus.is_connected:
             self._core.desk.excuse_silence()
         self._core.on_tick(clock.now())
-        self._work.set()
+        self._steps.wake()
 
     def _on_message(self, delivery: Delivery) -> None:
         sender, message = delivery.sender, delivery.message
+        if sender.role is Role.USER:
+            self._shell.counters["requests"] += 1
         match message:
             case QueryQueue():
                 self._shell.answer(delivery, self._query_queue(message))
@@ -172,26 +184,18 @@ class Schedd:
             ):
                 self._shell.answer(delivery, self._transfer(sender, message))
             case _:
-                self._work.set()
+                self._steps.wake()
                 self._core.on_message(sender, message, delivery.reply_to, clock.now())
 
-    async def _commit_steps(self, committer: Committer) -> None:
-        resuming = None
-        while True:
-            await self._work.wait()
-            self._work.clear()
-            if (pause_s := self._core.dispatch.agenda.work(clock.now)) is not None:
-                if resuming:
-                    resuming.cancel()
-                resuming = asyncio.get_running_loop().call_later(pause_s, self._work.set)
-            done, self._next_step_done = self._next_step_done, asyncio.Event()
-            await self._perform(await committer.commit(clock.now()))
-            done.set()
-
-    async def _committed(self) -> None:
-        """Returns when everything that the core now knows is committed and let out."""
-        self._work.set()
-        await self._next_step_done.wait()
+    async def _take_step(self, committer: Committer) -> None:
+        if (pause_s := self._core.dispatch.agenda.work(clock.now)) is not None:
+            if self._resuming:
+                self._resuming.cancel()
+            self._resuming = asyncio.get_running_loop().call_later(pause_s, self._steps.wake)
+        step = await committer.commit(clock.now())
+        # A step that writes nothing meets no fence, and could answer from an outdated queue.
+        await self._shell.seats.sure()
+        await self._perform(step)
 
     async def _perform(self, step: Step) -> None:
         for address, message in step.messages:
@@ -221,7 +225,7 @@ class Schedd:
         else:
             failure = await self._files.publish(chore.ad, result.claim, result.run, result.outputs)
         self._core.on_published(result.run, failure, clock.now())
-        self._work.set()
+        self._steps.wake()
 
     async def _transfer(
         self,

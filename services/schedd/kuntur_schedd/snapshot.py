@@ -80,10 +80,16 @@ def encode_queue(queue: Queue) -> bytes:
     return encode(image)
 
 
-def recover(name: str, recovery: Recovery) -> Queue:
+def recover(name: str, recovery: Recovery, followed: Queue | None = None) -> Queue:
+    """`followed` is what the same log's last recovery gave."""
     try:
-        snapshot = recovery.snapshot
-        queue = Queue(name) if snapshot is None else _queue(name, decode(snapshot, QueueImage))
+        if recovery.continues:
+            assert followed is not None
+            queue = followed
+        elif recovery.snapshot is None:
+            queue = Queue(name)
+        else:
+            queue = _queue(name, decode(recovery.snapshot, QueueImage))
         for entry in recovery.entries:
             for record in decode(entry, list[Record]):
                 apply(queue, record)
