@@ -16,6 +16,10 @@ demo:
 test *arguments:
     pytest --numprocesses auto --dist worksteal "$@"
 
+# Run grid jobs at real HTCondor and Slurm, in a container; needs Docker, root and debootstrap
+test-peers *arguments:
+    pytest tests/peers "$@"
+
 # Check format, style, types and the imports between packages
 lint:
     ruff format --check . deploy/bootstrap

@@ -82,7 +82,7 @@ def _bootstrap(tag):
             (root / name).write_text(text)
         (root / "usr/sbin/policy-rc.d").chmod(0o755)
         # In its own mount namespace, an interrupted debootstrap leaves nothing mounted.
-        _run("unshare", "--mount", "debootstrap", "--variant=minbase", SUITE, root, _mirror())
+        _run("unshare", "--mount", "debootstrap", "--variant=minbase", SUITE, root, *_mirror())
         (root / _AUTHORITIES).parent.mkdir(parents=True, exist_ok=True)
         if authorities := ssl.get_default_verify_paths().cafile:
             shutil.copy(authorities, root / _AUTHORITIES)
@@ -95,7 +95,7 @@ def _bootstrap(tag):
 def _mirror():
     """Where this machine gets Debian. Elsewhere, debootstrap has a default."""
     asked = ("apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian")
-    return _run(*asked).partition("\n")[0]
+    return _run(*asked).split()[:1]
 
 
 def _run(*command, **options):

@@ -139,6 +139,7 @@ def test_the_default_limits_let_the_largest_submission_in(schedd):
     ("attributes", "said"),
     [
         ({"JobUniverse": [5, 11]}, "JobUniverse of job 1.1 is 11"),
+        ({"JobUniverse": 9, "GridResource": ["batch slurm", "arc a"]}, "1.1: Kuntur does not sup"),
         ({"JobStatus": 2}, "JobStatus of job 1.0 is 2"),
         ({"RequestCpus": -1}, "RequestCpus of job 1.0 is -1"),
         ({"RequestMemory": "lots"}, 'RequestMemory of job 1.0 is "lots"'),
