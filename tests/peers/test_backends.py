@@ -8,6 +8,7 @@ import random
 
 import pytest
 
+from kuntur_classad import parse_ads
 from kuntur_jobspec.arguments import quote_arguments, quote_environment
 from kuntur_proto.jobs import HoldCode, JobStatus
 from tests.peers.conftest import CONDOR, POOL, SLURM
@@ -32,6 +33,12 @@ def at_both(peers, script, lines="", count=1):
 
 def written(text):
     return '"' + text.replace('"', '""') + '"'
+
+
+def surveyed(peers, words):
+    (ad,) = parse_ads(peers.run("kuntur", "site", "advertise", "--print", words))
+    names = "TotalCPUs", "FreeCPUs", "RunningJobs", "WaitingJobs"
+    return [ad[f"GlueCEState{name}"] for name in names]
 
 
 def test_files_and_text_go_there_and_back_unchanged(peers):
@@ -115,12 +122,7 @@ def test_requests_reach_the_site_and_hold_and_rm_end_the_copy(peers):
     assert asked == '2 300 3 $(red) "x"\n' * 2
 
     for words in SITES.values():
-        survey = f"""if True:
-            from importlib.metadata import entry_points
-            from kuntur_config import load_config
-            words = {words.split()}
-            print(*entry_points(group="kuntur.grid_surveys")[words[0]].load()(words, load_config(None)))"""
-        eventually(lambda code=survey: peers.run("/opt/venv/bin/python", "-c", code) == "8 4 2 0\n")
+        eventually(lambda words=words: surveyed(peers, words) == [8, 4, 2, 0])
 
     peers.run("kuntur", "hold", *(f"{cluster}.0" for cluster in clusters.values()))
     peers.run("kuntur", "rm", *(f"{cluster}.1" for cluster in clusters.values()))
@@ -174,9 +176,6 @@ def test_an_exit_is_found_after_slurm_has_forgotten_the_job(peers):
     peers.run("sh", "-c", f"kill -STOP {(router := router_pid(peers))}")
     try:
         peers.write("go", "")
-        eventually(lambda: not peers.run("squeue", "-h"))
-        # Slurm looks for old jobs once a minute, and when it starts.
-        peers.run("scontrol", "reconfigure", user="root")
         eventually(lambda: not peers.run("squeue", "-h", "--states=all"), 90)
     finally:
         peers.run("sh", "-c", f"kill -KILL {router}")

@@ -36,7 +36,7 @@ from kuntur_job_router.core.instructions import (
 from kuntur_job_router.files import SourceFiles
 from kuntur_jobspec.attributes.rules import without_inherited_rules
 from kuntur_jobspec.grid import BACKENDS_GROUP
-from kuntur_proto.jobs import Count, Failed, Outcome, Usage
+from kuntur_proto.jobs import Count, Outcome, Usage
 from kuntur_proto.reasons import clip
 from kuntur_proto.wire import decode_any, encode
 
@@ -154,13 +154,13 @@ class Link:
     async def _fetch(self, errand: Errand) -> None:
         files = errand.files
         assert isinstance(files, SourceFiles)
-        result: Fetched | Failed
+        failure = None
         try:
             async with self._turns[errand.owner]:
                 await self._site.fetch(errand)
-            result = Fetched(files.outputs, files.output_bytes)
         except FilesError as error:
-            result = error.failure
+            failure = error.failure
+        result = Fetched(files.outputs, files.output_bytes, failure)
         self._home.core.on_fetched(errand.run, result, clock.now())
 
     def _errand(self, parcel: Parcel) -> Errand:

@@ -78,6 +78,7 @@ class CommandedSite:
         digest = hashlib.sha256(ascii((context.source.queue, self._name)).encode()).hexdigest()
         self._prefix = f"kuntur-{digest[:16]}-"
         self._copies: dict[int, Copy] = {}
+        self._roots: dict[str, Path] = {}
         self._submitting = asyncio.Semaphore(_AT_ONCE)
         self._pause_s = _FIRST_PAUSE_S
         self._stirred = asyncio.Event()
@@ -87,7 +88,7 @@ class CommandedSite:
             self._add(errand.run, errand.owner, errand.remote_id)
         for owner, copies in _by_owner(self._copies.values()).items():
             try:
-                await self._place(owner, copies, adopt=True)
+                await self._place(owner, copies)
             except FilesError as error:
                 for copy in copies:
                     _end(copy, State.UNKNOWN, error.failure)
@@ -103,7 +104,7 @@ class CommandedSite:
                     tasks.create_task(self._submit(errand, copy))
         except* UnreachableError as errors:
             raise errors.exceptions[0] from None
-        await self._look(copy for copy in copies if not copy.submission.accepted)
+        await self._look(copy for _, copy in fresh if not copy.submission.accepted)
         self._stir()
         return _tell(copies)
 
@@ -180,13 +181,17 @@ class CommandedSite:
         self._pause_s = _FIRST_PAUSE_S
         self._stirred.set()
 
-    async def _place(self, owner: str, copies: list[Copy], *, adopt: bool = False) -> None:
-        """Gives copies their directories. With `adopt`, the owner's other ones join them."""
-        call = workdirs.OpenWorkRoot(self._work_dir, self._prefix if adopt else None)
-        root: workdirs.WorkRoot = await self._call(owner, call)
-        left = [int(run) for run in root.suffixes if run.isdecimal()]
-        for copy in copies + [self._add(run, owner) for run in left if run not in self._copies]:
-            copy.directory = Path(root.path, f"{self._prefix}{copy.run}")
+    async def _place(self, owner: str, copies: list[Copy]) -> None:
+        """Gives copies their directories, and takes up any that an earlier router has left."""
+        if owner not in self._roots:
+            root = await self._call(owner, workdirs.OpenWorkRoot(self._work_dir, self._prefix))
+            self._roots[owner] = Path(root.path)
+            left = {int(run) for run in root.suffixes if run.isdecimal()} - self._copies.keys()
+            strays = [self._add(run, owner) for run in left]
+            copies = [*copies, *strays]
+            _tell(strays)
+        for copy in copies:
+            copy.directory = self._roots[owner] / f"{self._prefix}{copy.run}"
 
     async def _submit(self, errand: Errand, copy: Copy) -> None:
         async with self._submitting:

@@ -1,5 +1,6 @@
 """`condor SCHEDD POOL`: an HTCondor pool. Files go through its schedd's spool, both ways."""
 
+import asyncio
 import contextlib
 import logging
 from collections.abc import Sequence
@@ -105,7 +106,7 @@ class HTCondor:
     async def _ads(self, owner: Owner, name: str, *arguments: str) -> dict[str, ClassAd]:
         listing = await owner.run(self.command(name, "-json", *arguments))
         try:
-            ads = parse_ads(listing, "json", source=name) if listing.strip() else []
+            ads = await asyncio.to_thread(parse_ads, listing.strip() or "[]", "json", source=name)
         except InputError as error:
             raise UnreachableError(f"cannot read what {name} prints: {error}") from None
         return {ad.string(TAG): ad for ad in ads}

@@ -31,15 +31,13 @@ _BOOKKEEPING = re.compile(
     r"|condor|orig).*|.*place|(my|target)type|(min|max|current)hosts|in|out|err|env|envdelim"
     r"|executablesize|globaljobid|servertime|osuser|shadowbday|hookkeyword"
 )
-_KNOWN = frozenset({*map(str.lower, JOB_ATTRIBUTES), *COMMAND_OF})
+_KNOWN = frozenset({*map(str.lower, JOB_ATTRIBUTES), *COMMAND_OF, "filesystemdomain"})
 
 
 def submit_file(job: ClassAd, tag: str) -> str:
     """Raises ValueError if an attribute cannot be written in one."""
-    ad = ClassAd({name: job[name] for name in job if _travels(name.lower())})
-    for name in job.references(list(ad)).my - {"diskusage", "filesystemdomain"}:
-        if name in job and name not in ad and name not in _KNOWN:
-            ad[name] = job[name]
+    used = job.references([name for name in job if _travels(name.lower())]).my - _KNOWN
+    ad = ClassAd({n: job[n] for n in job if n.lower() in used or _travels(n.lower())})
     ad.update(remote_attributes(job))
     lines = [_FIXED, f'MY.{TAG} = "{tag}"\n']
     if ad.pop("JobUniverse", Universe.VANILLA) == Universe.GRID:

@@ -123,8 +123,7 @@ def _run(ad: ClassAd) -> str:
         if manifest.is_sent(ad, "Err"):
             name = STDERR if STDERR in manifest.returned_streams(ad) else STDOUT
             stderr = f'"$returned/{name.decode()}"'
-    variables = {"OMP_NUM_THREADS": str(ad.integer("RequestCpus", 1))} | job_environment(ad)
-    command = [_word(f"{name}={value}") for name, value in variables.items()]
+    command = [_word(f"{name}={value}") for name, value in job_environment(ad).items()]
     if b"=" in program:  # env would take it for a variable
         command.append('"$(command -v nice)" -n 0')
     command += ['"$program"', *map(_word, job_argv(ad))]

@@ -24,7 +24,6 @@ from kuntur_job_router.core.intake import Intake
 from kuntur_job_router.core.memory import Memory
 from kuntur_job_router.core.sites import Sites
 from kuntur_proto.handover import Changes, Move, WatchedJob
-from kuntur_proto.jobs import Failed
 
 
 class Core:
@@ -80,7 +79,7 @@ class Core:
         else:
             self.attempts.on_hook(call, result)
 
-    def on_fetched(self, run: int, result: Fetched | Failed, now: Now) -> None:
+    def on_fetched(self, run: int, result: Fetched, now: Now) -> None:
         self.desk.now = now
         self.attempts.on_fetched(run, result)
 

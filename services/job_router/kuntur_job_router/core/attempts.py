@@ -179,14 +179,15 @@ class Attempts:
                 attempt.updating = True
                 self._desk.after(self._desk.policy.polling_s, partial(self._update, attempt))
 
-    def on_fetched(self, run: int, result: Fetched | Failed) -> None:
+    def on_fetched(self, run: int, result: Fetched) -> None:
         attempt = self.by_run.get(run)
         if attempt is None or attempt.phase is not Phase.FETCHING:
             return
-        if isinstance(result, Failed):
-            self.end(attempt, result)
+        attempt.fetched = result
+        if result.failure:
+            self.end(attempt, result.failure)
             return
-        attempt.fetched, attempt.phase, attempt.hook_failures = result, Phase.FINALIZING, 0
+        attempt.phase, attempt.hook_failures = Phase.FINALIZING, 0
         self._finalize(attempt)
 
     def on_hook(self, call: RunHook, result: ClassAd | HookFailure | None) -> None:
@@ -285,7 +286,7 @@ class Attempts:
         attributes = self._copied(attempt) or ClassAd()
         attributes.update(attempt.final or {})
         usage = replace(usage, output_bytes=fetched.output_bytes or usage.output_bytes)
-        outputs = fetched.outputs if isinstance(attempt.outcome, Exited) else ()
+        outputs = fetched.outputs if isinstance(attempt.outcome, Exited) or fetched.failure else ()
         self._desk.move(
             Close(attempt.run, attempt.outcome, attempt.started, usage, outputs, attributes or None)
         )

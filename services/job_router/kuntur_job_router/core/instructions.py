@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from kuntur_classad import ClassAd
 from kuntur_config.hooks import Kind
-from kuntur_proto.jobs import JobId
+from kuntur_proto.jobs import Failed, JobId
 
 Words = tuple[str, ...]
 """A destination, as a grid resource."""
@@ -83,6 +83,8 @@ class HookFailure(NamedTuple):
 class Fetched(NamedTuple):
     outputs: tuple[str, ...] = ()
     output_bytes: int = 0
+    failure: Failed | None = None
+    """It holds the job. What came before it, such as stderr, is still delivered."""
 
 
 class Fault(Enum):

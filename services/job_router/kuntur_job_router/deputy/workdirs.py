@@ -31,7 +31,7 @@ class OpenWorkRoot(Message, frozen=True):
     """Answered with `WorkRoot`, or with `Failed`."""
 
     setting: str
-    prefix: str | None = None
+    prefix: str
 
 
 class WorkRoot(Message, frozen=True):
@@ -121,7 +121,7 @@ def answer(call: WorkCall) -> WorkAnswer:
     return WorkDone()
 
 
-def _open_root(setting: str, prefix: str | None) -> WorkRoot:
+def _open_root(setting: str, prefix: str) -> WorkRoot:
     if setting.startswith("~/"):
         root = Path(pwd.getpwuid(os.geteuid()).pw_dir, setting[2:])
     else:
@@ -130,7 +130,7 @@ def _open_root(setting: str, prefix: str | None) -> WorkRoot:
         root.mkdir(0o700, parents=True, exist_ok=True)
         if root.lstat().st_uid != os.geteuid():
             raise FileError(bytes(root), errno.EPERM, "it belongs to another account")
-        found = [entry.name[len(prefix) :] for entry in root.glob(f"{prefix}*")] if prefix else []
+        found = [entry.name[len(prefix) :] for entry in root.glob(f"{prefix}*")]
     return WorkRoot(str(root), found)
 
 
