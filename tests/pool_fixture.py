@@ -115,7 +115,7 @@ class NatsOnly:
             )
         member = Member(NATS, "pool", Process.of(server.pid), time.time())
         Roster(self._port, members=(member,)).write(self.directory.roster_file)
-        eventually(lambda: server.poll() or nats_server.is_listening(self.directory, server.pid))
+        eventually(lambda: server.poll() or self.directory.is_listening(server.pid))
         assert server.poll() is None, log.ending()
 
     def kill(self):

@@ -5,6 +5,7 @@ own name. That is the whole of identity: no field of a message says who sent it.
 """
 
 import re
+from collections.abc import Container
 from enum import StrEnum
 from functools import lru_cache
 from typing import NamedTuple
@@ -15,6 +16,7 @@ EVERYONE = "@all"
 ANY_INSTANCE = "@any"
 """In place of an instance: standbys hear it too. The first answer counts."""
 
+_ADMIN = "admin"
 _MAX_ABOUT_CHARS = 255
 """A subject of more than 4 KiB, once escaped, closes the connection for good."""
 _UNSAFE = re.compile(rb"[^A-Za-z0-9_-]")
@@ -45,6 +47,19 @@ class Principal(NamedTuple):
     def token(self) -> str:
         return f"{self.role}.{escape(self.name)}"
 
+    @property
+    def signature(self) -> str:
+        """How the subjects of its messages end."""
+        return self.token
+
+
+class Administrator(Principal):
+    """A user whom the server lets sign as an admin. In all else, equal to that user."""
+
+    @property
+    def signature(self) -> str:
+        return f"{_ADMIN}.{escape(self.name)}"
+
 
 class Address(NamedTuple):
     role: Role
@@ -68,6 +83,13 @@ ROUTER = Address(Role.ROUTER, POOL)
 ADS = Address(Role.ADS)
 
 
+def is_admin(sender: Principal, super_users: Container[str]) -> bool:
+    """The account that a service happens to run as has no part in this."""
+    return isinstance(sender, Administrator) or (
+        sender.role is Role.USER and sender.name in super_users
+    )
+
+
 def is_guest(principal: Principal) -> bool:
     """The router of another pool. It may place copies in schedds, read ads and send its own."""
     return principal.role is Role.ROUTER and principal.name != POOL
@@ -88,7 +110,7 @@ def unescape(token: str) -> str:
 
 
 def message_subject(to: Address, sender: Principal, instance: str = EVERYONE) -> str:
-    return f"kuntur.msg.{to.token}.{instance}.{sender.token}"
+    return f"kuntur.msg.{to.token}.{instance}.{sender.signature}"
 
 
 def messages_to(to: Address, instance: str = EVERYONE, senders: Role | None = None) -> str:
@@ -98,6 +120,8 @@ def messages_to(to: Address, instance: str = EVERYONE, senders: Role | None = No
 @lru_cache(maxsize=1 << 15)
 def sender_of(subject: str) -> Principal:
     _, role, name = subject.rsplit(".", 2)
+    if role == _ADMIN:
+        return Administrator(Role.USER, unescape(name))
     return Principal(Role(role), unescape(name))
 
 

@@ -16,6 +16,7 @@ MANUAL = (ROOT / "docs/commands.md").read_text()
     [
         "README.md",
         "docs/commands.md",
+        "docs/deploying.md",
         "docs/events.md",
         "docs/matching.md",
         "docs/job-policy.md",

@@ -10,6 +10,7 @@ import pytest
 from kuntur_bus.errors import RefusedError
 from kuntur_config import load_config
 from kuntur_pool.reloading import require_admin
+from kuntur_proto.subjects import Principal, Role
 from tests.pool_fixture import ROOT
 from tests.services.jobs import HELD, IDLE, logged, logged_types, script
 from tests.waiting import eventually
@@ -196,6 +197,6 @@ def test_why_for_failed_removed_and_unknown_jobs(pool):
 
 def test_only_admins_are_admins():
     config = load_config(None, environ={"_CONDOR_QUEUE_SUPER_USERS": "ann"})
-    require_admin("ann", config)
-    with pytest.raises(RefusedError, match="bob neither runs this service nor is in QUEUE_SUPER"):
-        require_admin("bob", config)
+    require_admin(Principal(Role.USER, "ann"), config)
+    with pytest.raises(RefusedError, match="bob has no admin's ticket and is not in QUEUE_SUPER"):
+        require_admin(Principal(Role.USER, "bob"), config)

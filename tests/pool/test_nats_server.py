@@ -10,7 +10,7 @@ import pytest
 
 from kuntur_bus.connection import Bus
 from kuntur_bus.credentials import Credentials
-from kuntur_bus.errors import NoConnectionError
+from kuntur_bus.errors import NotAdmittedError
 from kuntur_pool.directory import PoolError, account_name
 from kuntur_pool.keys import create_credentials
 from kuntur_proto.subjects import Principal, Role, inbox_prefix
@@ -64,7 +64,7 @@ def test_pools_owner_has_credentials_from_the_start(nats_only):
 
 
 def test_keys_of_another_pool_are_turned_down(nats_only, tmp_path):
-    with pytest.raises(NoConnectionError, match="Authorization"):
+    with pytest.raises(NotAdmittedError, match="refuses these credentials"):
         connect(nats_only, create_credentials(tmp_path, USER))
 
 

@@ -5,18 +5,16 @@ import contextlib
 import itertools
 import logging
 import os
-import ssl
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
-import nats.errors
-from nats.aio.client import Client
 from nats.aio.msg import Msg
 
 from kuntur_bus.chunks import CHUNK_BYTES, MAX_MESSAGE_BYTES, Assembler, split
 from kuntur_bus.clock import monotonic
 from kuntur_bus.credentials import Credentials
+from kuntur_bus.dialing import Line
 from kuntur_bus.errors import (
     BusError,
     NoAnswerError,
@@ -29,6 +27,7 @@ from kuntur_proto.subjects import (
     ANY_INSTANCE,
     EVERYONE,
     Address,
+    Administrator,
     Principal,
     Role,
     inbox_prefix,
@@ -42,9 +41,6 @@ log = logging.getLogger(__name__)
 T = TypeVar("T", bound=Message)
 
 _Replies = asyncio.Queue[bytes | BusError]
-
-_RECONNECT_S = 0.2
-_PING_S = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,24 +57,24 @@ Handler = Callable[[Delivery], None]
 
 class Bus:
     def __init__(self, credentials: Credentials) -> None:
-        self.principal = credentials.principal
+        principal = credentials.principal
+        self.principal = Administrator(*principal) if credentials.admin else principal
         self.instance = os.urandom(8).hex()
         self.closed = asyncio.Event()
         """Set when the server has ended the connection for good."""
+        self.why_closed = ""
         self.on_reconnect: list[Callable[[], None]] = []
         """Messages in both directions may have been lost."""
         self.stream_replicas = 0
         """How many servers are to keep each stream that is opened. 0: three in a cluster."""
         self._credentials = credentials
-        self._main = Client()
-        self._replier = Client()
+        self._main = Line()
+        self._replier = Line()
         self._inbox = f"{inbox_prefix(self.principal)}.{self.instance}"
         self._numbers = itertools.count()
         self._waiting: dict[str, _Replies] = {}
         self._assembler = Assembler(MAX_MESSAGE_BYTES)
         self._handlers: dict[Address, Handler] = {}
-        self._last_error = ""
-        self._ca: str | None = None
 
     @classmethod
     async def connect(
@@ -89,16 +85,16 @@ class Bus:
         patient: bool = False,
         ca: str | None = None,
     ) -> Self:
-        """A patient caller waits for a server to appear. Once connected, all wait out its loss.
+        """A patient caller waits for a server to appear. Once connected, all wait out its loss,
+        or go to another of the `servers`.
 
         `ca` is the certificate, as PEM text, that vouches for a server which speaks TLS.
         """
         bus = cls(credentials)
-        bus._ca = ca
         try:
-            await bus._open(bus._main, servers, credentials.seed, patient)
+            await bus._open(bus._main, servers, credentials.seed, ca, patient)
             if credentials.reply_seed:
-                await bus._open(bus._replier, servers, credentials.reply_seed, patient)
+                await bus._open(bus._replier, servers, credentials.reply_seed, ca, patient)
             await bus._main.subscribe(f"{bus._inbox}.*", cb=bus._on_reply)
         except BaseException:
             await bus.close()
@@ -114,10 +110,7 @@ class Bus:
         return bool(self._main._server_info.get("cluster"))
 
     async def close(self) -> None:
-        for client in (self._replier, self._main):
-            if client.is_connected or client.is_reconnecting:
-                with contextlib.suppress(OSError, nats.errors.Error):
-                    await client.close()
+        await asyncio.gather(self._replier.hang_up(), self._main.hang_up())
 
     async def send(self, to: Address, message: Message, instance: str = EVERYONE) -> None:
         """At most once. What is sent while the server is away is dropped."""
@@ -201,48 +194,31 @@ class Bus:
             await self._publish(self._main, subject, data, inbox, headers)
             return await _next_reply(replies, "JetStream", timeout_s)
 
-    async def _open(self, client: Client, servers: Sequence[str], seed: str, patient: bool) -> None:
-        try:
-            await client.connect(
-                list(servers),
-                name=str(self.principal),
-                nkeys_seed_str=seed,
-                tls=ssl.create_default_context(cadata=self._ca) if self._ca else None,
-                allow_reconnect=patient,
-                max_reconnect_attempts=-1,
-                reconnect_time_wait=_RECONNECT_S,  # type: ignore[arg-type]
-                ping_interval=_PING_S,
-                # Without a buffer, nothing that has already timed out is sent on reconnecting.
-                pending_size=0,
-                error_cb=self._on_error,
-                disconnected_cb=self._on_disconnected,
-                reconnected_cb=self._on_reconnected,
-                closed_cb=self._on_closed,
-            )
-        except (OSError, nats.errors.Error) as error:
-            cause = self._last_error or str(error) or "no answer"
-            raise NoConnectionError(f"cannot connect to {', '.join(servers)}: {cause}") from None
-        client.options["allow_reconnect"] = True
-        self._last_error = ""
+    async def _open(
+        self, line: Line, servers: Sequence[str], seed: str, ca: str | None, patient: bool
+    ) -> None:
+        async def on_closed() -> None:
+            self.why_closed = self.why_closed or line.why_closed
+            self.closed.set()
 
-    async def _on_error(self, error: Exception) -> None:
-        # A denied publish and messages dropped for a slow consumer are reported only here.
-        text = str(error) or type(error).__name__
-        if text != self._last_error:
-            log.warning("bus: %s", text)
-        self._last_error = text
+        await line.open(
+            servers,
+            seed,
+            ca,
+            patient=patient,
+            on_reconnect=self._on_reconnected,
+            name=str(self.principal),
+            disconnected_cb=self._on_disconnected,
+            closed_cb=on_closed,
+        )
 
     async def _on_disconnected(self) -> None:
         for replies in self._waiting.values():
             replies.put_nowait(NoAnswerError("the connection to the bus was lost"))
 
     async def _on_reconnected(self) -> None:
-        self._last_error = ""
         for callback in self.on_reconnect:
             callback()
-
-    async def _on_closed(self) -> None:
-        self.closed.set()
 
     def _frames(self, message: Message) -> list[bytes]:
         data = encode(message)
@@ -250,14 +226,14 @@ class Bus:
             return [data]
         return [encode(chunk) for chunk in split(f"{self.instance}.{next(self._numbers)}", data)]
 
-    async def _publish_whole(self, client: Client, subject: str, message: Message) -> None:
+    async def _publish_whole(self, client: Line, subject: str, message: Message) -> None:
         with contextlib.suppress(NoConnectionError):
             for frame in self._frames(message):
                 await self._publish(client, subject, frame)
 
     @staticmethod
     async def _publish(
-        client: Client,
+        client: Line,
         subject: str,
         data: bytes,
         reply: str = "",

@@ -31,6 +31,10 @@ class Credentials(msgspec.Struct, frozen=True):
     seed: str
     reply_seed: str | None = None
     """For a service that answers requests: the key with `REPLY_PERMISSIONS`."""
+    admin: bool = False
+    """A user who may sign as an `Administrator`."""
+    any_name: bool = False
+    """A startd that may take any name for which the pool has no key."""
 
     def __repr__(self) -> str:
         return f"<credentials of {self.principal}>"

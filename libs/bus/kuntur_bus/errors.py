@@ -8,7 +8,11 @@ class BusError(Exception):
 
 
 class NoConnectionError(BusError):
-    """The server cannot be reached, or turned the credentials down. Nothing was sent."""
+    """The server cannot be reached. Nothing was sent."""
+
+
+class NotAdmittedError(NoConnectionError):
+    """The credentials or the server's certificate were refused. Waiting does not cure that."""
 
 
 class NoListenerError(BusError):

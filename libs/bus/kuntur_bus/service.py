@@ -256,6 +256,7 @@ def run_service(
     make: Callable[[Shell], Service],
     ready: Callable[[], None] = lambda: None,
     replication: Replication = Replication(),  # noqa: B008
+    ca: str | None = None,
 ) -> int:
     """Runs the service in the foreground, calls `ready` once it is at work, returns its status."""
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
@@ -263,7 +264,7 @@ def run_service(
     collect_garbage_rarely()
     status = 0
     try:
-        status = uvloop.run(_run(servers, credentials, make, ready, replication))
+        status = uvloop.run(_run(servers, credentials, make, ready, replication, ca))
     except* BusError as failures:
         log.error("stopped: %s", failures.exceptions[0])
         status = 1
@@ -278,11 +279,12 @@ async def _run(
     make: Callable[[Shell], Service],
     ready: Callable[[], None],
     replication: Replication,
+    ca: str | None,
 ) -> int:
     starting = asyncio.current_task()
     assert starting is not None
     _on_stop_signal(starting.cancel)
-    bus = await Bus.connect(servers, credentials, patient=True)
+    bus = await Bus.connect(servers, credentials, patient=True, ca=ca)
     bus.stream_replicas = replication.stream_replicas
     me = Instance(bus.instance, socket.gethostname(), os.getpid(), time.time())
     seats = Seats(bus, Member(me, replication.home, replication.seat_timeout_s))
@@ -319,4 +321,4 @@ def _on_stop_signal(action: Callable[[], object]) -> None:
 
 async def _fail_when_closed(bus: Bus) -> None:
     await bus.closed.wait()
-    raise BusError("the server has closed the connection for good")
+    raise BusError(bus.why_closed)

@@ -47,11 +47,11 @@ def _filled(paragraph: str) -> str:
 
 def add_schedd(parser: Parser) -> None:
     parser.add_argument(
-        "--schedd", metavar="NAME", type=_schedd_name, help="a schedd other than the pool's own"
+        "--schedd", metavar="NAME", type=schedd_name, help="a schedd other than the pool's own"
     )
 
 
-def _schedd_name(text: str) -> str:
+def schedd_name(text: str) -> str:
     """An overlong subject would get no answer: the server drops the connection."""
     from kuntur_pool.errors import PoolError
     from kuntur_pool.keys import file_stem

@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+import warnings
 from argparse import Namespace
 from importlib import import_module
 
@@ -16,7 +17,7 @@ from kuntur_pool.errors import PoolError
 _USAGE = "usage: kuntur COMMAND [ARGUMENT ...]"
 _EPILOGUE = """
 'kuntur COMMAND --help' explains a command, and 'kuntur --version' prints the version.
-KUNTUR_POOL names the pool's directory; without it, commands use your personal pool.
+KUNTUR_POOL names a pool's directory or a ticket; without it, commands use your personal pool.
 
 Example:
   kuntur up --detach
@@ -26,6 +27,7 @@ Example:
 
 def main(argv: list[str] | None = None) -> int:
     prepare_streams()
+    warnings.showwarning = lambda text, *_: report(Diagnostic(str(text), severity="warning"))
     try:
         try:
             return _dispatch(sys.argv[1:] if argv is None else argv)

@@ -1,6 +1,5 @@
 """`kuntur site allow`, `revoke` and `list`: the routers of other pools that may come in."""
 
-import asyncio
 import re
 from argparse import ArgumentTypeError, Namespace
 from pathlib import Path
@@ -10,19 +9,17 @@ import msgspec
 from kuntur import Client
 from kuntur_classad import Diagnostic, InputError
 from kuntur_cli.arguments import Parser, UsageError, add_schedd
+from kuntur_cli.issuing import changing, server_url, ticket_path
 from kuntur_cli.output import say
 from kuntur_cli.records import print_json
 from kuntur_cli.table import Column, print_table
 from kuntur_cli.wording import plural
+from kuntur_pool import members
 from kuntur_pool.directory import PoolDirectory
-from kuntur_pool.keys import all_credentials, file_stem, read_credentials
-from kuntur_pool.nats_server import enrol, expel
-from kuntur_pool.tickets import PEER_NAME, Ticket, write_ticket
+from kuntur_pool.keys import all_credentials, file_stem
+from kuntur_pool.tickets import PEER_NAME
 from kuntur_proto.copies import Guest
 from kuntur_proto.subjects import POOL, Principal, Role, is_guest
-
-_URL = re.compile(r"(nats|tls)://[^\s/@]+")
-
 
 OPTIONS = {
     "allow": ("owner", "output", "server", "schedd"),
@@ -45,7 +42,11 @@ def add_options(parser: Parser) -> None:
         "-o", "--output", metavar="FILE", type=Path, help="allow: the ticket (NAME.json)"
     )
     parser.add_argument(
-        "--server", metavar="URL", type=_url, action="append", help="allow: how it reaches the pool"
+        "--server",
+        metavar="URL",
+        type=server_url,
+        action="append",
+        help="allow: how it reaches the pool",
     )
     parser.add_argument("--remove-jobs", action="store_true", help="revoke: and what it has placed")
     parser.add_argument("--json", action="store_true", help="list: print a JSON array")
@@ -71,13 +72,13 @@ async def carry_out(arguments: Namespace) -> int:
 async def _allow(name: str, arguments: Namespace) -> None:
     """The schedd comes first: it is what checks that the caller is an admin."""
     owners = list(dict.fromkeys(arguments.owner or ()))
-    directory, path = PoolDirectory.locate(), arguments.output or Path(f"{name}.json")
-    if path.is_dir() or not path.absolute().parent.is_dir():
-        raise UsageError(Diagnostic(f"cannot write a ticket to '{path}'", hint="name a file"))
+    directory, path = PoolDirectory.locate(), ticket_path(arguments.output, name)
+    directory.refuse_ticket()
     async with Client(schedd=arguments.schedd) as client:
         await client.allow_guest(name, owners)
-    credentials = await asyncio.to_thread(enrol, directory, Principal(Role.ROUTER, name))
-    write_ticket(path, Ticket(tuple(arguments.server or directory.servers()), (credentials,)))
+    with changing(directory):
+        credentials = members.add_site(directory, name)
+    members.issue(directory, [credentials], path, servers=arguments.server)
     if owners:
         say(f"{name} may place jobs of {', '.join(owners)}.")
     else:
@@ -87,10 +88,9 @@ async def _allow(name: str, arguments: Namespace) -> None:
 
 async def _revoke(name: str, arguments: Namespace) -> None:
     """The key goes first, so that a schedd which is down does not leave it valid."""
-    directory, principal = PoolDirectory.locate(), Principal(Role.ROUTER, name)
-    had_key = read_credentials(directory.credentials_folder, principal) is not None
+    with changing(directory := PoolDirectory.locate()):
+        had_key = members.remove_site(directory, name)
     if had_key:
-        await asyncio.to_thread(expel, directory, principal)
         say(f"The ticket of {name} is void.")
     guests: list[Guest] = []
     for schedd in [arguments.schedd] if arguments.schedd else await _schedds():
@@ -114,7 +114,8 @@ async def _schedds() -> list[str | None]:
 
 
 async def _list(arguments: Namespace) -> None:
-    principals = (c.principal for c in all_credentials(PoolDirectory.locate().credentials_folder))
+    (directory := PoolDirectory.locate()).require_home()
+    principals = (c.principal for c in all_credentials(directory.credentials_folder))
     with_key = {principal.name for principal in principals if is_guest(principal)}
     async with Client(schedd=arguments.schedd) as client:
         known = {guest.name: guest for guest in await client.guests()}
@@ -148,10 +149,4 @@ def _checked(name: str) -> str:
 def _owner(text: str) -> str:
     if not re.fullmatch(r"[^\s,*]{1,200}", text):
         raise ArgumentTypeError(f"'{text}' is not an account's name; write '--owner ann bob'")
-    return text
-
-
-def _url(text: str) -> str:
-    if not _URL.fullmatch(text):
-        raise ArgumentTypeError(f"'{text}' is not a server's URL, such as nats://example.org:4222")
     return text

@@ -5,7 +5,6 @@ import contextlib
 import math
 import os
 from collections.abc import AsyncGenerator, Iterable, Mapping, Sequence
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -55,9 +54,9 @@ _SHORTEST_REST_S, _LONGEST_REST_S = 0.01, 0.25
 class Client:
     """Connects on first use. Use it with `async with`, or call `close`.
 
-    `pool` is a pool's directory; the default is KUNTUR_POOL, else the personal pool. While the
-    pool is up, a request is repeated for `patience_s` if its service or the bus is away. With a
-    site's `ticket`, it speaks as that site to the pool that made the ticket.
+    `pool` is a pool's directory or a user's ticket; the default is KUNTUR_POOL, else the personal
+    pool. While the pool is up, a request is repeated for `patience_s` if its service or the bus is
+    away. With a site's `ticket`, it speaks as that site to the pool that made the ticket.
 
     A *target* is a cluster (12), a job ("12.0") or an owner ("alice"). A job is selected if it
     belongs to any of the targets, or there are none, and the constraint is true for it.
@@ -121,7 +120,7 @@ class Client:
         """The `ads` that `submit` would queue, and its `warnings`. Needs no running pool."""
         from kuntur.submitting import dry_run
 
-        return dry_run(file, spool)
+        return dry_run(file, spool, self._link.user())
 
     async def submit(self, file: "SubmitFile", *, spool: bool = False) -> "Submission":
         """Queues all the jobs or none, and gives their `cluster`, `count` and `warnings`.
@@ -131,7 +130,7 @@ class Client:
         """
         from kuntur.submitting import submit
 
-        return await submit(self._link, self._schedd, file, spool)
+        return await submit(self._link, await self._schedd(), file, spool)
 
     async def fetch(self, ids: Iterable[Target], *, discard: bool = False) -> "Delivery":
         """Puts the outputs and user logs that these jobs have in the spool where they belong.
@@ -141,7 +140,9 @@ class Client:
         """
         from kuntur.fetching import Fetcher
 
-        return await Fetcher(self._link, self._schedd, discard=discard).fetch(select_ids(ids))
+        return await Fetcher(self._link, await self._schedd(), discard=discard).fetch(
+            select_ids(ids)
+        )
 
     async def queue(
         self,
@@ -153,7 +154,7 @@ class Client:
     ) -> list[ClassAd]:
         """The jobs in the queue, in the order of their ids."""
         query = QueryQueue(select(targets, constraint), _projection(attributes), limit)
-        return await self._link.pages(self._schedd, query)
+        return await self._link.pages(await self._schedd(), query)
 
     async def history(
         self,
@@ -165,7 +166,7 @@ class Client:
     ) -> list[ClassAd]:
         """The jobs that have left the queue, the latest first."""
         query = QueryHistory(select(targets, constraint), _projection(attributes), limit)
-        return await self._link.pages(self._schedd, query)
+        return await self._link.pages(await self._schedd(), query)
 
     async def ads(
         self,
@@ -210,7 +211,7 @@ class Client:
         if not (selection.clusters or selection.jobs or selection.owners or constraint):
             raise InputError(Diagnostic(f"no jobs were named to {action}"))
         acted: Acted = await self._link.ask(
-            self._schedd,
+            await self._schedd(),
             Act(new_key(), Action(action), selection, clip(reason), force),
             Acted,
             if_unsure="'kuntur q' shows the state of the jobs once the pool is back",
@@ -235,7 +236,7 @@ class Client:
         if selection == select(()):
             raise InputError(Diagnostic("no jobs were named to edit"))
         changes = read_values(attributes)
-        return await edit(self._link, self._schedd, selection, changes, allow_near_miss)
+        return await edit(self._link, await self._schedd(), selection, changes, allow_near_miss)
 
     async def why(self, job: Target, *, machine: str | None = None) -> "Explanation":
         """Why the job is where it is: `summary`, `evidence`, `advice` and `verdicts`.
@@ -245,7 +246,7 @@ class Client:
         """
         from kuntur.why import why
 
-        return await why(self._link, self._schedd, _one_job(job), machine)
+        return await why(self._link, await self._schedd(), _one_job(job), machine)
 
     async def routes(
         self,
@@ -270,8 +271,8 @@ class Client:
         from kuntur.why import find_job
 
         if not isinstance(job, ClassAd):
-            job = await find_job(self._link, self._schedd, _one_job(job))
-        return await try_routes(self._link, self._schedd.name or "", job, config)
+            job = await find_job(self._link, await self._schedd(), _one_job(job))
+        return await try_routes(self._link, (await self._schedd()).name or "", job, config)
 
     async def shares(
         self,
@@ -319,8 +320,7 @@ class Client:
             )
         start = -min(last_bytes or 2**62, 2**62)
         name = os.fsencode(file or "")
-        request = Tail(self._schedd.name or "", _one_job(job), start, name, stderr, follow)
-        return tail(self._link, self._schedd, request)
+        return tail(self._link, self._schedd, Tail("", _one_job(job), start, name, stderr, follow))
 
     async def drain(
         self, startd: str, *, speed: str = "graceful", resume: bool = False, reason: str = ""
@@ -339,7 +339,7 @@ class Client:
 
     async def guests(self) -> tuple[Guest, ...]:
         """The routers of other pools that the schedd knows: `name`, `owners` and `copies`."""
-        answer: Guests = await self._link.ask(self._schedd, ListGuests(), Guests)
+        answer: Guests = await self._link.ask(await self._schedd(), ListGuests(), Guests)
         return answer.guests
 
     async def allow_guest(self, name: str, owners: Sequence[str], *, forget: bool = False) -> None:
@@ -347,7 +347,7 @@ class Client:
 
         With no owners and `forget`, the jobs that it has placed are removed.
         """
-        await self._link.ask(self._schedd, AllowRouter(name, tuple(owners), forget), Guests)
+        await self._link.ask(await self._schedd(), AllowRouter(name, tuple(owners), forget), Guests)
 
     async def count(self, ids: Iterable[Target]) -> Tally:
         """How many of these jobs are in each state. Refuses an id that the schedd does not know."""
@@ -441,9 +441,9 @@ class Client:
         )
         return answer.warnings
 
-    @cached_property
-    def _schedd(self) -> Address:
-        return Address(Role.SCHEDD, self._schedd_name or self._link.own_schedd())
+    async def _schedd(self) -> Address:
+        self._schedd_name = self._schedd_name or await self._link.own_schedd()
+        return Address(Role.SCHEDD, self._schedd_name)
 
     async def _command_startd(self, name: str, command: Drain | CancelDrain) -> Draining:
         known = [service.name for service in await self.services() if service.role is Role.STARTD]
@@ -458,10 +458,12 @@ class Client:
     def _context(self) -> "SubmitContext":
         from kuntur.submitting import submit_context
 
-        return submit_context(self._link.directory.config("SUBMIT"))
+        return submit_context(self._link.directory.config("SUBMIT"), self._link.user())
 
     async def _count(self, request: CountJobs, patience_s: float | None) -> Tally:
-        tally: Tally = await self._link.ask(self._schedd, request, Tally, patience_s=patience_s)
+        tally: Tally = await self._link.ask(
+            await self._schedd(), request, Tally, patience_s=patience_s
+        )
         if not any(_counts(tally)):
             named = ", ".join(map(str, (*request.clusters, *request.jobs)))
             raise RefusedError(f"there is no job {named} in the queue or in history")

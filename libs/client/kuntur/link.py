@@ -14,12 +14,13 @@ from kuntur.errors import OutcomeUnknownError, RefusedError, UnavailableError
 from kuntur_bus import errors as bus_errors
 from kuntur_bus.clock import monotonic
 from kuntur_bus.connection import Bus
+from kuntur_bus.credentials import Credentials
 from kuntur_classad import ClassAd, Diagnostic, InputError
-from kuntur_pool.directory import PoolDirectory, PoolError
+from kuntur_pool.directory import PoolDirectory, PoolError, account_name
 from kuntur_proto.admin import GetKnobs, KnobValues
 from kuntur_proto.ads import QueryAds
 from kuntur_proto.commands import AdPage
-from kuntur_proto.subjects import COLLECTOR, Address, Role, unescape
+from kuntur_proto.subjects import COLLECTOR, Address, Role
 from kuntur_proto.wire import Message
 
 # What the bus logs reaches the caller as an exception, or is repaired by asking again.
@@ -46,7 +47,7 @@ class Link:
         patience_s: float,
         ticket: str | os.PathLike[str] | None = None,
     ) -> None:
-        self._ticket = ticket
+        self._site_ticket = ticket
         self.directory = directory
         self._patience_s = patience_s
         self._bus: Bus | None = None
@@ -145,13 +146,11 @@ class Link:
             return self._bus
 
     async def _open(self) -> Bus:
-        if self._ticket is None:
-            return await Bus.connect(self.directory.servers(), self.directory.user_credentials())
-        from kuntur_pool.tickets import read_ticket
-
-        ticket = read_ticket(Path(self._ticket))
-        if not ticket or not (credentials := ticket.credentials_of(Role.ROUTER)):
-            raise PoolError(f"there is no site's ticket at {self._ticket}")
+        directory = self.directory
+        if self._site_ticket:
+            directory = PoolDirectory(directory.path, Path(self._site_ticket))
+        ticket = directory.ticket()
+        credentials = _credentials(directory, Role.ROUTER if self._site_ticket else Role.USER)
         return await Bus.connect(ticket.servers, credentials, ca=ticket.ca)
 
     def _wake(self, _event: bytes = b"") -> None:
@@ -159,36 +158,90 @@ class Link:
             news.set()
 
     def _reason_to_stop(self, error: Exception, deadline: float) -> UnavailableError | None:
-        if isinstance(error, PoolError):
+        if isinstance(error, PoolError | bus_errors.NotAdmittedError):
             return UnavailableError(str(error))
-        if self._ticket is None and not self.directory.is_up():
+        if not self._site_ticket and self.is_stopped():
             message = f"the pool in {self.directory.path} has been stopped"
             return UnavailableError(message, "start it with 'kuntur up --detach'")
         if monotonic() >= deadline:
-            return UnavailableError(str(error), "'kuntur ps' shows the pool's services")
+            is_far = self._site_ticket or not self.directory.is_supervised()
+            if is_far and isinstance(error, bus_errors.NoConnectionError):
+                return UnavailableError(str(error), "check the network, or ask the pool's admin")
+            return UnavailableError(str(error), self.where_to_look())
         return None
 
     async def _check_exists(self, to: Address) -> None:
         """A schedd that is restarting is worth waiting for. A misspelt name is not."""
         if to.role is not Role.SCHEDD:
             return
-        if to in self._known or to == Address(Role.SCHEDD, self.own_schedd()):
+        if to in self._known or to == Address(Role.SCHEDD, self._named_schedd()):
             return
-        query = QueryAds(my_type="Scheduler", projection=("Name",))
-        names = [ad.string("Name") for ad in await self.pages(COLLECTOR, query)]
+        names = await self._schedds()
         if to.name not in names:
             hint = f"its schedds are: {', '.join(names)}" if names else "it has none at present"
             raise UnavailableError(f"the pool has no schedd named '{to.name}'", hint)
         self._known.add(to)
 
-    def own_schedd(self) -> str:
-        """The one that runs, if any does: the files may have been changed, or broken, since."""
-        if not any(variable.upper() == "_CONDOR_SCHEDD_NAME" for variable in os.environ):
-            try:
-                roster = self.directory.roster()
-            except PoolError as error:
-                raise UnavailableError(str(error)) from None
-            for member in roster.members:
-                if member.service == Role.SCHEDD and roster.is_up():
-                    return unescape(member.escaped_name)
-        return self.directory.config().text("SCHEDD_NAME")
+    async def own_schedd(self) -> str:
+        """The one that is configured or in the ticket, else the pool's only one."""
+        if name := self._named_schedd():
+            return name
+        deadline = monotonic() + self._patience_s
+        while not (names := await self._schedds()) and monotonic() < deadline:  # noqa: ASYNC110
+            await asyncio.sleep(_PAUSE_S)
+        if not names:
+            raise UnavailableError("the pool has no schedd at present", self.where_to_look())
+        if len(names) > 1:
+            hint = "choose one with --schedd NAME, or set _CONDOR_SCHEDD_NAME"
+            raise UnavailableError(f"the pool has several schedds: {', '.join(names)}", hint)
+        return names[0]
+
+    def user(self) -> str:
+        """Whose jobs are submitted. A ticket says so, whatever the local account is."""
+        with _unavailable():
+            if self.directory.has_ticket:
+                return _credentials(self.directory, Role.USER).principal.name
+            return account_name()
+
+    def is_stopped(self) -> bool:
+        """Only of a pool on this machine can that be known without asking."""
+        with _unavailable():
+            return self.directory.is_supervised() and not self.directory.is_up()
+
+    def where_to_look(self) -> str:
+        command = "ps" if self.directory.is_supervised() else "status --services"
+        return f"'kuntur {command}' shows the pool's services"
+
+    def _named_schedd(self) -> str | None:
+        directory = self.directory
+        with _unavailable():
+            is_overridden = any(name.upper() == "_CONDOR_SCHEDD_NAME" for name in os.environ)
+            if not is_overridden and (running := directory.supervised_schedd()):
+                return running
+            config = directory.config()
+            if directory.is_supervised() or config.origin("SCHEDD_NAME"):
+                return config.text("SCHEDD_NAME")
+            return directory.ticket().schedd
+
+    async def _schedds(self) -> list[str]:
+        query = QueryAds(my_type="Scheduler", projection=("Name",))
+        return [ad.string("Name") for ad in await self.pages(COLLECTOR, query)]
+
+
+def _credentials(directory: PoolDirectory, role: Role) -> Credentials:
+    ticket = directory.ticket()
+    if credentials := ticket.credentials_of(role):
+        return credentials
+    kind, command = ("user", "user add") if role is Role.USER else ("site", "site allow")
+    raise PoolError(
+        f"{directory.ticket_file} is the ticket of the {ticket.holder}, and this needs a {kind}'s; "
+        f"the pool's admin makes one with 'kuntur {command}'"
+    )
+
+
+@contextlib.contextmanager
+def _unavailable() -> Iterator[None]:
+    try:
+        yield
+    except PoolError as error:
+        raise UnavailableError(str(error)) from None

@@ -22,7 +22,7 @@ async def require_router(link: Link) -> None:
 
 
 async def try_routes(link: Link, schedd: str, job: ClassAd, config: Config | None) -> Trial:
-    if config is None and link.directory.is_up() and await link.listens(ROUTER):
+    if config is None and not link.is_stopped() and await link.listens(ROUTER):
         trial: Trial = await link.ask(ROUTER, TryRoutes(schedd, job), Trial)
         return trial
 

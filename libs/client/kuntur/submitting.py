@@ -15,7 +15,6 @@ from kuntur_classad import AdTable, ClassAd, Diagnostic, InputError, Place
 from kuntur_config import Config
 from kuntur_jobspec import SubmitContext, SubmitFile
 from kuntur_jobspec.checks import check_submission
-from kuntur_pool.directory import PoolError, account_name
 from kuntur_proto.ads import QueryAds
 from kuntur_proto.commands import (
     CancelReservation,
@@ -52,23 +51,22 @@ class DryRun:
     warnings: tuple[Diagnostic, ...]
 
 
-def submit_context(config: Config) -> SubmitContext:
+def submit_context(config: Config, user: str) -> SubmitContext:
     try:
         cwd = Path.cwd()
     except OSError as error:
         raise InputError(
             Diagnostic(f"cannot use the current directory: {error.strerror}")
         ) from None
-    return SubmitContext(cwd=cwd, user=_account(), environ=os.environ, config=config)
+    return SubmitContext(cwd=cwd, user=user, environ=os.environ, config=config)
 
 
-def dry_run(file: SubmitFile, spool: bool) -> DryRun:
+def dry_run(file: SubmitFile, spool: bool, owner: str) -> DryRun:
     jobs = file.jobs(1)
     warnings = _check(file, jobs, None)
     if spool:
         jobs, doubts = spooling.prepare(file, jobs)
         warnings += doubts
-    owner = _account()
     ads = [
         ClassAd({"ClusterId": 1, "ProcId": proc, "Owner": owner}, ad)
         for proc, ad in enumerate(jobs)
@@ -134,10 +132,3 @@ async def known_machines(link: Link) -> list[ClassAd] | None:
         query = QueryAds(my_type="Machine", constraint=f"{SLOTS_ONLY} && DynamicSlot =!= true")
         return await link.pages(COLLECTOR, query, patience_s=0)
     return None
-
-
-def _account() -> str:
-    try:
-        return account_name()
-    except PoolError as error:
-        raise RefusedError(str(error)) from None

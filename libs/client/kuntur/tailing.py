@@ -2,7 +2,7 @@
 
 import asyncio
 import itertools
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Awaitable, Callable
 
 from msgspec.structs import replace
 
@@ -19,7 +19,11 @@ _MAX_MISSES = 25
 """A run is in the queue a little before and a little after it is on its machine."""
 
 
-async def tail(link: Link, schedd: Address, request: Tail) -> AsyncGenerator[bytes, None]:
+async def tail(
+    link: Link, find_schedd: Callable[[], Awaitable[Address]], request: Tail
+) -> AsyncGenerator[bytes, None]:
+    schedd = await find_schedd()
+    request = replace(request, schedd=schedd.name or "")
     startd, excerpt = await _first(link, schedd, request)
     wanted = -request.start
     while True:

@@ -72,7 +72,7 @@ async def _idle(
         try:
             found = await link.ask(NEGOTIATOR, question, Explanation, patience_s=_NEGOTIATOR_S)
         except UnavailableError as error:
-            advice = "Start a negotiator. 'kuntur ps' shows the pool's services and their logs."
+            advice = "Start a negotiator. 'kuntur status --services' shows what runs."
             summary = f"no job can be matched, because {error.diagnostic.message}"
             found = Explanation(summary, (), (advice,), cause="no_negotiator")
     return replace(found, summary=sentence(f"Job {id} is idle: {found.summary}"))

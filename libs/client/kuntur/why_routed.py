@@ -10,7 +10,7 @@ from kuntur_proto.itinerary import Itinerary, Leg, WaitsFor, Whereabouts
 from kuntur_proto.jobs import JobId, JobStatus
 from kuntur_proto.why import Explanation
 
-_START_ROUTER = "Add JOB_ROUTER to DAEMON_LIST. 'kuntur ps' shows the services and their logs."
+_START_ROUTER = "Add JOB_ROUTER to DAEMON_LIST, or run 'kuntur serve job-router'."
 _SEE_ROUTES = "'kuntur routes' shows how the routes stand now."
 
 

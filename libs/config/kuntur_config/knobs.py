@@ -31,6 +31,8 @@ TOPICS: dict[str, list[Knob]] = {
     Knob(ACTIVE, "DAEMON_LIST", LIST, "MASTER",
          "The services that `kuntur up` starts; all of them if it names none."),
     Knob(ACTIVE, "NATS_SERVER", PATH, "", "The nats-server program; unset, it is searched for."),
+    Knob(ACTIVE, "NATS_LISTEN", TEXT, "",
+         "HOST or HOST:PORT for the server of `kuntur up`; beyond loopback, it speaks TLS."),
     Knob(ACTIVE, "SEAT_TIMEOUT", INTEGER, "15",
          "How long a replica may be silent before another takes over its work.", "seconds", low=1),
     Knob(ACTIVE, "STREAM_REPLICAS", INTEGER, "0",
@@ -82,7 +84,8 @@ TOPICS: dict[str, list[Knob]] = {
   ],
   "Queue and admission": [
     Knob(ACTIVE, "SCHEDD_NAME", TEXT, "$(FULL_HOSTNAME)", "The name of this schedd's queue."),
-    Knob(ACTIVE, "QUEUE_SUPER_USERS", LIST, "root, condor", "Who may act on anyone's jobs."),
+    Knob(ACTIVE, "QUEUE_SUPER_USERS", LIST, "root, condor",
+         "Who is an admin without an admin's ticket."),
     Knob(ACTIVE, "MAX_HISTORY_LOG", INTEGER, "1073741824",
          "How much history of finished jobs is kept.", "bytes", low=0),
     Knob(ACTIVE, "MAX_SPOOL_PER_OWNER", INTEGER, "10240",

@@ -1,11 +1,12 @@
 """The pool's own small files: written whole or not at all, versioned, and locked."""
 
+import codecs
 import fcntl
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import msgspec
 
@@ -22,7 +23,22 @@ class Stored(msgspec.Struct, frozen=True, kw_only=True):
 S = TypeVar("S", bound=Stored)
 
 
-def write_whole(path: Path, data: bytes, mode: int = 0o600) -> None:
+class Owner(NamedTuple):
+    uid: int
+    gid: int = -1
+
+    @classmethod
+    def of(cls, path: Path) -> "Owner | None":
+        """None unless it is another account, and this one can give files away."""
+        status = path.stat()
+        return cls(status.st_uid, status.st_gid) if os.geteuid() == 0 != status.st_uid else None
+
+    def take(self, path: Path) -> None:
+        with explained(f"give {path} to user {self.uid}", "only root can do that"):
+            os.lchown(path, *self)
+
+
+def write_whole(path: Path, data: bytes, mode: int = 0o600, owner: Owner | None = None) -> None:
     """Readers see the old contents or the new, also after a power cut."""
     draft = path.with_name(f".draft-{os.urandom(6).hex()}")
     with explained(f"write {path}", CHECK_DISK):
@@ -30,6 +46,9 @@ def write_whole(path: Path, data: bytes, mode: int = 0o600) -> None:
             with os.fdopen(
                 os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb"
             ) as file:
+                if owner:
+                    with explained(f"give {path} to user {owner.uid}", "only root can do that"):
+                        os.fchown(file.fileno(), *owner)
                 file.write(data)
                 file.flush()
                 os.fsync(file.fileno())
@@ -38,15 +57,15 @@ def write_whole(path: Path, data: bytes, mode: int = 0o600) -> None:
             draft.unlink(missing_ok=True)
 
 
-def store(path: Path, value: Stored, mode: int = 0o600) -> None:
-    write_whole(path, msgspec.json.format(msgspec.json.encode(value)) + b"\n", mode)
+def store(path: Path, value: Stored, mode: int = 0o600, owner: Owner | None = None) -> None:
+    write_whole(path, msgspec.json.format(msgspec.json.encode(value)) + b"\n", mode, owner)
 
 
 def load(path: Path, kind: type[S], cure: str) -> S | None:
     """None if there is no such file. `cure` says what to do about a damaged one."""
-    with explained(f"read {path}", "run this as the account that owns the pool"):
+    with explained(f"read {path}", "run this as the account that owns it"):
         try:
-            data = path.read_bytes()
+            data = path.read_bytes().removeprefix(codecs.BOM_UTF8)
         except (FileNotFoundError, NotADirectoryError):
             return None
     try:

@@ -8,6 +8,10 @@ class PoolError(Exception):
     """The text names the place, the cause and the cure."""
 
 
+class ExposedTicketWarning(UserWarning):
+    pass
+
+
 @contextmanager
 def explained(action: str, cure: str) -> Iterator[None]:
     """Turns a refusal by the operating system into "cannot ACTION: why; CURE"."""

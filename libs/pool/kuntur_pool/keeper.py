@@ -15,6 +15,7 @@ from pathlib import Path
 
 from kuntur_pool import nats_server
 from kuntur_pool.directory import PoolDirectory
+from kuntur_pool.enrolment import enrol
 from kuntur_pool.errors import PoolError, explained
 from kuntur_pool.logs import Log, rotate
 from kuntur_pool.roster import NATS, Member, Process, Roster, wait_until
@@ -90,7 +91,7 @@ class Keeper:
                 self._record()
                 self._start_server()
                 self._start_services()
-                log.info("the pool is ready on port %d", self._port)
+                log.info("the pool is ready at %s", *self._directory.require_home().urls)
                 ready()
                 while not self._stopping and self._has_directory():
                     if _is_readable(wakeups, timeout_s=self._tend()):
@@ -100,16 +101,17 @@ class Keeper:
 
     def _start_server(self) -> None:
         command = nats_server.prepare(self._directory, self._nats_program, self._port)
+        for role in wanted_services(self._directory):
+            enrol(self._directory, principal_of(role, default_name(self._directory, role)))
         child = self._add(NATS, POOL, command)
         pid = self._spawn(child)
-        self._await(child, lambda: nats_server.is_listening(self._directory, pid))
+        self._await(child, lambda: self._directory.is_listening(pid))
 
     def _start_services(self) -> None:
         with ExitStack() as pipes:
             starting = []
             for role in wanted_services(self._directory):
                 name = default_name(self._directory, role)
-                nats_server.enrol(self._directory, principal_of(role, name))
                 child = self._add(role, name, [*KUNTUR_POOL, "serve", role, name])
                 # Our writing end stays open, so only the child's word makes the pipe readable.
                 heard, tell = os.pipe()

@@ -1,5 +1,6 @@
 """Each principal's generated keys, in a file that only the pool's owner can read."""
 
+import hmac
 import os
 from pathlib import Path
 from typing import Self
@@ -7,7 +8,7 @@ from typing import Self
 import nkeys  # type: ignore[import-untyped]
 
 from kuntur_bus.credentials import Credentials, uses_jetstream
-from kuntur_pool.disk import Stored, load, store
+from kuntur_pool.disk import CHECK_DISK, Stored, load, store
 from kuntur_pool.errors import PoolError, explained
 from kuntur_proto.subjects import Principal, Role, escape, unescape
 
@@ -22,8 +23,12 @@ class KeyFile(Stored, frozen=True):
     """Escaped as in subjects, because a name need not be valid UTF-8."""
     seed: str
     reply_seed: str | None = None
+    admin: bool = False
+    any_name: bool = False
 
     def __post_init__(self) -> None:
+        if not self.name:
+            raise ValueError("a key has no name")
         for seed in filter(None, (self.seed or "?", self.reply_seed)):
             try:
                 public_key(seed)
@@ -33,10 +38,37 @@ class KeyFile(Stored, frozen=True):
     @classmethod
     def of(cls, credentials: Credentials) -> Self:
         role, name = credentials.principal
-        return cls(role, escape(name), credentials.seed, credentials.reply_seed)
+        keys = credentials.seed, credentials.reply_seed
+        return cls(role, escape(name), *keys, credentials.admin, credentials.any_name)
 
     def credentials(self) -> Credentials:
-        return Credentials(Principal(self.role, unescape(self.name)), self.seed, self.reply_seed)
+        principal = Principal(self.role, unescape(self.name))
+        return Credentials(principal, self.seed, self.reply_seed, self.admin, self.any_name)
+
+
+class BusSecrets(Stored, frozen=True):
+    reload_seed: str
+    route_password: str
+
+    def witness_seed(self, users: str) -> str:
+        """A key that stands for this list of users."""
+        return _seed(hmac.digest(self.reload_seed.encode(), users.encode(), "sha256"))
+
+
+def bus_folder(folder: Path) -> Path:
+    """Where a folder of credentials has those of the servers themselves."""
+    with explained(f"make {folder / 'bus'}", CHECK_DISK):
+        (folder / "bus").mkdir(0o700, exist_ok=True)
+    return folder / "bus"
+
+
+def bus_secrets(folder: Path) -> BusSecrets:
+    """New if there are none."""
+    path = bus_folder(folder) / "secrets.json"
+    secrets = load(path, BusSecrets, "delete it, run 'kuntur init', and restart the servers")
+    if secrets is None:
+        store(path, secrets := BusSecrets(_new_seed(), os.urandom(24).hex()))
+    return secrets
 
 
 def read_credentials(folder: Path, principal: Principal) -> Credentials | None:
@@ -47,18 +79,23 @@ def all_credentials(folder: Path) -> list[Credentials]:
     return [found for path in sorted(folder.glob("*.json")) if (found := _read(path))]
 
 
-def create_credentials(folder: Path, principal: Principal) -> Credentials:
+def create_credentials(
+    folder: Path, principal: Principal, *, admin: bool = False, any_name: bool = False
+) -> Credentials:
     path = _file(folder, principal)
     reply_seed = _new_seed() if uses_jetstream(principal) else None
-    credentials = Credentials(principal, _new_seed(), reply_seed)
+    credentials = Credentials(principal, _new_seed(), reply_seed, admin, any_name)
     store(path, KeyFile.of(credentials))
     return credentials
 
 
-def delete_credentials(folder: Path, principal: Principal) -> None:
+def delete_credentials(folder: Path, principal: Principal) -> bool:
+    """Returns whether there were any."""
     path = _file(folder, principal)
     with explained(f"delete {path}", "run this as the account that owns the pool"):
+        existed = path.exists()
         path.unlink(missing_ok=True)
+    return existed
 
 
 def public_key(seed: str) -> str:
@@ -67,7 +104,11 @@ def public_key(seed: str) -> str:
 
 
 def _new_seed() -> str:
-    seed: bytes = nkeys.encode_seed(os.urandom(32), nkeys.PREFIX_BYTE_USER)
+    return _seed(os.urandom(32))
+
+
+def _seed(secret: bytes) -> str:
+    seed: bytes = nkeys.encode_seed(secret, nkeys.PREFIX_BYTE_USER)
     return seed.decode()
 
 

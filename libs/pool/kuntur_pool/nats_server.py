@@ -1,136 +1,88 @@
-"""A pool's NATS server: its configuration, its port, and who may connect to it.
+"""The NATS server that `kuntur up` runs: where it listens, and how it is started."""
 
-The server runs in the pool's `nats` folder, so its configuration holds no path to be quoted.
-"""
-
-import json
 import random
-import signal
 import socket
 from pathlib import Path
 
-from kuntur_bus.credentials import REPLY_PERMISSIONS, Credentials, Permissions, permissions
-from kuntur_pool.directory import PoolDirectory, account_name
-from kuntur_pool.disk import Lock, write_whole
+import psutil
+
+from kuntur_classad import Diagnostic, InputError
+from kuntur_config import Config
+from kuntur_pool.directory import PoolDirectory
+from kuntur_pool.enrolment import enrol
 from kuntur_pool.errors import PoolError
-from kuntur_pool.keys import (
-    all_credentials,
-    create_credentials,
-    delete_credentials,
-    public_key,
-    read_credentials,
-)
-from kuntur_pool.logs import Log
-from kuntur_pool.roster import HOST, NATS, wait_until
-from kuntur_proto.subjects import Principal, Role
+from kuntur_pool.home import configure, own_certificate
+from kuntur_pool.layout import LOOPBACK, Endpoint, Layout, Server
+
+__all__ = ["enrol", "free_port", "prepare"]
 
 _PORTS = range(20000, 32768)
 """Below the ports that Linux gives to outgoing connections, one of which could otherwise take the
 server's while it restarts."""
-_RELOAD_S = 60
-
-_CONFIG = """\
-# Written by `kuntur up` at every start.
-listen: "{host}:{port}"
-ports_file_dir: "."
-jetstream {{
-  store_dir: "."
-  # The default syncs every two minutes: a power cut would lose acknowledged jobs.
-  sync_interval: always
-}}
-include "users.conf"
-"""
 
 
 def prepare(directory: PoolDirectory, program: Path, port: int) -> list[str]:
-    """Writes the configuration, and returns the command to run in the `nats` folder."""
-    # Also keeps the list of users from being empty, which would let anyone in.
-    enrol(directory, Principal(Role.USER, account_name()))
+    """Writes the configuration, and returns the command to run in the `nats` folder.
+
+    `port` is for a pool that has been told of no other.
+    """
+    layout = directory.layout()
+    if layout is None or layout.from_knobs:
+        _configure_from_knobs(directory, port)
+    elif len(layout.servers) > 1 or layout.is_foreign:
+        raise PoolError(
+            f"'kuntur init' has made the pool in {directory.path} for servers that are started "
+            "in another way; start them, and run each service with 'kuntur serve'"
+        )
     for stale in directory.nats_folder.glob("*.ports"):
         stale.unlink()
     config = directory.nats_folder / "server.conf"
-    write_whole(config, _CONFIG.format(host=HOST, port=port).encode())
-    return [str(program), "--config", str(config)]
-
-
-def is_listening(directory: PoolDirectory, pid: int) -> bool:
-    """The server writes this file once its streams are loaded and its port is open."""
-    return any(directory.nats_folder.glob(f"*_{pid}.ports"))
+    return [str(program), "--config", str(config), "--ports_file_dir", "."]
 
 
 def free_port(preferred: int) -> int:
     """The last start's port is preferred: services that were started by hand still call it."""
     for port in filter(None, [preferred, *random.SystemRandom().sample(_PORTS, 100)]):
         try:
-            with socket.create_server((HOST, port)):
+            with socket.create_server((LOOPBACK, port)):
                 return port
         except OSError as error:
             cause = error.strerror
-    raise PoolError(f"cannot listen on {HOST}: {cause}; check that the loopback interface is up")
+    raise PoolError(
+        f"cannot listen on {LOOPBACK}: {cause}; check that the loopback interface is up"
+    )
 
 
-def enrol(directory: PoolDirectory, principal: Principal) -> Credentials:
-    """A principal's credentials, new if it had none. A running server accepts them on return."""
-    folder = directory.credentials_folder
-    with Lock.at(folder / "lock") as lock:
-        lock.take()
-        credentials = read_credentials(folder, principal) or create_credentials(folder, principal)
-        _write_users(directory)
-    return credentials
+def listening_place(config: Config) -> Endpoint | None:
+    try:
+        return Endpoint.parse(text) if (text := config.text("NATS_LISTEN")) else None
+    except ValueError as error:
+        raise InputError(
+            Diagnostic(f"NATS_LISTEN: {error}", config.origin("NATS_LISTEN"))
+        ) from None
 
 
-def expel(directory: PoolDirectory, principal: Principal) -> None:
-    """Deletes its credentials. A running server has cut it off on return."""
-    with Lock.at(directory.credentials_folder / "lock") as lock:
-        lock.take()
-        delete_credentials(directory.credentials_folder, principal)
-        _write_users(directory)
+def _configure_from_knobs(directory: PoolDirectory, port: int) -> None:
+    config = directory.config()
+    listens_at = reached_at = listening_place(config) or Endpoint(LOOPBACK, port)
+    hosts = [listens_at.host]
+    if listens_at.is_everywhere:
+        reached_at = Endpoint(config.text("FULL_HOSTNAME"), listens_at.port)
+        hosts = [reached_at.host, config.text("HOSTNAME"), *_own_addresses()]
+    certificate = None if listens_at.is_loopback else own_certificate(directory, hosts)
+    layout = Layout(
+        (Server(reached_at, listens_at),),
+        tls=certificate is not None,
+        ca=certificate.ca if certificate else None,
+        from_knobs=True,
+    )
+    configure(directory, layout, certificate)
 
 
-def _write_users(directory: PoolDirectory) -> None:
-    users = directory.nats_folder / "users.conf"
-    text = _users(all_credentials(directory.credentials_folder)).encode()
-    if not users.exists() or users.read_bytes() != text:
-        write_whole(users, text)
-        _reload(directory)
-
-
-def _users(everyone: list[Credentials]) -> str:
-    users = []
-    for credentials in everyone:
-        users.append(_user(credentials.seed, permissions(credentials.principal)))
-        if credentials.reply_seed:
-            users.append(_user(credentials.reply_seed, REPLY_PERMISSIONS))
-    lines = [
-        "# Written from the files in ../credentials.",
-        "authorization { users: [",
-        *users,
-        "]}",
+def _own_addresses() -> list[str]:
+    return [
+        address.address.partition("%")[0]
+        for addresses in psutil.net_if_addrs().values()
+        for address in addresses
+        if address.family in (socket.AF_INET, socket.AF_INET6)
     ]
-    return "\n".join(lines) + "\n"
-
-
-def _user(seed: str, allowed: Permissions) -> str:
-    # To the server, an empty list of what is allowed means that everything is.
-    rules = {
-        action: {"allow": subjects} if subjects else {"deny": [">"]}
-        for action, subjects in allowed._asdict().items()
-    }
-    return "  " + json.dumps({"nkey": public_key(seed), "permissions": rules})
-
-
-def _reload(directory: PoolDirectory) -> None:
-    """Drops no connection. A server that dies meanwhile reads the new file when it is restarted."""
-    if (server := directory.roster().server()) is None:
-        return
-    # Early in its start, the signal would end the server.
-    wait_until(lambda: is_listening(directory, server.pid) or not server.is_alive(), _RELOAD_S)
-    log = Log(directory.log_file(NATS))
-    server.signal(signal.SIGHUP)
-
-    def reloaded() -> bool:
-        return "Reloaded server configuration" in log.text() or not server.is_alive()
-
-    wait_until(lambda: reloaded() or "Failed to reload" in log.text(), _RELOAD_S)
-    if not reloaded():
-        raise PoolError(f"nats-server did not take the new credentials; {log.ending()}")

@@ -14,9 +14,9 @@ from kuntur_classad.usermap import install_maps
 from kuntur_config import Config
 from kuntur_config.usermaps import read_maps
 from kuntur_pool.configs import describe_knob, require_fit
-from kuntur_pool.directory import account_name
 from kuntur_proto.admin import GetKnobs, KnobValues, Reload, Reloaded
 from kuntur_proto.reasons import clip
+from kuntur_proto.subjects import Principal, is_admin
 from kuntur_proto.wire import Refusal
 
 log = logging.getLogger(__name__)
@@ -27,6 +27,7 @@ _READ_AT_START = (
     "EXECUTE",
     "DAEMON_LIST",
     "NATS_SERVER",
+    "NATS_LISTEN",
     "SEAT_TIMEOUT",
     "STREAM_REPLICAS",
 )
@@ -53,9 +54,10 @@ class Settling(Protocol):
         """Returns when it is."""
 
 
-def require_admin(user: str, config: Config) -> None:
-    if user != account_name() and user not in config.names("QUEUE_SUPER_USERS"):
-        raise RefusedError(Refusal(f"{user} neither runs this service nor is in QUEUE_SUPER_USERS"))
+def require_admin(sender: Principal, config: Config) -> None:
+    if not is_admin(sender, config.names("QUEUE_SUPER_USERS")):
+        reason = f"{sender.name} has no admin's ticket and is not in QUEUE_SUPER_USERS"
+        raise RefusedError(Refusal(reason))
 
 
 class Reloading:
@@ -91,7 +93,7 @@ class Reloading:
 
     async def _on_reload(self, delivery: Delivery) -> Reloaded | Refusal:
         assert isinstance(delivery.message, Reload)
-        require_admin(delivery.sender.name, self._config)
+        require_admin(delivery.sender, self._config)
         return await self._reload(rehearsal=delivery.message.rehearsal)
 
     async def _on_hangup(self) -> None:

@@ -12,7 +12,6 @@ import msgspec
 from kuntur_pool.disk import Stored, load, store
 
 NATS = "nats"
-HOST = "127.0.0.1"
 READY = b"\n"
 """What a starting process writes to the pipe that it was given. Anything else is why it failed."""
 _POLL_S = 0.01

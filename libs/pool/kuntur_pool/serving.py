@@ -1,21 +1,30 @@
 """Runs one service of a pool in the foreground."""
 
+import os
+import signal
 import sys
+import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from importlib.metadata import EntryPoints, entry_points
 from pathlib import Path
 
+from msgspec import structs
+
 from kuntur_classad import InputError
 from kuntur_config import Config
 from kuntur_pool.directory import PoolDirectory
-from kuntur_pool.errors import PoolError
-from kuntur_pool.nats_server import enrol
+from kuntur_pool.enrolment import home_ticket
+from kuntur_pool.errors import PoolError, explained
+from kuntur_pool.keys import file_stem
+from kuntur_pool.pulse import BEAT_S, Heart, tell_systemd
 from kuntur_pool.states import own_state
-from kuntur_proto.subjects import POOL, Principal, Role
+from kuntur_pool.tickets import Ticket
+from kuntur_proto.subjects import POOL, Principal, Role, is_guest
 
 _NAME_KNOBS = {Role.SCHEDD: "SCHEDD_NAME", Role.STARTD: "STARTD_NAME"}
+_LOOK_S = 0.2
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +60,10 @@ def serve(
     ready: Callable[[], None] = lambda: None,
 ) -> int:
     """Returns the exit status. `ready` is called when this process is at work or stands by."""
+    # Until the service takes these over, there is nothing to wind up.
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: sys.exit(0))
+    systemd = os.environ.pop("NOTIFY_SOCKET", None)
     # The supervisor imports this module too, and has no use for a client of the bus.
     from kuntur_bus.service import Replication, Shell, run_service
     from kuntur_pool.reloading import Reloading
@@ -60,25 +73,94 @@ def serve(
         known = ", ".join(sorted(services.names))
         raise PoolError(f"there is no service '{role}'; choose one of {known}")
     directory = directory or PoolDirectory.locate()
-    servers = directory.servers()
-    name = default_name(directory, Role(role)) if name is None else name
+    _await_pool(directory)
+    name, ticket = _admission(directory, Role(role), name)
     service = services[role].load()
-
     load = partial(directory.config, role, name)
+    is_ready = False
 
     def make(shell: Shell) -> Reloading:
+        def trouble() -> str | None:
+            if not shell.bus.is_connected:
+                return "has lost the bus"
+            return None if is_ready else "is starting"
+
+        shell.every(BEAT_S, lambda: heart.beat(trouble()))
         context = ServiceContext(shell.bus.principal, config, state.path, directory.path)
         return Reloading(shell, service(shell, context), config, load)
 
+    def tell() -> None:
+        tell_systemd(systemd)
+        ready()
+
+    def at_work() -> None:
+        nonlocal is_ready
+        is_ready = True
+        heart.beat(None)
+        tell()
+
     status = 1
-    with own_state(directory.state_folder, Principal(Role(role), name), ready) as state:
+    with own_state(directory.state_folder, Principal(Role(role), name), tell) as state:
         try:
-            config = load()
+            heart, config = Heart(state.path, role), load()
             replication = Replication(
                 state.identity, config.integer("SEAT_TIMEOUT"), config.integer("STREAM_REPLICAS")
             )
-            credentials = enrol(directory, principal_of(Role(role), name))
-            status = run_service(servers, credentials, make, ready, replication)
+            servers, [credentials] = ticket.servers, ticket.credentials
+            status = run_service(servers, credentials, make, at_work, replication, ticket.ca)
         except* InputError as refusals:
             print(refusals.exceptions[0], file=sys.stderr)
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, signal.SIG_IGN)
     return status
+
+
+def _await_pool(directory: PoolDirectory) -> None:
+    """Services start in any order, also before whatever makes their pool or their ticket."""
+
+    def lack() -> str | None:
+        file = directory.ticket_file
+        if directory.has_ticket:
+            # One that is being copied is empty at first.
+            with explained(f"read {file}", "run this as the account that owns it"):
+                return None if file.exists() and file.stat().st_size else f"the ticket {file}"
+        if (layout := directory.layout()) is None:
+            return f"the ticket {file}, or for 'kuntur init' or 'kuntur up' to make a pool there"
+        if layout.from_knobs and not directory.is_up():
+            return f"the pool in {directory.path}, which is not running; 'kuntur up' starts it"
+        return None
+
+    said = None
+    while lacking := lack():
+        if lacking != said:
+            print(f"waiting for {lacking}", file=sys.stderr)
+        said = lacking
+        time.sleep(_LOOK_S)
+
+
+def _admission(directory: PoolDirectory, role: Role, name: str | None) -> tuple[str, Ticket]:
+    """The service's name, and a ticket with only its credentials."""
+    if not directory.has_ticket:
+        if name is None:
+            schedd = directory.require_home().schedd if role is Role.SCHEDD else None
+            name = schedd or default_name(directory, role)
+        file_stem(Principal(role, name))
+        return name, home_ticket(directory, principal_of(role, name))
+    ticket = directory.ticket()
+    if (own := ticket.credentials_of(role)) is None or is_guest(own.principal):
+        raise PoolError(
+            f"{directory.ticket_file} is the ticket of the {ticket.holder}, and not of a {role}; "
+            f"the pool's admin makes one with 'kuntur node add NAME --service {role}'"
+        )
+    if name is None:
+        name = default_name(directory, role) if own.any_name else own.principal.name
+    principal = principal_of(role, name)
+    if principal != own.principal and not own.any_name:
+        raise PoolError(
+            f"{directory.ticket_file} is for the {own.principal}, not for {name}; "
+            "leave out --name, or have the pool's admin add a node of that name"
+        )
+    with explained(f"make {directory.state_folder}", "set KUNTUR_POOL to a folder of your own"):
+        directory.path.mkdir(0o755, parents=True, exist_ok=True)
+        directory.state_folder.mkdir(0o700, exist_ok=True)
+    return name, replace(ticket, credentials=(structs.replace(own, principal=principal),))

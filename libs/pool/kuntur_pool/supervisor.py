@@ -68,6 +68,7 @@ def up(
 
 def down(directory: PoolDirectory) -> None:
     """Returns when nothing that `up` started is left. A pool that is not running stays so."""
+    directory.refuse_ticket()
     if not directory.lock_file.exists():
         return
     with Lock.at(directory.lock_file) as lock:
@@ -86,6 +87,7 @@ def down(directory: PoolDirectory) -> None:
 
 def processes(directory: PoolDirectory) -> list[ProcessInfo]:
     """The server and the services that `up` started, less any that is waiting to be restarted."""
+    directory.refuse_ticket()
     return [
         ProcessInfo(
             m.service,

@@ -12,7 +12,7 @@ from kuntur_config import Config
 from kuntur_pool.reloading import require_admin
 from kuntur_proto.reasons import clip
 from kuntur_proto.sites import IS_SITE, SEQUENCE, SiteRecord, Updates, count_in
-from kuntur_proto.subjects import Principal, Role, is_guest
+from kuntur_proto.subjects import Principal, is_guest
 from kuntur_proto.wire import Refusal
 
 
@@ -22,7 +22,7 @@ def refusal(reason: str, hint: str = "") -> RefusedError:
 
 def check_right(sender: Principal, name: str, config: Config) -> None:
     if not is_guest(sender):
-        require_admin(sender.name if sender.role is Role.USER else str(sender), config)
+        require_admin(sender, config)
     elif sender.name != name:
         reason = f"the site {sender.name} may speak only for itself, and not for {name}"
         raise refusal(reason, f'its ad must have Name = "{sender.name}"')

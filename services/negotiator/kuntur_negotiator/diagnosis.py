@@ -25,7 +25,7 @@ def diagnose(market: Market, room: Room, shape: Shape, now: Now) -> Explanation:
     supply = market.supply
     shape.contends, shape.charge = False, None
     if not supply.slots:
-        advice = "Start a startd; 'kuntur ps' and 'kuntur status' show what is running."
+        advice = "Start a startd; 'kuntur status --services' shows what is running."
         return Explanation("the pool has no machines", (), (advice,), cause="no_machines")
     placement = supply.empty.best(shape.key, shape.ad, now.wall)
     if placement is None:

@@ -18,7 +18,7 @@ from kuntur_pool.reloading import require_admin
 from kuntur_pool.serving import ServiceContext
 from kuntur_proto.commands import AdPage
 from kuntur_proto.matching import ExplainShape, NegotiatorRequest, QueryShares, SetPriority
-from kuntur_proto.subjects import ADS, NEGOTIATOR
+from kuntur_proto.subjects import ADS, NEGOTIATOR, Principal
 from kuntur_proto.wire import Message
 
 
@@ -71,11 +71,11 @@ class Negotiator:
     def _on_message(self, delivery: Delivery) -> None:
         self._steps.wake()
         if isinstance(delivery.message, NegotiatorRequest):
-            self._shell.answer(delivery, self._answer(delivery.sender.name, delivery.message))
+            self._shell.answer(delivery, self._answer(delivery.sender, delivery.message))
         else:
             self._core.on_message(delivery.sender, delivery.message, clock.now())
 
-    async def _answer(self, user: str, request: NegotiatorRequest) -> Message:
+    async def _answer(self, user: Principal, request: NegotiatorRequest) -> Message:
         if isinstance(request, SetPriority):
             require_admin(user, self._config)
             answer = self._core.set_priority(request, clock.now())

@@ -46,7 +46,7 @@ def _obstacle(job: Job, act: Act, user: str, is_admin: bool) -> str | None:
     action, run = act.action, job.run
     is_away = run is not None and run.assigned.handed is not None
     if job.cluster.owner != user and not is_admin:
-        return f"belongs to {job.cluster.owner}, and {user} is not in QUEUE_SUPER_USERS"
+        return f"belongs to {job.cluster.owner}, and {user} is not an admin"
     if job.status is JobStatus.REMOVED and is_away and action is Action.REMOVE:
         return None if act.force else "waits for its copy to end; --force gives the copy up"
     if job.status is JobStatus.REMOVED:

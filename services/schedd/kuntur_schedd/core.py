@@ -32,7 +32,7 @@ from kuntur_proto.copies import (
 from kuntur_proto.handover import Attach, Steer, Watch
 from kuntur_proto.jobs import Failed, JobStatus
 from kuntur_proto.matching import Offers, ShapeBy
-from kuntur_proto.subjects import ADS, NEGOTIATOR, Principal, Role
+from kuntur_proto.subjects import ADS, NEGOTIATOR, Principal, Role, is_admin
 from kuntur_proto.wire import Message, Refusal
 from kuntur_schedd import actions
 from kuntur_schedd.admission import edits, submissions
@@ -156,7 +156,7 @@ class Core:
     def _obey(
         self, sender: Principal, command: _Change, now: Now, spooled: Spooled | None = None
     ) -> Message:
-        user, key = sender.name, _key(sender, command.key)
+        key = _key(sender, command.key)
         if isinstance(command, ReserveCluster):
             return ClusterReserved(self._reserve(key), self.settings.view)
         if isinstance(command, CancelReservation):
@@ -169,7 +169,7 @@ class Core:
         if isinstance(command, Submit) and self._reservations.get(key) != command.cluster:
             return ReservationLost()
         try:
-            record = self._decide(command, key, user, now.wall)
+            record = self._decide(command, key, sender, now.wall)
         except RefusedError as refused:
             self._cancel(key)
             if len(self._refusals) >= _MAX_REFUSALS:
@@ -202,16 +202,19 @@ class Core:
         if self._reservations.pop(key, None) == self._last_reserved:
             self._last_reserved -= 1
 
-    def _decide(self, command: Submit | Act | Edit, key: str, user: str, at: float) -> Record:
-        queue, settings = self.queue, self.settings
+    def _decide(
+        self, command: Submit | Act | Edit, key: str, sender: Principal, at: float
+    ) -> Record:
+        queue, settings, user = self.queue, self.settings, sender.name
+        admin = is_admin(sender, settings.super_users)
         match command:
             case Submit():
                 submissions.check_not_routed(command.jobs)
                 return submissions.admit(queue, command, key, user, settings, self._ad(), at)
             case Edit():
-                return edits.decide(queue, command, key, user, settings, self._ad(), at)
+                return edits.decide(queue, command, key, user, settings, self._ad(), at, admin)
             case Act():
-                return actions.decide(queue, command, key, user, user in settings.super_users, at)
+                return actions.decide(queue, command, key, user, admin, at)
 
     def _ad(self) -> ClassAd:
         ad = ClassAd({"MyType": "Scheduler", "Name": self.queue.name})

@@ -172,7 +172,7 @@ class Schedd:
             case StoreInputs() | ReadOutputs() | PlaceCopies(batches=[Batch(spooled=[_, *_]), *_]):
                 self._shell.answer(delivery, self._counter.answer(sender.name, message))
             case AllowRouter() | ListGuests():
-                self._shell.answer(delivery, self._counter.obey(sender.name, message, self._config))
+                self._shell.answer(delivery, self._counter.obey(sender, message, self._config))
             case LookAt():
                 self._shell.answer(delivery, self._files.look(sender.name, message))
             case (

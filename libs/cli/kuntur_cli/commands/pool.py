@@ -1,4 +1,4 @@
-"""`kuntur up`, `down`, `ps` and `serve`: the commands that work on a pool's directory."""
+"""`kuntur up`, `down`, `ps`, `serve` and `health`: the commands that work on a pool's directory."""
 
 import sys
 import time
@@ -14,10 +14,11 @@ from kuntur_cli.records import print_json, record_filter
 from kuntur_cli.table import Column, print_table
 from kuntur_pool import serving, supervisor
 from kuntur_pool.directory import PoolDirectory
+from kuntur_pool.pulse import troubles
 
 
 def up_command(parser: Parser) -> Action:
-    """Start NATS and the pool's services on loopback, and restart any that dies. The queue and
+    """Start NATS and the pool's services on this machine, and restart any that dies. The queue and
     its history are kept from one start to the next.
 
     Example:
@@ -56,14 +57,15 @@ def ps_command(parser: Parser) -> Action:
 
 
 def serve_command(parser: Parser) -> Action:
-    """Run one more service of a running pool, in the foreground. A new name makes another queue
-    or machine; a name that is in use makes a standby.
+    """Run one service in the foreground, in a pool's home or from a ticket. It waits for the
+    ticket and for the bus. A new name makes another queue or machine; a name that is in use makes
+    a standby.
 
     Example:
       kuntur serve schedd --name batch
     """
     parser.add_argument("service", choices=sorted(serving.installed_services().names))
-    parser.add_argument("--name", metavar="N", help="the default comes from the configuration")
+    parser.add_argument("--name", metavar="N", help="the default is the ticket's, or a knob's")
 
     def serve(arguments: Namespace) -> int:
         if arguments.name == "":
@@ -71,6 +73,27 @@ def serve_command(parser: Parser) -> Action:
         return serving.serve(arguments.service, arguments.name)
 
     return serve
+
+
+def health_command(parser: Parser) -> Action:
+    """Exit with 0 if the services that run from KUNTUR_POOL on this machine are at work or
+    standing by, and have the bus. It asks nothing of the pool.
+
+    Example:
+      kuntur health schedd
+    """
+    parser.add_argument("service", nargs="?", choices=sorted(serving.installed_services().names))
+    return _health
+
+
+def _health(arguments: Namespace) -> int:
+    directory = PoolDirectory.locate()
+    found = [t for t in troubles(directory.state_folder) if arguments.service in (None, t[0])]
+    for service, trouble in found:
+        say(f"The {service} {trouble or 'is at work'}.")
+    if not found:
+        say(f"No {arguments.service or 'service'} runs from {directory.path}.")
+    return 0 if found and not any(trouble for _, trouble in found) else 1
 
 
 def _up(arguments: Namespace) -> int:

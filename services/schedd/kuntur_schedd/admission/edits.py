@@ -37,10 +37,17 @@ _KNOWN = (
 
 
 def decide(
-    queue: Queue, edit: Edit, key: str, user: str, settings: Settings, schedd: ClassAd, at: float
+    queue: Queue,
+    edit: Edit,
+    key: str,
+    user: str,
+    settings: Settings,
+    schedd: ClassAd,
+    at: float,
+    is_admin: bool = False,
 ) -> JobsEdited:
     """Raises RefusedError, for all the jobs, if any may not be changed so."""
-    rules, changes, is_admin = settings.admission, edit.attributes, user in settings.super_users
+    rules, changes = settings.admission, edit.attributes
     _check_names(changes, user, is_admin, rules)
     soundness.check_syntax(AdTable(changes, (), [()]))
     edited = {name.lower() for name in changes}
@@ -90,7 +97,7 @@ def _check_names(changes: ClassAd, user: str, is_admin: bool, rules: Rules) -> N
             raise refusal(f"{name} cannot be edited: it is in {rules.immutable.origin}")
         if key in rules.protected.keys and not is_admin:
             reason = f"{name} is in {rules.protected.origin}"
-            raise refusal(f"{reason}, and {user} is not in QUEUE_SUPER_USERS")
+            raise refusal(f"{reason}, and {user} is not an admin")
 
 
 def _is_absolute(value: Stored) -> bool:
@@ -110,7 +117,7 @@ def _chosen(queue: Queue, selection: Selection, user: str, is_admin: bool, at: f
         if job.cluster.owner != user and not is_admin:
             if selection.jobs or selection.clusters or selection.owners:
                 reason = f"job {job.id} belongs to {job.cluster.owner}"
-                raise refusal(f"{reason}, and {user} is not in QUEUE_SUPER_USERS")
+                raise refusal(f"{reason}, and {user} is not an admin")
         elif job.status is not JobStatus.REMOVED and constraint.takes(job):
             chosen.append(job)
     if not chosen:

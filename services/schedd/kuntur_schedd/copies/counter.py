@@ -49,7 +49,7 @@ class Counter:
             case ReadOutputs():
                 return await self._read_outputs(session, request)
 
-    async def obey(self, user: str, command: GuestCommand, config: Config) -> Message:
+    async def obey(self, user: Principal, command: GuestCommand, config: Config) -> Message:
         if isinstance(command, AllowRouter):
             require_admin(user, config)
             self._reception.allow(command, clock.now())

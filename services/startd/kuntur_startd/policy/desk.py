@@ -50,7 +50,7 @@ class Desk:
             explanation = self._core.explain(request.schedd, request.job, clock.now())
             return explanation or Refusal(f"job {request.job} is not running here")
         assert isinstance(request, Drain | CancelDrain)
-        require_admin(user, self._config())
+        require_admin(delivery.sender, self._config())
         if (user, request.key) not in self._last:
             self._last = {(user, request.key): self._obey(request, user)}
             self._wake()

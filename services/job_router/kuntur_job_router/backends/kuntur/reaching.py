@@ -13,8 +13,8 @@ from kuntur_bus.errors import BusError, NoAnswerError, NoConnectionError, Refuse
 from kuntur_job_router.backends.interface import Site, SiteContext, UnreachableError
 from kuntur_job_router.backends.kuntur.site import WATCH_S, KunturSite
 from kuntur_pool.directory import PoolDirectory, PoolError
+from kuntur_pool.enrolment import home_ticket
 from kuntur_pool.errors import explained
-from kuntur_pool.nats_server import enrol
 from kuntur_pool.tickets import PEER_NAME, Ticket, peer_file, read_ticket
 from kuntur_proto.subjects import POOL, Address, Principal, Role, escape
 from kuntur_proto.wire import Message
@@ -60,8 +60,7 @@ def _ticket_at(path: Path) -> Ticket:
     with explained(f"use the pool in {path}", cure):
         if path.stat().st_uid != os.geteuid():
             raise PoolError(f"the pool in {path} belongs to another account; {cure}")
-    directory = PoolDirectory(path)
-    return Ticket(tuple(directory.servers()), (enrol(directory, Principal(Role.ROUTER, POOL)),))
+    return home_ticket(PoolDirectory(path), Principal(Role.ROUTER, POOL))
 
 
 class _Line:

@@ -1,0 +1,31 @@
+"""Services and clients that have only a ticket."""
+
+from kuntur_pool.directory import account_name
+from tests.access.conftest import SERVICES
+from tests.waiting import eventually
+
+
+def test_services_start_before_their_tickets_and_their_bus(deployment):
+    services = [deployment.serve(service) for service in SERVICES]
+    for service in SERVICES:
+        deployment.await_log(service, "waiting for the ticket")
+    deployment.init("--tickets", "tickets", "--schedd", "main")
+    for service in SERVICES:
+        deployment.await_log(service, "nothing listens there")
+    starting = deployment.kuntur("health", pool="tickets/schedd", check=False)
+    assert (starting.returncode, starting.stdout) == (1, "The schedd is starting.\n")
+
+    [server] = deployment.start_servers()
+    assert not deployment.kuntur("user", "add", account_name(), "--admin", "-o", "me.json").stderr
+    assert deployment.kuntur("run", "--", "echo", "hello", pool="me.json").stdout == "hello\n"
+
+    def health():
+        return deployment.kuntur("health", "schedd", pool="tickets/schedd", check=False)
+
+    eventually(lambda: health().returncode == 0)
+    server.kill()
+    eventually(lambda: health().stdout == "The schedd has lost the bus.\n")
+    for service in services:
+        service.terminate()
+    assert [service.wait(60) for service in services] == [0] * len(services)
+    assert health().stdout.startswith("No schedd runs from")
