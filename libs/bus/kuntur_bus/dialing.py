@@ -15,6 +15,8 @@ from nats.aio.client import Client
 from kuntur_bus.errors import NoConnectionError, NotAdmittedError
 
 log = logging.getLogger(__name__)
+# nats-py starts TLS in a way that has asyncio say this at the end of each connection.
+logging.getLogger("asyncio").addFilter(lambda record: "eof_received()" not in str(record.msg))
 
 _RECONNECT_S = 0.2
 _PING_S = 5
