@@ -46,6 +46,11 @@ def test_a_signal_is_told_from_an_exit_code(run, text, exited):
     assert read_exit(run(text).exit)[0] == exited
 
 
+def test_told_to_stop_the_script_outlives_the_program_and_records_no_exit(run, tmp_path):
+    assert not run(f"kill -TERM $PPID; sleep 0.2; kill -0 $PPID && touch {tmp_path}/kept").exit
+    assert (tmp_path / "kept").exists()
+
+
 def test_new_changed_and_renamed_files_come_back(run, tmp_path):
     (tmp_path / "scratch").mkdir()
     for name in ("same", "changed", "moved"):

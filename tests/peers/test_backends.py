@@ -127,7 +127,7 @@ def test_requests_reach_the_site_and_hold_and_rm_end_the_copy(peers):
     peers.run("kuntur", "hold", *(f"{cluster}.0" for cluster in clusters.values()))
     peers.run("kuntur", "rm", *(f"{cluster}.1" for cluster in clusters.values()))
     eventually(lambda: not peers.leftovers())
-    assert not peers.run("pgrep", "-u", "ann", "-x", "sleep", check=False)
+    eventually(lambda: not peers.run("pgrep", "-u", "ann", "-x", "sleep", check=False))
     for cluster in clusters.values():
         peers.when(cluster, HELD)
         peers.run("kuntur", "rm", cluster)

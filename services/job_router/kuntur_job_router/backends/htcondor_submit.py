@@ -20,7 +20,9 @@ transfer_input_files = {SCRATCH}
 transfer_output_files = {RETURNED}
 leave_in_queue = JobStatus == 4
 notification = never
+kill_sig = SIGKILL
 """
+"""HTCondor signals only the script, which would wait for the program."""
 _WANTED = re.compile(
     r"request.*|require.*|gpus(min|max).*|rank|jobprio|jobbatchname|jobdescription|projectname"
     r"|acctgroup|concurrencylimits|allowed(job|execute)duration|batch.*"

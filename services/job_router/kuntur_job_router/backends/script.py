@@ -51,12 +51,15 @@ for name in * .*; do
 done
 """
 # A shell gives a signal and a high exit code the same status, but remarks only on the signal.
+# The trap waits for the program: Slurm without cgroups loses track of an orphan.
 _RUN = """\
 [ -f "$program" ] && [ -x "$program" ] || fail "there is no program '$program' to run"
+trap 'exit 143' TERM
 exec 3>&2 2>"$top/remark"
 ({streams} && exec env -- {command}) 3>&-
 code=$? signal=0
 exec 2>&3
+trap - TERM
 [ "$code" -gt 128 ] && [ -s "$top/remark" ] && signal=$((code - 128))
 """
 

@@ -99,6 +99,8 @@ def answer(call: WorkCall) -> WorkAnswer:
             case OpenWorkRoot():
                 return _open_root(call.setting, call.prefix)
             case FillWorkDir():
+                with blaming(_raw(call.path)):
+                    Path(call.path).mkdir(0o700, parents=True, exist_ok=True)
                 for piece in call.pieces:
                     parts = filter(None, [_raw(call.path), call.below, *name_parts(piece.name)])
                     with blaming(path := b"/".join(parts)):
