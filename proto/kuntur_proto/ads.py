@@ -42,3 +42,13 @@ class QueryAds(Message, frozen=True):
     projection: tuple[str, ...] | None = None
     limit: Count | None = None
     cursor: str | None = None
+
+
+class CallRoll(Message, frozen=True):
+    """From a new collector to one that is at work."""
+
+
+class Roll(Message, frozen=True):
+    """The senders and sites that the collector has ads of."""
+
+    names: frozenset[str]

@@ -208,6 +208,12 @@ class ServiceGone(_ServiceDetail, frozen=True, tag="kuntur.service.gone"):
     """It ended without a word, or is cut off. Another instance says so."""
 
 
+def event_types() -> list[type[Detail]]:
+    return [
+        kind for family in Detail.__subclasses__() for kind in family.__subclasses__() or [family]
+    ]
+
+
 class Event(msgspec.Struct, frozen=True, kw_only=True):
     """`source` and `id` together are unique: a reader that sees them again has seen a repeat."""
 

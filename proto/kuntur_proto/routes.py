@@ -1,7 +1,7 @@
 """Who may send what to whom. Decoders and the server's permissions both come from this table."""
 
 from kuntur_proto.admin import Admin
-from kuntur_proto.ads import AdUpdate, QueryAds, Resend
+from kuntur_proto.ads import AdUpdate, CallRoll, QueryAds, Resend
 from kuntur_proto.claims import Booted, Orders, Reports
 from kuntur_proto.commands import Command
 from kuntur_proto.copies import CopyRequest, GuestCommand
@@ -45,6 +45,7 @@ ROUTES: dict[tuple[Role, Role], object] = {
     (Role.ROUTER, Role.COLLECTOR): Chunk | QueryAds | SiteRequest,
     (Role.NEGOTIATOR, Role.ADS): Chunk | SiteNews | Resend,
     (Role.COLLECTOR, Role.ADS): Chunk | SiteNews | Resend,
+    (Role.COLLECTOR, Role.COLLECTOR): CallRoll,
     (Role.COLLECTOR, Role.SCHEDD): Resend,
     (Role.COLLECTOR, Role.STARTD): Resend,
 }

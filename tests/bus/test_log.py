@@ -112,3 +112,36 @@ async def test_a_missing_snapshot_is_refused(connect):
     await snapshots.purge(below=2)
     with pytest.raises(DamagedStoreError, match=r"snapshot .* is missing or altered"):
         await take_over(connect)
+
+
+@with_connections
+async def test_a_follower_reads_each_entry_once_and_starts_afresh_when_it_falls_behind(connect):
+    writer, _ = await take_over(connect)
+    bus, streams = await open_streams(connect)
+    follower = Log(*streams, Chunker(bus.instance))
+    await writer.append(b"one")
+    assert (await follower.follow()).entries == [b"one"]
+
+    await writer.append(b"missed")
+    await writer.compact(await writer.shelve(b"state", writer.last))
+    afresh = await follower.follow()
+    assert (afresh.continues, afresh.snapshot, afresh.entries) == (False, b"state", [])
+
+    append_after, seen = writer._stream.append_after, []
+
+    async def followed_closely(last, data):
+        stored = await append_after(last, data)
+        news = await follower.follow()
+        assert news.continues
+        seen.extend(news.entries)
+        return stored
+
+    writer._stream.append_after = followed_closely
+    await writer.append(LARGE)
+    await writer.compact(await writer.shelve(b"later state", writer.last))
+    assert seen == [LARGE]
+
+    writer._stream.append_after = append_after
+    await writer.append(b"last")
+    rest = await follower.take_over()
+    assert (rest.continues, rest.entries) == (True, [b"last"])

@@ -5,10 +5,12 @@ import contextlib
 import math
 import os
 from collections.abc import AsyncGenerator, Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from kuntur.errors import RefusedError, UnavailableError
+from kuntur.instances import ServiceInstance, find_instances
 from kuntur.link import ANSWER_S, Link, new_key
 from kuntur.selection import Target, checked_constraint, parse_id, select, select_ids
 from kuntur_bus.clock import monotonic
@@ -35,7 +37,7 @@ from kuntur_proto.matching import PrioritySet, QueryShares, SetPriority
 from kuntur_proto.reasons import clip
 from kuntur_proto.routing import QueryRoutes, Trial
 from kuntur_proto.sites import SLOTS_ONLY, Advertise, Advertised, Withdraw, Withdrawn
-from kuntur_proto.subjects import COLLECTOR, NEGOTIATOR, ROUTER, Address, Role
+from kuntur_proto.subjects import ANY_INSTANCE, COLLECTOR, NEGOTIATOR, ROUTER, Address, Role
 from kuntur_proto.tail import Tail
 
 if TYPE_CHECKING:
@@ -256,11 +258,10 @@ class Client:
         limit: int | None = None,
     ) -> list[ClassAd]:
         """An ad for each route and source schedd; only for this client's, if it has named one."""
-        from kuntur.routing import require_router
+        from kuntur.routing import list_routes
 
         wanted = checked_constraint(constraint), _projection(attributes), limit
-        await require_router(self._link)
-        return await self._link.pages(ROUTER, QueryRoutes(*wanted, schedd=self._schedd_name))
+        return await list_routes(self._link, QueryRoutes(*wanted, schedd=self._schedd_name))
 
     async def try_routes(self, job: Target | ClassAd, *, config: "Config | None" = None) -> Trial:
         """The `decision` that the routes would make now, and the chosen one's `ad`.
@@ -425,21 +426,44 @@ class Client:
         routers = [ROUTER] if await self._link.listens(ROUTER) else []
         return [COLLECTOR, NEGOTIATOR, *routers, *named]
 
-    async def knobs(self, service: Address, names: Sequence[str]) -> tuple[KnobValue, ...]:
-        """As the running service has them, which may not be what the files now say."""
-        answer: KnobValues = await self._link.ask(service, GetKnobs(tuple(names)), KnobValues)
+    async def instances(self, service: Address | None = None) -> list[ServiceInstance]:
+        """The processes of this service, or of all that answer: their states, what each holds,
+        and counts of the work that each has done."""
+        if service is not None:
+            return await find_instances(self._link, service, ANSWER_S)
+
+        async def if_any(service: Address) -> list[ServiceInstance]:
+            try:
+                return await find_instances(self._link, service, 0)
+            except UnavailableError:
+                return []
+
+        found = await asyncio.gather(*map(if_any, await self.services()))
+        return [one for replicas in found for one in replicas]
+
+    async def knobs(
+        self, service: Address, names: Sequence[str], *, instance: str | None = None
+    ) -> tuple[KnobValue, ...]:
+        """As that instance of the running service has them, or else any one of its instances.
+        That may not be what the files now say."""
+        answer: KnobValues = await self._link.ask(
+            service, GetKnobs(tuple(names)), KnobValues, instance=instance or ANY_INSTANCE
+        )
         return answer.knobs
 
-    async def reload(self, service: Address, *, rehearsal: bool = False) -> tuple[str, ...]:
-        """Has the service read its configuration again, and gives the warnings about it.
+    async def reload(
+        self, service: Address, *, rehearsal: bool = False, instance: str | None = None
+    ) -> tuple[str, ...]:
+        """Has that instance of the service, or else each one, read its configuration again. Gives
+        the warnings about it.
 
-        Raises RefusedError if the service keeps the configuration that it had. A `rehearsal`
+        Raises RefusedError if an instance keeps the configuration that it had. A `rehearsal`
         raises the same, but applies nothing.
         """
-        answer: Reloaded = await self._link.ask(
-            service, Reload(rehearsal), Reloaded, answer_s=_RELOAD_S, patience_s=ANSWER_S
-        )
-        return answer.warnings
+        ids = [instance] if instance else [one.instance for one in await self.instances(service)]
+        ask = partial(self._link.ask, service, Reload(rehearsal), Reloaded, answer_s=_RELOAD_S)
+        answers = await asyncio.gather(*(ask(instance=id, patience_s=ANSWER_S) for id in ids))
+        return tuple(dict.fromkeys(warning for answer in answers for warning in answer.warnings))
 
     async def _schedd(self) -> Address:
         self._schedd_name = self._schedd_name or await self._link.own_schedd()

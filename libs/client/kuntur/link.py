@@ -20,7 +20,7 @@ from kuntur_pool.directory import PoolDirectory, PoolError, account_name
 from kuntur_proto.admin import GetKnobs, KnobValues
 from kuntur_proto.ads import QueryAds
 from kuntur_proto.commands import AdPage
-from kuntur_proto.subjects import COLLECTOR, Address, Role
+from kuntur_proto.subjects import COLLECTOR, EVERYONE, Address, Role
 from kuntur_proto.wire import Message
 
 # What the bus logs reaches the caller as an exception, or is repaired by asking again.
@@ -70,6 +70,7 @@ class Link:
         answer_s: float = ANSWER_S,
         patience_s: float | None = None,
         if_unsure: str = "",
+        instance: str = EVERYONE,
     ) -> Any:
         """Asks until there is an answer, the pool is down, or patience has run out.
 
@@ -80,7 +81,8 @@ class Link:
         unanswered = False
         while True:
             try:
-                answer = await (await self._connect()).request_any(to, message, answers, answer_s)
+                bus = await self._connect()
+                answer = await bus.request_any(to, message, answers, answer_s, instance)
             except bus_errors.RefusedError as error:
                 raise RefusedError(error.refusal.reason, error.refusal.hint) from None
             except UnicodeEncodeError as error:
@@ -111,13 +113,15 @@ class Link:
         return True
 
     async def pages(
-        self, to: Address, query: Any, patience_s: float | None = None
+        self, to: Address, query: Any, patience_s: float | None = None, instance: str = EVERYONE
     ) -> list[ClassAd]:
         """The whole answer to a query that has a `cursor` and a `limit`."""
         ads: list[ClassAd] = []
         wanted = query.limit
         while True:
-            page: AdPage = await self.ask(to, query, AdPage, patience_s=patience_s)
+            page: AdPage = await self.ask(
+                to, query, AdPage, patience_s=patience_s, instance=instance
+            )
             ads += page.ads
             if page.cursor is None or (wanted is not None and len(ads) >= wanted):
                 return ads[:wanted]

@@ -5,20 +5,34 @@ import time
 from msgspec.structs import replace
 
 from kuntur.errors import UnavailableError
+from kuntur.instances import find_instances
 from kuntur.link import Link
 from kuntur_classad import ClassAd
 from kuntur_config import Config
-from kuntur_proto.routing import Trial, TryRoutes
+from kuntur_proto.admin import State
+from kuntur_proto.routing import QueryRoutes, Trial, TryRoutes
 from kuntur_proto.subjects import ROUTER, Role
 
 
-async def require_router(link: Link) -> None:
+async def _require_router(link: Link) -> None:
     """One that is being restarted is worth waiting for."""
     if not await link.listens(ROUTER) and not any(
         member.service == Role.ROUTER for member in link.directory.roster().members
     ):
         hint = "add JOB_ROUTER to DAEMON_LIST, or run 'kuntur serve job-router'"
         raise UnavailableError("the pool has no job router", hint)
+
+
+async def list_routes(link: Link, query: QueryRoutes) -> list[ClassAd]:
+    """Each router answers for the schedds that it serves."""
+    await _require_router(link)
+    if query.schedd is not None:
+        return await link.pages(ROUTER, query)
+    ads = []
+    for router in await find_instances(link, ROUTER):
+        if router.state is not State.SILENT:
+            ads += await link.pages(ROUTER, query, instance=router.instance)
+    return sorted(ads, key=lambda ad: ad.string("Schedd"))[: query.limit]
 
 
 async def try_routes(link: Link, schedd: str, job: ClassAd, config: Config | None) -> Trial:

@@ -16,7 +16,7 @@ from kuntur_proto.events import AdArrived, AdExpired, AdWithdrawn, Detail
 from kuntur_proto.reasons import clip
 from kuntur_proto.site_checks import check_site_ad
 from kuntur_proto.sites import SEQUENCE, Advertised, SiteNews, Updates, count_in
-from kuntur_proto.subjects import Principal, Role
+from kuntur_proto.subjects import Principal, Role, escape
 
 Announcement = tuple[str, Detail]
 
@@ -47,10 +47,21 @@ class Catalog:
         self._heard[sender] = _Heard(now.wall, mark, counted(before.updates, before.mark, mark))
         return self._note(self.mirror.apply(sender, update, now.mono), AdWithdrawn)
 
-    def on_site_news(self, news: SiteNews, now: Now) -> None:
-        unknown = [record for record in news.records if record.name not in self.board.records]
+    def on_site_news(self, news: SiteNews, now: Now) -> list[Announcement]:
+        """Of what another collector was told."""
+        stood = {record.name: bool(self.board.standing(record.name)) for record in news.records}
+        unknown = [name for name in stood if name not in self.board.records]
         if self.board.hear(news, now) and unknown:
             self._order = None
+        return [
+            (name, AdWithdrawn("Machine") if before else AdArrived("Machine"))
+            for name, before in stood.items()
+            if before != bool(self.board.standing(name))
+        ]
+
+    def roll(self) -> frozenset[str]:
+        sites = [f"site {escape(name)}" for name in self.board.records if self.board.standing(name)]
+        return frozenset([*sites, *(who.token for who, ads in self.mirror.ads.items() if ads)])
 
     def advertise(
         self, sender: Principal, ad: ClassAd, now: Now

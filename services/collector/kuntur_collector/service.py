@@ -1,21 +1,31 @@
-"""The collector's shell."""
+"""The collector's shell. Replicas all hear every ad, and share the requests."""
+
+import asyncio
+import contextlib
 
 from kuntur_bus import clock
 from kuntur_bus.connection import Delivery
 from kuntur_bus.credentials import EVENTS_STORED
+from kuntur_bus.errors import BusError
 from kuntur_bus.events import EventPublisher
+from kuntur_bus.feeds import RETRY_S
 from kuntur_bus.pages import fill_page, parse_constraint
 from kuntur_bus.service import TICK_S, Shell
 from kuntur_collector.catalog import Announcement, Catalog
 from kuntur_collector.reader import EventReader
 from kuntur_config import Config
 from kuntur_pool.serving import ServiceContext
-from kuntur_proto.ads import AdUpdate, QueryAds, Resend
+from kuntur_proto.admin import State
+from kuntur_proto.ads import AdUpdate, CallRoll, QueryAds, Resend, Roll
 from kuntur_proto.commands import AdPage
 from kuntur_proto.events import ReadEvents
 from kuntur_proto.sites import Advertise, SiteNews, SiteRequest, Withdraw, Withdrawn
 from kuntur_proto.subjects import ADS, COLLECTOR, Address, Principal, Role, is_guest
 from kuntur_proto.wire import Message, Refusal
+
+_SEAT = "ad events"
+_LISTEN_S = 0.05
+_LONGEST_LISTEN_S = 30.0
 
 
 class Collector:
@@ -30,10 +40,14 @@ class Collector:
         self._reader = EventReader(self._events.stream)
         await shell.bus.watch(EVENTS_STORED, lambda _: self._reader.on_stored())
         await shell.listen(ADS, self._on_update)
-        await shell.listen(COLLECTOR, self._on_request, shared=True)
         shell.every(TICK_S, lambda: self._follow_up(self._catalog.on_tick(clock.now())))
         shell.bus.on_reconnect += [self._ask_everyone, self._reader.on_stored]
-        self._ask_everyone()
+        seats = shell.seats
+        seats.duties = lambda: [_SEAT] if seats.holds(_SEAT) else []
+        seats.state = lambda: State.LEADING if seats.holds(_SEAT) else State.ACTIVE
+        await seats.try_to_take(_SEAT)
+        await self._hear_the_pool()
+        await shell.listen(COLLECTOR, self._on_request, shared=True)
 
     def configure(self, config: Config) -> None:
         self._catalog.config = config
@@ -41,6 +55,21 @@ class Collector:
 
     async def stop(self) -> None:
         await self._shell.briefly(self._events.flush())
+
+    async def _hear_the_pool(self) -> None:
+        """Returns when it has heard all whom a peer knows. Some may be dead, and there may be no
+        peer, so it also returns once no new voice has been heard for a while."""
+        self._ask_everyone()
+        expected = None
+        with contextlib.suppress(BusError):
+            expected = (await self._shell.bus.request(COLLECTOR, CallRoll(), Roll, RETRY_S)).names
+        lull_s = _LISTEN_S if expected is None else 2 * RETRY_S
+        heard, began = self._catalog.roll(), clock.monotonic()
+        until = began + lull_s
+        while clock.monotonic() < until and (expected is None or not expected <= heard):
+            await asyncio.sleep(_LISTEN_S)
+            if heard != (heard := self._catalog.roll()):
+                until = min(clock.monotonic() + lull_s, began + _LONGEST_LISTEN_S)
 
     def _ask_everyone(self) -> None:
         for role in (Role.STARTD, Role.SCHEDD, Role.ADS):
@@ -51,13 +80,14 @@ class Collector:
             case AdUpdate() as update:
                 self._follow_up(self._catalog.on_update(delivery.sender, update, clock.now()))
             case SiteNews() as news:
-                self._catalog.on_site_news(news, clock.now())
+                self._follow_up(self._catalog.on_site_news(news, clock.now()))
             case Resend():
                 self._catalog.board.retell()
                 self._follow_up([])
 
     def _follow_up(self, announcements: list[Announcement]) -> None:
-        for subject, detail in announcements:
+        for subject, detail in announcements if self._shell.seats.holds(_SEAT) else ():
+            self._shell.counters["ad_events"] += 1
             self._shell.spawn(self._events.announce(subject, detail))
         for sender in self._catalog.mirror.follower.to_ask(clock.monotonic()):
             self._shell.spawn(self._shell.bus.send(Address(*sender), Resend()))
@@ -69,9 +99,14 @@ class Collector:
             case QueryAds() if is_guest(delivery.sender):
                 refusal = Refusal("a site's ticket gives no right to read the pool's ads")
                 self._shell.spawn(self._shell.bus.reply(delivery.reply_to, refusal))
+            case CallRoll():
+                roll = Roll(self._catalog.roll())
+                self._shell.spawn(self._shell.bus.reply(delivery.reply_to, roll))
             case QueryAds() as query:
+                self._shell.counters["queries"] += 1
                 self._shell.answer(delivery, self._query(query))
             case ReadEvents() as request:
+                self._shell.counters["event_reads"] += 1
                 self._shell.answer(delivery, self._reader.read(request))
             case Advertise() | Withdraw() as change:
                 self._shell.answer(delivery, self._change_site(delivery.sender, change))

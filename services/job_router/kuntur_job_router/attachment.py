@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections import Counter
 from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
 
@@ -40,6 +41,7 @@ class Attachment:
         core: Core,
         hooks: Hooks,
         site_context: Callable[[Words], SiteContext],
+        counters: Counter[str],
     ) -> None:
         self.core = core
         self._bus = bus
@@ -47,6 +49,7 @@ class Attachment:
         self._fence = attached.fence
         self._hooks = hooks
         self._site_context = site_context
+        self._counters = counters
         self._links: dict[Words, Link] = {}
         self._tasks = asyncio.TaskGroup()
         self._news = asyncio.Event()
@@ -83,6 +86,7 @@ class Attachment:
         while True:
             if moves := self.core.take_moves():
                 await self._ask(Steer(self._fence, moves), Steered)
+                self._counters["moves"] += len(moves)
             else:
                 self._all_sent.set()
                 self._moves.clear()

@@ -1,4 +1,4 @@
-"""The router's shell: finds the pool's schedds, serves each, and answers for the routes."""
+"""The router's shell: finds the pool's schedds, serves its share, and answers for the routes."""
 
 import asyncio
 import contextlib
@@ -12,13 +12,15 @@ from kuntur_bus.pages import fill_page, numeric_cursor, parse_constraint
 from kuntur_bus.service import Shell
 from kuntur_config import Config
 from kuntur_job_router.accounts import Accounts
+from kuntur_job_router.division import Division
 from kuntur_job_router.hooks import Hooks
 from kuntur_job_router.report import route_ads, trial
 from kuntur_job_router.settings import Settings
-from kuntur_job_router.source import Source, Workshop
+from kuntur_job_router.source import Workshop
 from kuntur_jobspec.routes import RouteTable, read_routes
 from kuntur_pool.directory import PoolDirectory
 from kuntur_pool.serving import ServiceContext
+from kuntur_proto.admin import State
 from kuntur_proto.ads import AdUpdate, QueryAds, Resend
 from kuntur_proto.commands import AdPage
 from kuntur_proto.routing import RouterRequest, Trial, TryRoutes
@@ -40,7 +42,8 @@ class JobRouter:
         hooks, settings = Hooks(config, accounts), Settings.read(config)
         table = _logged(read_routes(config))
         self._workshop = Workshop(shell, context.pool, accounts, hooks, config, settings, table)
-        self._sources: dict[str, Source] = {}
+        self._division = Division(self._workshop)
+        self._sources = self._division.sources
         self._boots: dict[str, str] = {}
         self._reloaded = asyncio.Event()
         self._reading = asyncio.Lock()
@@ -51,25 +54,22 @@ class JobRouter:
         await shell.listen(ADS, self._on_ad, senders=Role.SCHEDD)
         await shell.listen(ROUTER, self._on_request)
         shell.bus.on_reconnect.append(self._ask_for_ads)
+        shell.seats.state = lambda: State.ACTIVE if self._sources else State.STANDBY
         shell.spawn(self._refresh())
         self._ask_for_ads()
         with contextlib.suppress(BusError):
             query = QueryAds(my_type="Scheduler", projection=("Name",))
             for ad in (await shell.bus.request(COLLECTOR, query, AdPage, _COLLECTOR_S)).ads:
-                self.serve(ad.string("Name"))
-        for member in self._directory.roster().living():
-            if member.service == Role.SCHEDD:  # It may be starting, as this router is.
-                source = self.serve(unescape(member.escaped_name))
-                await shell.briefly(source.attached.wait(), _OWN_SCHEDD_S)
+                self._division.add(ad.string("Name"))
+        # The schedd of `kuntur up` may be starting, as this router is.
+        members = self._directory.roster().living()
+        own = [unescape(m.escaped_name) for m in members if m.service == Role.SCHEDD]
+        for schedd in own:
+            self._division.add(schedd)
+        await self._division.settled()
+        for source in filter(None, map(self._sources.get, own)):
+            await shell.briefly(source.attached.wait(), _OWN_SCHEDD_S)
         await self._all_tried()
-
-    def serve(self, schedd: str) -> Source:
-        if schedd not in self._sources:
-            self._sources[schedd] = Source(self._workshop, schedd)
-        return self._sources[schedd]
-
-    async def stop_serving(self, schedd: str) -> None:
-        await self._sources.pop(schedd).stop()
 
     def configure(self, config: Config) -> None:
         settings = Settings.read(config)
@@ -85,7 +85,7 @@ class JobRouter:
         await self._all_tried()
 
     async def stop(self) -> None:
-        await asyncio.gather(*map(self.stop_serving, list(self._sources)))
+        await self._division.stop()
         self._workshop.accounts.stop()
 
     async def _all_tried(self) -> None:
@@ -102,8 +102,10 @@ class JobRouter:
             return
         schedd, boot = delivery.sender.name, delivery.message.position.boot
         before, self._boots[schedd] = self._boots.get(schedd), boot
-        source = self.serve(schedd)
-        if before not in (None, boot) or (source.tried.is_set() and not source.attached.is_set()):
+        self._division.add(schedd)
+        if (source := self._sources.get(schedd)) and (
+            before not in (None, boot) or (source.tried.is_set() and not source.attached.is_set())
+        ):
             source.start_over()
         if before != boot:
             for other in self._sources.values():
@@ -129,7 +131,22 @@ class JobRouter:
 
     def _on_request(self, delivery: Delivery) -> None:
         assert isinstance(delivery.message, RouterRequest)
-        self._shell.answer(delivery, self._answer(delivery.message))
+        schedd = delivery.message.schedd
+        if schedd is None or self._speaks_for(schedd):
+            self._shell.answer(delivery, self._answer(delivery.message))
+
+    def _speaks_for(self, schedd: str) -> bool:
+        """Every router hears a question about a schedd, and one answers."""
+        seats = self._shell.seats
+        return (self._division.server_of(schedd) or seats.peers[0]) == seats.me.id
+
+    def _lists_bare_routes(self) -> bool:
+        """While no schedd's jobs are routed, one router shows the routes as they are written."""
+        seats, routed = self._shell.seats, self._workshop.settings.destination
+        servers = {self._division.server_of(name) for name in self._division.known if routed(name)}
+        return not servers - {None, seats.me.id} and (
+            seats.me.id in servers or seats.me.id == seats.peers[0]
+        )
 
     async def _answer(self, request: RouterRequest) -> AdPage | Trial:
         cores = {
@@ -141,8 +158,11 @@ class JobRouter:
             policy = self._workshop.policy(request.schedd)
             return trial(policy, cores.get(request.schedd), request.job, clock.now())
         if request.schedd is not None and not cores:
-            hint = f"it is attached to: {', '.join(n for n, s in self._sources.items() if s.core)}"
+            hint = f"the pool's schedds are: {', '.join(sorted(self._division.known))}"
             raise RefusedError(Refusal(f"the router serves no schedd '{request.schedd}' now", hint))
+        is_routing = any(core.desk.policy.destination for core in cores.values())
+        if request.schedd is None and not is_routing and not self._lists_bare_routes():
+            return AdPage([])
         ads = enumerate(route_ads(self._workshop.table, cores, clock.now()), 1)
         rest = itertools.islice(ads, numeric_cursor(request.cursor, 0), None)
         return fill_page(rest, parse_constraint(request.constraint), request)

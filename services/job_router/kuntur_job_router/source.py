@@ -105,9 +105,9 @@ class Source:
 
     async def stop(self) -> None:
         """Copies go on, and whoever serves the schedd next finds them."""
+        self._stopping = True
         if self._attachment:
             await self._workshop.shell.briefly(self._attachment.flush())
-        self._stopping = True
         self.start_over()
         await self._stopped.wait()
 
@@ -144,7 +144,9 @@ class Source:
         )
         core = Core(workshop.policy(schedd), self._memory, clock.now())
         context = partial(self._site_context, attached)
-        self._attachment = Attachment(bus, schedd, attached, core, workshop.hooks, context)
+        self._attachment = Attachment(
+            bus, schedd, attached, core, workshop.hooks, context, workshop.shell.counters
+        )
         log.info("attached to schedd %s", schedd)
         self.attached.set()
         self.tried.set()

@@ -141,10 +141,8 @@ class Schedd:
 
     def _duties(self) -> list[str]:
         if self._is_active:
-            return [f"the queue ({self._core.queue.size} jobs)"]
-        return (
-            [f"a copy of the queue ({queue.size} jobs)"] if (queue := self._standby.queue) else []
-        )
+            return ["the queue"]
+        return ["a copy of the queue"] if self._standby.queue else []
 
     def _on_tick(self) -> None:
         if not self._bus.is_connected:
@@ -193,6 +191,7 @@ class Schedd:
                 self._resuming.cancel()
             self._resuming = asyncio.get_running_loop().call_later(pause_s, self._steps.wake)
         step = await committer.commit(clock.now())
+        self._shell.counters["records"] += len(step.records)
         # A step that writes nothing meets no fence, and could answer from an outdated queue.
         await self._shell.seats.sure()
         await self._perform(step)

@@ -4,6 +4,7 @@ import asyncio
 from argparse import Namespace
 from collections.abc import Coroutine, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
@@ -20,13 +21,20 @@ from kuntur_config.spelling import did_you_mean
 from kuntur_config.templates import template_text
 from kuntur_pool.configs import describe_knob, find_mistakes
 from kuntur_pool.directory import PoolDirectory
-from kuntur_proto.admin import KnobValue
+from kuntur_proto.admin import KnobValue, State
 from kuntur_proto.subjects import Address
 
 _SERVICES = ("collector", "job-router", "negotiator", "schedd", "startd")
 
 _REFUSED = "refused, and keeps its last good configuration"
 _WILLING = "left as it is, since another service cannot apply the configuration"
+
+
+class _Replica(NamedTuple):
+    service: Address
+    label: str
+    instance: str | None = None
+    is_silent: bool = False
 
 
 def config_command(parser: Parser) -> Action:
@@ -98,7 +106,7 @@ async def _get(arguments: Namespace) -> int:
             if others:
                 message = f"the pool has {len(others) + 1} {service.role}s"
                 raise InputError(Diagnostic(message, hint="choose one with --name"))
-            knobs = await client.knobs(service, names)
+            knobs = await _live_knobs(client, service, names)
     else:
         config = PoolDirectory.locate().config()
         knobs = [describe_knob(config, name) for name in names]
@@ -114,6 +122,25 @@ async def _get(arguments: Namespace) -> int:
     return 0 if len(defined) == len(knobs) else 1
 
 
+async def _live_knobs(
+    client: "kuntur.Client", service: Address, names: list[str]
+) -> Sequence[KnobValue]:
+    """As its oldest instance has them. Any other that differs is named in a warning."""
+    shown = None
+    for replica in await _replicas(client, service):
+        if replica.is_silent:
+            report(Diagnostic(f"{replica.label} does not answer", severity="warning"))
+            continue
+        knobs = await client.knobs(service, names, instance=replica.instance)
+        shown = shown or knobs
+        for knob, first in zip(knobs, shown, strict=True):
+            if knob.value != first.value:
+                message = f"{replica.label} has {knob.name} = {knob.value}"
+                hint = "give its machine the same files, then run 'kuntur config reload'"
+                report(Diagnostic(message, hint=hint, severity="warning"))
+    return shown or ()
+
+
 def _in_words(knob: KnobValue) -> str:
     place = f"{knob.file}:{knob.line}" if knob.line else knob.file or "the defaults"
     lines = [f"{knob.name} = {knob.value}", f"  from: {place}"]
@@ -123,10 +150,10 @@ def _in_words(knob: KnobValue) -> str:
 
 
 async def _reload(arguments: Namespace) -> int:
-    async def ask(service: Address, *, rehearsal: bool = False) -> tuple[str, Sequence[object]]:
+    async def ask(replica: _Replica, *, rehearsal: bool = False) -> tuple[str, Sequence[object]]:
         try:
             return _WILLING if rehearsal else "reloaded", await client.reload(
-                service, rehearsal=rehearsal
+                replica.service, rehearsal=rehearsal, instance=replica.instance
             )
         except kuntur.RefusedError as refusal:
             return _REFUSED, [refusal.diagnostic.message]
@@ -134,7 +161,9 @@ async def _reload(arguments: Namespace) -> int:
             return "not reached", [error]
 
     async with kuntur.Client() as client:
-        services = await _chosen(client, arguments)
+        chosen = await _chosen(client, arguments)
+        found = await asyncio.gather(*(_replicas(client, service) for service in chosen))
+        services = [replica for replicas in found for replica in replicas]
         rehearsals = await asyncio.gather(*(ask(s, rehearsal=True) for s in services))
         answers = dict(zip(services, rehearsals, strict=True))
         if all(outcome != _REFUSED for outcome, _ in rehearsals):
@@ -143,8 +172,27 @@ async def _reload(arguments: Namespace) -> int:
     # Services that read the same files have the same things to say about them.
     report(*dict.fromkeys(str(remark) for _, remarks in answers.values() for remark in remarks))
     for service, (outcome, _) in answers.items():
-        say(f"{service}: {outcome}")
+        say(f"{service.label}: {outcome}")
     return 0 if all(outcome == "reloaded" for outcome, _ in answers.values()) else 1
+
+
+async def _replicas(client: "kuntur.Client", service: Address) -> list[_Replica]:
+    """If there is only one, or none answers, the service as a whole."""
+    try:
+        found = await client.instances(service)
+    except kuntur.UnavailableError:
+        found = []
+    if len(found) <= 1:
+        return [_Replica(service, str(service))]
+    return [
+        _Replica(
+            service,
+            f"{service} (pid {one.pid} on {one.host})",
+            one.instance,
+            one.state is State.SILENT,
+        )
+        for one in found
+    ]
 
 
 async def _chosen(client: "kuntur.Client", arguments: Namespace) -> list[Address]:

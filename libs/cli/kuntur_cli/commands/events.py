@@ -15,7 +15,7 @@ from kuntur_cli.arguments import Parser, add_constraint, checked_by, duration_s
 from kuntur_cli.commands import Action
 from kuntur_cli.output import printable, say
 from kuntur_cli.records import print_json, record_filter
-from kuntur_proto.events import Detail, Event
+from kuntur_proto.events import Event, event_types
 from kuntur_proto.jobs import signal_name
 
 _LATEST_S = 1e11
@@ -98,7 +98,7 @@ def _starting_point(text: str) -> float | str:
 
 def _event_type(text: str) -> str:
     """A type that no event has would look like a quiet pool."""
-    types = sorted(str(detail.__struct_config__.tag) for detail in Detail.__subclasses__())
+    types = sorted(str(detail.__struct_config__.tag) for detail in event_types())
     if not any(f".{text}." in f".{known}." for known in types):
         listed = ", ".join(known.removeprefix("kuntur.") for known in types)
         raise ArgumentTypeError(f"no event has the type '{text}'; there are {listed}")
@@ -136,4 +136,8 @@ def _gist(kind: str, event: Event) -> str:
             return str(data.get("trouble") or data.get("ending"))
         case "match.made":
             return f"for {wording.plural(data['count'], 'job')} of {data['owner']}"
+        case "service.seated":
+            return f"{data['name']}, pid {data['pid']} on {data['host']}: {data['seat']}"
+        case "service.started" | "service.stopped" | "service.gone":
+            return f"{data['name']}, pid {data['pid']} on {data['host']}"
     return str(data.get("reason") or data.get("slot") or data.get("my_type") or "")

@@ -2,7 +2,7 @@
 
 import re
 from argparse import Namespace
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Coroutine, Sequence
 
 from kuntur import Client, RefusedError
 from kuntur.selection import checked_constraint
@@ -12,6 +12,7 @@ from kuntur_cli.arguments import Parser
 from kuntur_cli.commands import Action
 from kuntur_cli.listing import View, add_listing_options, print_view, show_listing
 from kuntur_cli.output import say
+from kuntur_cli.services import show_services
 from kuntur_cli.table import Column
 from kuntur_proto import sites
 
@@ -24,12 +25,25 @@ def status_command(parser: Parser) -> Action:
     Example:
       kuntur status
       kuntur status --sites
+      kuntur status --services
       kuntur status --constraint 'Cpus >= 4' --attributes Name,Cpus,Memory
     """
     parser.add_argument("names", metavar="NAME", nargs="*", help="a slot, a machine or a site")
-    parser.add_argument("--sites", action="store_true", help="only the sites")
+    subject = parser.add_mutually_exclusive_group()
+    subject.add_argument("--sites", action="store_true", help="only the sites")
+    subject.add_argument(
+        "--services", action="store_true", help="each instance of each service, and what it holds"
+    )
     add_listing_options(parser, "slots and sites")
-    return _status
+
+    def carry_out(arguments: Namespace) -> Coroutine[None, None, int]:
+        if not arguments.services:
+            return _status(arguments)
+        if arguments.long or arguments.attributes:
+            parser.error("--services lists no ads; use --json in place of --long or --attributes")
+        return show_services(arguments)
+
+    return carry_out
 
 
 async def _status(arguments: Namespace) -> int:
