@@ -1,6 +1,6 @@
 """Who may send what to whom. Decoders and the server's permissions both come from this table."""
 
-from kuntur_proto.admin import Admin
+from kuntur_proto.admin import Admin, Presence
 from kuntur_proto.ads import AdUpdate, CallRoll, QueryAds, Resend
 from kuntur_proto.claims import Booted, Orders, Reports
 from kuntur_proto.commands import Command
@@ -27,6 +27,7 @@ ROUTES: dict[tuple[Role, Role], object] = {
     (Role.SCHEDD, Role.NEGOTIATOR): Chunk | Demand,
     (Role.SCHEDD, Role.STARTD): Chunk | Orders,
     (Role.STARTD, Role.ADS): Chunk | AdUpdate,
+    (Role.STARTD, Role.COLLECTOR): Presence,
     (Role.STARTD, Role.SCHEDD): Chunk
     | Reports
     | Booted

@@ -15,15 +15,13 @@ from typing import Any, NamedTuple, Protocol
 import uvloop
 
 from kuntur_bus.connection import Bus, Delivery, Handler
-from kuntur_bus.credentials import EVENT_STREAM, Credentials, service_events_subject, uses_jetstream
+from kuntur_bus.credentials import Credentials
 from kuntur_bus.errors import BusError, DeposedError, RefusedError
-from kuntur_bus.events import EventPublisher
 from kuntur_bus.heap import keep_heap_warm
+from kuntur_bus.introduction import Introduction
 from kuntur_bus.seating import Member
 from kuntur_bus.seats import Seats
-from kuntur_bus.streams import NatsStream
-from kuntur_proto.admin import NO_RESTART, Describe, Description, Instance, State
-from kuntur_proto.events import Detail, ServiceStarted, ServiceStopped
+from kuntur_proto.admin import NO_RESTART, Instance, State
 from kuntur_proto.subjects import Address, Role
 from kuntur_proto.wire import Message, Refusal
 
@@ -205,45 +203,6 @@ class Service(Protocol):
     async def stop(self) -> None: ...
 
 
-class _Presence:
-    """Makes an instance known: to its peers, to whoever asks, and in events."""
-
-    def __init__(self, shell: Shell) -> None:
-        self.is_ready = False
-        self._shell = shell
-        self._me = shell.bus.principal
-        self._events: EventPublisher | None = None
-
-    async def arrive(self) -> None:
-        shell = self._shell
-        shell.answerers[Describe] = self._describe
-        await shell.listen_as_standby()
-        if not uses_jetstream(self._me):
-            return
-        stream = NatsStream(shell.bus, EVENT_STREAM, service_events_subject(self._me))
-        self._events = EventPublisher(shell, stream)
-        shell.seats.on_news.append(lambda detail: shell.spawn(self._announce(detail)))
-        await self._announce(ServiceStarted.of(self._me, shell.seats.me))
-        await shell.seats.join()
-        shell.spawn(shell.seats.keep())
-
-    async def say_goodbye(self) -> None:
-        if self._events:
-            await self._announce(ServiceStopped.of(self._me, self._shell.seats.me))
-            await self._events.flush()
-
-    async def _announce(self, detail: Detail) -> None:
-        assert self._events is not None
-        await self._events.announce(self._me.role, detail)
-
-    async def _describe(self, _: Delivery) -> Description:
-        seats, counters = self._shell.seats, dict(self._shell.counters)
-        peers = tuple(peer for peer in seats.instances if peer != seats.me)
-        if not self.is_ready:
-            return Description(seats.me, State.STARTING, peers=peers)
-        return Description(seats.me, seats.state(), tuple(seats.duties()), counters, peers)
-
-
 def collect_garbage_rarely() -> None:
     """A service holds many long-lived objects and makes few cycles. At Python's default pace,
     looking for cycles takes a quarter of the time of a large submission or a matching pass."""
@@ -294,16 +253,16 @@ async def _run(
             shell.seats = seats
             shell.spawn(_fail_when_closed(bus))
             service = make(shell)
-            presence = _Presence(shell)
-            await presence.arrive()
+            introduction = Introduction(shell)
+            await introduction.arrive()
             await service.start()
-            presence.is_ready = True
+            introduction.is_ready = True
             _on_stop_signal(shell.stopping.set)
             log.info("%s is ready", bus.principal)
             ready()
             await shell.stopping.wait()
             await service.stop()
-            await shell.briefly(presence.say_goodbye())
+            await shell.briefly(introduction.say_goodbye())
             shell.cancel_tasks()
     finally:
         # Only now that all its tasks have ended, and also after a failure.

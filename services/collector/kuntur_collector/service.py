@@ -15,10 +15,10 @@ from kuntur_collector.catalog import Announcement, Catalog
 from kuntur_collector.reader import EventReader
 from kuntur_config import Config
 from kuntur_pool.serving import ServiceContext
-from kuntur_proto.admin import State
+from kuntur_proto.admin import Noted, Presence, State
 from kuntur_proto.ads import AdUpdate, CallRoll, QueryAds, Resend, Roll
 from kuntur_proto.commands import AdPage
-from kuntur_proto.events import ReadEvents
+from kuntur_proto.events import ReadEvents, ServiceStarted, ServiceStopped
 from kuntur_proto.sites import Advertise, SiteNews, SiteRequest, Withdraw, Withdrawn
 from kuntur_proto.subjects import ADS, COLLECTOR, Address, Principal, Role, is_guest
 from kuntur_proto.wire import Message, Refusal
@@ -99,6 +99,8 @@ class Collector:
             case QueryAds() if is_guest(delivery.sender):
                 refusal = Refusal("a site's ticket gives no right to read the pool's ads")
                 self._shell.spawn(self._shell.bus.reply(delivery.reply_to, refusal))
+            case Presence() as presence:
+                self._shell.answer(delivery, self._announce(delivery.sender, presence))
             case CallRoll():
                 roll = Roll(self._catalog.roll())
                 self._shell.spawn(self._shell.bus.reply(delivery.reply_to, roll))
@@ -110,6 +112,11 @@ class Collector:
                 self._shell.answer(delivery, self._reader.read(request))
             case Advertise() | Withdraw() as change:
                 self._shell.answer(delivery, self._change_site(delivery.sender, change))
+
+    async def _announce(self, sender: Principal, presence: Presence) -> Noted:
+        kind = ServiceStopped if presence.is_leaving else ServiceStarted
+        await self._events.announce(sender.role, kind.of(sender, presence.instance))
+        return Noted()
 
     async def _change_site(self, sender: Principal, change: SiteRequest) -> Message:
         if isinstance(change, Withdraw):

@@ -59,7 +59,7 @@ def ps_command(parser: Parser) -> Action:
 def serve_command(parser: Parser) -> Action:
     """Run one service in the foreground, in a pool's home or from a ticket. It waits for the
     ticket and for the bus. A new name makes another queue or machine; a name that is in use makes
-    a standby.
+    a replica or a standby.
 
     Example:
       kuntur serve schedd --name batch
