@@ -107,7 +107,9 @@ def test_collectors_share_queries_and_one_announces_ads(make_pool):
 
 
 def test_routers_divide_the_schedds_and_stand_by_for_each_other(make_pool):
-    pool = make_pool(PATIENT + "SCHEDD_NAME = east\n" + route("Only", "MaxJobs = 1"))
+    pool = make_pool(
+        PATIENT + "SCHEDD_NAME = east\n" + route("Only", "MaxJobs = 1", "WaitWhenFull = true")
+    )
     pool.spawn("serve", "schedd", "--name", "west")
     second = pool.spawn("serve", "job-router")
 
