@@ -16,6 +16,7 @@ from kuntur_proto.handover import Fence
 from kuntur_proto.jobs import Count, JobId, JobStatus, Outcome, Seconds, Usage
 from kuntur_proto.reasons import Reason
 from kuntur_proto.spool import SpooledInput
+from kuntur_proto.users import Uid
 from kuntur_proto.wire import Message
 
 Name = Annotated[str, Meta(min_length=1, max_length=1000)]
@@ -59,6 +60,8 @@ class Batch(Struct, frozen=True, omit_defaults=True):
     jobs: AdTable
     spooled: tuple[SpooledInput, ...] | None = None
     """As in `Submit`. Only a request's first batch can have stored inputs."""
+    owner_uid: Uid | None = None
+    """The owner's assigned uid. It counts only from the pool's own router."""
 
 
 class PlaceCopies(Message, frozen=True):
@@ -161,6 +164,8 @@ class AllowRouter(Message, frozen=True):
     """With none, the router loses all rights."""
     forget: bool = False
     """Then its copies are also removed, and their ends and outputs dropped."""
+    uids: dict[Name, Uid] = {}  # noqa: RUF012
+    """Of those owners whose accounts are assigned."""
 
 
 class ListGuests(Message, frozen=True):

@@ -53,12 +53,25 @@ class Principal(NamedTuple):
         return self.token
 
 
-class Administrator(Principal):
-    """A user whom the server lets sign as an admin. In all else, equal to that user."""
+class Signer(Principal):
+    """A user, with what the server lets them add to their signature. Equal to that user."""
+
+    is_admin = False
+    uid: int | None = None
+    """Of their account, if it is assigned."""
 
     @property
     def signature(self) -> str:
-        return f"{_ADMIN}.{escape(self.name)}"
+        name = escape(self.name) if self.uid is None else f"{escape(self.name)}={self.uid}"
+        return f"{_ADMIN if self.is_admin else self.role}.{name}"
+
+
+def signing(principal: Principal, is_admin: bool = False, uid: int | None = None) -> Principal:
+    if principal.role is not Role.USER:
+        return principal
+    signer = Signer(*principal)
+    signer.is_admin, signer.uid = is_admin, uid
+    return signer
 
 
 class Address(NamedTuple):
@@ -85,7 +98,7 @@ ADS = Address(Role.ADS)
 
 def is_admin(sender: Principal, super_users: Container[str]) -> bool:
     """The account that a service happens to run as has no part in this."""
-    return isinstance(sender, Administrator) or (
+    return (isinstance(sender, Signer) and sender.is_admin) or (
         sender.role is Role.USER and sender.name in super_users
     )
 
@@ -119,10 +132,14 @@ def messages_to(to: Address, instance: str = EVERYONE, senders: Role | None = No
 
 @lru_cache(maxsize=1 << 15)
 def sender_of(subject: str) -> Principal:
-    _, role, name = subject.rsplit(".", 2)
-    if role == _ADMIN:
-        return Administrator(Role.USER, unescape(name))
-    return Principal(Role(role), unescape(name))
+    """Raises ValueError unless the sender is spelt in the one way that permissions know them by."""
+    _, role, token = subject.rsplit(".", 2)
+    name, _, uid = token.partition("=")
+    principal = Principal(Role.USER if role == _ADMIN else Role(role), unescape(name))
+    sender = signing(principal, role == _ADMIN, int(uid) if uid else None)
+    if sender.signature != f"{role}.{token}":
+        raise ValueError(f"{token!a} is not how the name of a {role} is written")
+    return sender
 
 
 def inbox_prefix(principal: Principal) -> str:

@@ -10,6 +10,7 @@ import pytest
 from kuntur_pool.appending import append_logs
 from kuntur_proto import events
 from kuntur_proto.jobs import JobId, Resources, Usage
+from kuntur_proto.users import User
 from kuntur_schedd.userlog import render
 from tests.execution.rig import ME
 
@@ -133,6 +134,6 @@ def test_log_that_cannot_be_written_is_reported_and_stops_no_other(rig):
     paths = [str(rig.work / name) for name in ("no/log", "fifo", "log", "/dev/null")]
     texts = [text(events.JobSubmitted(), proc) for proc in range(2)]
     entries = [(path, event) for event, path in itertools.product(texts, paths)]
-    problems = rig.do(rig.files.append_logs, ME, entries, reconcile=False)
+    problems = rig.do(rig.files.append_logs, User(ME), entries, reconcile=False)
     assert [problem.split("'")[1] for problem in problems] == paths[:2]
     assert [event.proc for event in read(rig.work / "log")] == [0, 1]

@@ -9,6 +9,7 @@ import pytest
 from kuntur_job_router import accounts
 from kuntur_job_router.hooks import HookError
 from kuntur_job_router.hooks.turns import Turns
+from kuntur_proto.users import owner_of
 from tests.hooks.conftest import ROUTE, job
 from tests.waiting import eventually
 
@@ -103,9 +104,9 @@ def test_the_copy_has_no_say_in_which_hook_runs_or_as_whom(bench):
 def test_a_hook_inherits_no_variable_and_no_open_file(bench):
     ad = job()
     limits = {"timeout_s": 60, "max_output_bytes": 10_000}
-    variables = bench.run(bench.accounts.run(ad["Owner"], ["env"], **limits)).stdout.splitlines()
+    variables = bench.run(bench.accounts.run(owner_of(ad), ["env"], **limits)).stdout.splitlines()
     assert {line.split(b"=")[0] for line in variables} == {b"PATH", b"HOME", b"USER", b"LOGNAME"}
-    files = bench.run(bench.accounts.run(ad["Owner"], ["ls", "/proc/self/fd"], **limits))
+    files = bench.run(bench.accounts.run(owner_of(ad), ["ls", "/proc/self/fd"], **limits))
     assert files.stdout.split() == [b"0", b"1", b"2", b"3"]  # the last is the listing's own
 
 

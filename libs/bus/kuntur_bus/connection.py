@@ -27,13 +27,13 @@ from kuntur_proto.subjects import (
     ANY_INSTANCE,
     EVERYONE,
     Address,
-    Administrator,
     Principal,
     Role,
     inbox_prefix,
     message_subject,
     messages_to,
     sender_of,
+    signing,
 )
 from kuntur_proto.wire import Chunk, ChunkTaken, Message, Refusal, WireError, decode_any, encode
 
@@ -57,8 +57,7 @@ Handler = Callable[[Delivery], None]
 
 class Bus:
     def __init__(self, credentials: Credentials) -> None:
-        principal = credentials.principal
-        self.principal = Administrator(*principal) if credentials.admin else principal
+        self.principal = signing(credentials.principal, credentials.admin, credentials.uid)
         self.instance = os.urandom(8).hex()
         self.closed = asyncio.Event()
         """Set when the server has ended the connection for good."""
@@ -279,7 +278,11 @@ class Bus:
             replies.put_nowait(NoListenerError() if nobody else msg.data)
 
     async def _deliver(self, address: Address, handler: Handler, msg: Msg) -> None:
-        sender = sender_of(msg.subject)
+        try:
+            sender = sender_of(msg.subject)
+        except ValueError as error:
+            log.warning("dropped a message: %s", error)
+            return
         if msg.reply and not msg.reply.startswith(f"{inbox_prefix(sender)}."):
             log.warning("dropped a message from %s: its reply subject is not its own inbox", sender)
             return

@@ -32,9 +32,11 @@ class Credentials(msgspec.Struct, frozen=True):
     reply_seed: str | None = None
     """For a service that answers requests: the key with `REPLY_PERMISSIONS`."""
     admin: bool = False
-    """A user who may sign as an `Administrator`."""
+    """A user who may sign as an admin."""
     any_name: bool = False
     """A startd that may take any name for which the pool has no key."""
+    uid: int | None = None
+    """Of a user whose account is assigned. The server lets them sign with no other."""
 
     def __repr__(self) -> str:
         return f"<credentials of {self.principal}>"

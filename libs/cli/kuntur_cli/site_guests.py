@@ -18,6 +18,7 @@ from kuntur_pool import members
 from kuntur_pool.directory import PoolDirectory
 from kuntur_pool.keys import all_credentials, file_stem
 from kuntur_pool.tickets import PEER_NAME
+from kuntur_pool.user_records import uid_in_use
 from kuntur_proto.copies import Guest
 from kuntur_proto.subjects import POOL, Principal, Role, is_guest
 
@@ -75,7 +76,8 @@ async def _allow(name: str, arguments: Namespace) -> None:
     directory, path = PoolDirectory.locate(), ticket_path(arguments.output, name)
     directory.refuse_ticket()
     async with Client(schedd=arguments.schedd) as client:
-        await client.allow_guest(name, owners)
+        uids = {owner: uid for owner in owners if (uid := uid_in_use(directory, owner))}
+        await client.allow_guest(name, owners, uids=uids)
     with changing(directory):
         credentials = members.add_site(directory, name)
     members.issue(directory, [credentials], path, servers=arguments.server)

@@ -343,12 +343,21 @@ class Client:
         answer: Guests = await self._link.ask(await self._schedd(), ListGuests(), Guests)
         return answer.guests
 
-    async def allow_guest(self, name: str, owners: Sequence[str], *, forget: bool = False) -> None:
+    async def allow_guest(
+        self,
+        name: str,
+        owners: Sequence[str],
+        *,
+        forget: bool = False,
+        uids: Mapping[str, int] | None = None,
+    ) -> None:
         """Sets for whom another pool's router may place jobs in the schedd. Only for admins.
 
-        With no owners and `forget`, the jobs that it has placed are removed.
+        With no owners and `forget`, the jobs that it has placed are removed. `uids` has the
+        assigned accounts among the owners.
         """
-        await self._link.ask(await self._schedd(), AllowRouter(name, tuple(owners), forget), Guests)
+        request = AllowRouter(name, tuple(owners), forget, dict(uids or {}))
+        await self._link.ask(await self._schedd(), request, Guests)
 
     async def count(self, ids: Iterable[Target]) -> Tally:
         """How many of these jobs are in each state. Refuses an id that the schedd does not know."""

@@ -4,7 +4,9 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 
 from kuntur_bus.service import Shell
-from kuntur_pool.deputy import IDLE_S, Deputy, find_account
+from kuntur_pool.accounts import find_account
+from kuntur_pool.deputy import IDLE_S, Deputy
+from kuntur_proto.users import User
 
 
 class Deputies:
@@ -17,10 +19,10 @@ class Deputies:
     ) -> None:
         """The other arguments are those of `Deputy` and its `attend`."""
         self._shell, self._module, self._answers, self._wind_up = shell, module, answers, wind_up
-        self._by_owner: dict[str, Deputy] = {}
+        self._by_owner: dict[User, Deputy] = {}
         shell.every(IDLE_S, self._dismiss_idle)
 
-    def of(self, owner: str) -> Deputy:
+    def of(self, owner: User) -> Deputy:
         """Starts one if none lives. Raises AccountError or OSError."""
         deputy = self._by_owner.get(owner)
         if deputy is None or deputy.lost:

@@ -7,20 +7,20 @@ other account. Calls run side by side, and may be answered in any order.
 import asyncio
 import itertools
 import os
-import pwd
 import socket
 import subprocess
 import sys
 import traceback
 from collections.abc import Awaitable, Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple, NoReturn, Protocol
+from typing import Any, NoReturn, Protocol
 
 import msgpack
 import uvloop
 
 from kuntur_bus.clock import monotonic
 from kuntur_bus.heap import keep_heap_warm
+from kuntur_pool.accounts import Account
 from kuntur_proto.wire import Message, Refusal, decode_any, encode
 
 IDLE_S = 60
@@ -32,39 +32,12 @@ _THREADS = 32
 _INTERPRETER_VARIABLES = ("PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "LD_LIBRARY_PATH", "HOME")
 
 
-class AccountError(Exception):
-    """This service cannot act for the owner. The text says why."""
-
-
 class DeputyLostError(Exception):
     """The deputy has died. The call may or may not have been carried out."""
 
 
 class DeputyFaultError(Exception):
     """The deputy lives, but met an error that it has no answer for."""
-
-
-class Account(NamedTuple):
-    name: str
-    uid: int
-    gid: int
-    home: str
-
-
-def find_account(owner: str) -> Account:
-    """The local account that does the work of this owner of jobs."""
-    own_uid = os.geteuid()
-    try:
-        entry = pwd.getpwnam(owner)
-    except (KeyError, ValueError):
-        if own_uid and owner == str(own_uid):  # a container may run under a uid that has no name
-            return Account(owner, own_uid, os.getegid(), "/")
-        raise AccountError(f"there is no account '{owner}'") from None
-    if own_uid and entry.pw_uid != own_uid:
-        raise AccountError(f"only a service that runs as root can act for '{owner}'")
-    if entry.pw_uid == 0 and owner != "root":
-        raise AccountError(f"'{owner}' has uid 0, which only root's own jobs may have")
-    return Account(owner, entry.pw_uid, entry.pw_gid, entry.pw_dir)
 
 
 def start_module(
@@ -159,7 +132,8 @@ class Deputy:
         self._used_at = monotonic()
         self._end, far_end = socket.socketpair()
         with far_end:
-            identity = account.name, str(account.uid), str(account.gid)
+            name = "" if account.is_assigned else account.name
+            identity = name, str(account.uid), str(account.gid)
             self._process = start_module(
                 module, *identity, stdin=far_end.fileno(), variables=variables
             )
@@ -277,7 +251,8 @@ def _vacate_standard_streams() -> None:
 
 
 def _become(name: str, uid: int, gid: int) -> None:
+    """Without a name, it joins no group: one that lists the owner's name means someone else."""
     if uid != os.geteuid():
-        os.initgroups(name, gid)
+        os.setgroups(os.getgrouplist(name, gid) if name else [gid])
         os.setresgid(gid, gid, gid)
         os.setresuid(uid, uid, uid)

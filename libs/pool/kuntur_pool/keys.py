@@ -11,6 +11,7 @@ from kuntur_bus.credentials import Credentials, uses_jetstream
 from kuntur_pool.disk import CHECK_DISK, Stored, load, store
 from kuntur_pool.errors import PoolError, explained
 from kuntur_proto.subjects import Principal, Role, escape, unescape
+from kuntur_proto.users import Uid
 
 _MAX_NAME_CHARS = 200
 """Leaves room for a prefix within the 255 of a file's or a stream's name."""
@@ -25,6 +26,7 @@ class KeyFile(Stored, frozen=True):
     reply_seed: str | None = None
     admin: bool = False
     any_name: bool = False
+    uid: Uid | None = None
 
     def __post_init__(self) -> None:
         if not self.name:
@@ -39,11 +41,14 @@ class KeyFile(Stored, frozen=True):
     def of(cls, credentials: Credentials) -> Self:
         role, name = credentials.principal
         keys = credentials.seed, credentials.reply_seed
-        return cls(role, escape(name), *keys, credentials.admin, credentials.any_name)
+        return cls(
+            role, escape(name), *keys, credentials.admin, credentials.any_name, credentials.uid
+        )
 
     def credentials(self) -> Credentials:
         principal = Principal(self.role, unescape(self.name))
-        return Credentials(principal, self.seed, self.reply_seed, self.admin, self.any_name)
+        rights = self.admin, self.any_name, self.uid
+        return Credentials(principal, self.seed, self.reply_seed, *rights)
 
 
 class BusSecrets(Stored, frozen=True):
@@ -82,11 +87,14 @@ def all_credentials(folder: Path) -> list[Credentials]:
 def create_credentials(
     folder: Path, principal: Principal, *, admin: bool = False, any_name: bool = False
 ) -> Credentials:
-    path = _file(folder, principal)
     reply_seed = _new_seed() if uses_jetstream(principal) else None
     credentials = Credentials(principal, _new_seed(), reply_seed, admin, any_name)
-    store(path, KeyFile.of(credentials))
+    write_credentials(folder, credentials)
     return credentials
+
+
+def write_credentials(folder: Path, credentials: Credentials) -> None:
+    store(_file(folder, credentials.principal), KeyFile.of(credentials))
 
 
 def delete_credentials(folder: Path, principal: Principal) -> bool:

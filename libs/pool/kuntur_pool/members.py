@@ -4,14 +4,13 @@ All are made and removed inside `changing_keys`, and get their ticket from `issu
 """
 
 import shutil
-import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from kuntur_bus.credentials import Credentials
 from kuntur_pool.directory import PoolDirectory
-from kuntur_pool.disk import CHECK_DISK, Owner, Stored, load, store
+from kuntur_pool.disk import CHECK_DISK, Owner
 from kuntur_pool.errors import PoolError, explained
 from kuntur_pool.keys import (
     all_credentials,
@@ -21,14 +20,8 @@ from kuntur_pool.keys import (
     read_credentials,
 )
 from kuntur_pool.tickets import Ticket, write_ticket
+from kuntur_pool.user_records import choose_account, is_personal, with_uid
 from kuntur_proto.subjects import Principal, Role, escape, unescape
-
-
-class UserRecord(Stored, frozen=True):
-    """What a pool knows of a user besides their key. It outlasts that, as their jobs do."""
-
-    name: str
-    added: float
 
 
 class Node(NamedTuple):
@@ -36,8 +29,10 @@ class Node(NamedTuple):
     credentials: list[Credentials]
 
 
-def add_user(directory: PoolDirectory, name: str, *, admin: bool) -> Credentials:
-    """A user who is there already keeps their key."""
+def add_user(
+    directory: PoolDirectory, name: str, *, admin: bool, local: bool | None = None
+) -> Credentials:
+    """A user who is there already keeps their key. `local` is as for `choose_account`."""
     folder, principal = directory.credentials_folder, Principal(Role.USER, name)
     if not admin and name in directory.config(Role.SCHEDD).names("QUEUE_SUPER_USERS"):
         raise PoolError(f"QUEUE_SUPER_USERS makes {name} an admin; add --admin if that is meant")
@@ -47,9 +42,8 @@ def add_user(directory: PoolDirectory, name: str, *, admin: bool) -> Credentials
             f"{name} is {'an' if known.admin else 'no'} admin; to change that, "
             f"run 'kuntur user rm {name}' first, which keeps their jobs"
         )
-    if read_user(directory, name) is None:
-        write_user(directory, UserRecord(name, time.time()))
-    return known or create_credentials(folder, principal, admin=admin)
+    uid = choose_account(directory, name, local)
+    return with_uid(directory, known or create_credentials(folder, principal, admin=admin), uid)
 
 
 def remove_user(directory: PoolDirectory, name: str) -> bool:
@@ -60,17 +54,6 @@ def remove_user(directory: PoolDirectory, name: str) -> bool:
 def users(directory: PoolDirectory) -> list[Credentials]:
     everyone = all_credentials(directory.credentials_folder)
     return [credentials for credentials in everyone if credentials.principal.role is Role.USER]
-
-
-def read_user(directory: PoolDirectory, name: str) -> UserRecord | None:
-    return load(_user_file(directory, name), UserRecord, "restore it from a backup")
-
-
-def write_user(directory: PoolDirectory, record: UserRecord) -> None:
-    path = _user_file(directory, record.name)
-    with explained(f"make {path.parent}", CHECK_DISK):
-        path.parent.mkdir(0o700, exist_ok=True)
-    store(path, record)
 
 
 def add_node(
@@ -131,7 +114,9 @@ def issue(
     """Writes a ticket. `servers` are for a holder who reaches the pool by other names."""
     layout = directory.require_home()
     schedd = layout.schedd or directory.supervised_schedd()
-    ticket = Ticket(tuple(servers or layout.urls), tuple(credentials), layout.ca, schedd)
+    ticket = Ticket(
+        tuple(servers or layout.urls), tuple(credentials), layout.ca, schedd, is_personal(directory)
+    )
     write_ticket(path, ticket, owner)
     return ticket
 
@@ -140,10 +125,6 @@ def _require_unused(directory: PoolDirectory, startd: Principal) -> None:
     for folder in (directory.credentials_folder, *directory.node_folders()):
         if (known := read_credentials(folder, startd)) and not known.any_name:
             raise PoolError(f"the pool has a startd named {startd.name} already; choose another")
-
-
-def _user_file(directory: PoolDirectory, name: str) -> Path:
-    return directory.credentials_folder / "users" / f"{escape(name)}.json"
 
 
 def _node_folder(directory: PoolDirectory, name: str) -> Path:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from kuntur_bus.credentials import REPLY_PERMISSIONS, Credentials, Permissions, permissions
 from kuntur_pool.keys import BusSecrets, public_key
 from kuntur_pool.layout import Endpoint, Layout, Server
-from kuntur_proto.subjects import Administrator, Principal, Role
+from kuntur_proto.subjects import Principal, Role, signing
 
 USERS_FILE = "users.conf"
 CHAIN_FILE, KEY_FILE, CA_FILE = "server.crt", "server.key", "ca.crt"
@@ -91,10 +91,9 @@ def user_lines(everyone: Sequence[Credentials]) -> list[str]:
     for credentials in everyone:
         principal, allowed = credentials.principal, permissions(credentials.principal)
         denied = Permissions([], [])
-        if credentials.admin:
-            signature = Administrator(*principal).signature
-            as_admin = _renamed(_own(allowed, principal), principal, signature)
-            allowed = Permissions(allowed.publish + as_admin.publish, allowed.subscribe)
+        if principal.role is Role.USER:
+            signed = (_renamed(allowed, principal, s).publish for s in _signatures(credentials))
+            allowed = allowed._replace(publish=[subject for some in signed for subject in some])
         if credentials.any_name:
             own = _own(allowed, principal)
             for other in startds:
@@ -120,6 +119,13 @@ def users_file(account: str, lines: Sequence[str], witness_seed: str) -> str:
             "]}\n",
         ]
     )
+
+
+def _signatures(user: Credentials) -> list[str]:
+    """Root may hold a ticket from before it had a uid. No machine takes that for root's account."""
+    uids = {user.uid, None} if user.principal.name == "root" else {user.uid}
+    signers = (signing(user.principal, admin, uid) for admin in {user.admin, False} for uid in uids)
+    return sorted(signer.signature for signer in signers)
 
 
 def _own(allowed: Permissions, principal: Principal) -> Permissions:

@@ -21,6 +21,7 @@ from kuntur_pool.keys import file_stem
 from kuntur_pool.pulse import BEAT_S, Heart, tell_systemd
 from kuntur_pool.states import own_state
 from kuntur_pool.tickets import Ticket
+from kuntur_pool.user_records import is_personal
 from kuntur_proto.subjects import POOL, Principal, Role, is_guest
 
 _NAME_KNOBS = {Role.SCHEDD: "SCHEDD_NAME", Role.STARTD: "STARTD_NAME"}
@@ -66,6 +67,7 @@ def serve(
     systemd = os.environ.pop("NOTIFY_SOCKET", None)
     # The supervisor imports this module too, and has no use for a client of the bus.
     from kuntur_bus.service import Replication, Shell, run_service
+    from kuntur_pool.accounts import AccountRules, assignable_uids, install_rules
     from kuntur_pool.reloading import Reloading
 
     services = installed_services()
@@ -89,6 +91,9 @@ def serve(
         context = ServiceContext(shell.bus.principal, config, state.path, directory.path)
         return Reloading(shell, service(shell, context), config, load)
 
+    def may_be_root() -> bool:
+        return ticket.personal if directory.has_ticket else is_personal(directory)
+
     def tell() -> None:
         tell_systemd(systemd)
         ready()
@@ -103,6 +108,7 @@ def serve(
     with own_state(directory.state_folder, Principal(Role(role), name), tell) as state:
         try:
             heart, config = Heart(state.path, role), load()
+            install_rules(AccountRules(assignable_uids(config), may_be_root))
             replication = Replication(
                 state.identity, config.integer("SEAT_TIMEOUT"), config.integer("STREAM_REPLICAS")
             )

@@ -11,8 +11,10 @@ from kuntur_bus.service import Shell
 from kuntur_config.running import Ran
 from kuntur_job_router.deputy.calls import Answer, Call, NotStarted, Run
 from kuntur_job_router.deputy.session import kill_followers
+from kuntur_pool.accounts import AccountError
 from kuntur_pool.deputies import Deputies
-from kuntur_pool.deputy import AccountError, Deputy, DeputyFaultError, DeputyLostError
+from kuntur_pool.deputy import Deputy, DeputyFaultError, DeputyLostError
+from kuntur_proto.users import User
 
 __all__ = ["AccountError", "Accounts", "InterruptedCallError", "NotStartedError", "Ran"]
 
@@ -37,7 +39,7 @@ class Accounts:
 
     async def run(
         self,
-        owner: str,
+        owner: User,
         argv: Sequence[str],
         *,
         stdin: bytes = b"",
@@ -50,7 +52,8 @@ class Accounts:
         """`env` comes on top of PATH, HOME, USER and LOGNAME. Cancelling stops no program."""
         with _as_account_error(owner):
             deputy = self._deputies.of(owner)
-            variables = {"PATH": PATH, "HOME": deputy.account.home, "USER": owner, "LOGNAME": owner}
+            variables = {"PATH": PATH, "HOME": deputy.account.home}
+            variables |= dict.fromkeys(("USER", "LOGNAME"), owner.name)
             call = Run(
                 [os.fsencode(word) for word in argv],
                 stdin,
@@ -71,7 +74,7 @@ class Accounts:
         ran: Ran = answer.ran
         return ran
 
-    async def call(self, owner: str, call: Call) -> Any:
+    async def call(self, owner: User, call: Call) -> Any:
         with _as_account_error(owner):
             return await self._deputies.of(owner).call(call)
 
@@ -81,7 +84,7 @@ class Accounts:
 
 
 @contextlib.contextmanager
-def _as_account_error(owner: str) -> Iterator[None]:
+def _as_account_error(owner: User) -> Iterator[None]:
     deputy = f"the router's process for '{owner}'"
     try:
         yield

@@ -4,6 +4,8 @@ The core applies each record at once and goes on. Whatever follows from a record
 step, and the shell lets none of that out before the step's records are committed.
 """
 
+from collections.abc import Callable
+
 from msgspec.structs import replace
 
 from kuntur_bus.ads import Advertiser
@@ -33,6 +35,7 @@ from kuntur_proto.handover import Attach, Steer, Watch
 from kuntur_proto.jobs import Failed, JobStatus
 from kuntur_proto.matching import Offers, ShapeBy
 from kuntur_proto.subjects import ADS, NEGOTIATOR, Principal, Role, is_admin
+from kuntur_proto.users import User, user_of
 from kuntur_proto.wire import Message, Refusal
 from kuntur_schedd import actions
 from kuntur_schedd.admission import edits, submissions
@@ -60,6 +63,7 @@ class Core:
     def __init__(self, queue: Queue, settings: Settings, epoch: int, now: Now) -> None:
         self.queue = queue
         self.settings = settings
+        self.has_files_here: Callable[[User], bool] = lambda user: True
         self._journal = Journal(queue)
         self.dispatch = Dispatch(self._journal, settings, epoch, now)
         self.desk = Desk(self._journal, self.dispatch, epoch, now)
@@ -158,7 +162,8 @@ class Core:
     ) -> Message:
         key = _key(sender, command.key)
         if isinstance(command, ReserveCluster):
-            return ClusterReserved(self._reserve(key), self.settings.view)
+            view = self.settings.view if self.has_files_here(user_of(sender)) else ""
+            return ClusterReserved(self._reserve(key), view)
         if isinstance(command, CancelReservation):
             self._cancel(key)
             return ReservationLost()
@@ -210,7 +215,9 @@ class Core:
         match command:
             case Submit():
                 submissions.check_not_routed(command.jobs)
-                return submissions.admit(queue, command, key, user, settings, self._ad(), at)
+                return submissions.admit(
+                    queue, command, key, user_of(sender), settings, self._ad(), at
+                )
             case Edit():
                 return edits.decide(queue, command, key, user, settings, self._ad(), at, admin)
             case Act():

@@ -12,14 +12,16 @@ from kuntur_bus.errors import RefusedError
 from kuntur_bus.service import Shell
 from kuntur_classad import ClassAd
 from kuntur_pool import manifest
+from kuntur_pool.accounts import AccountError, find_account
 from kuntur_pool.deputies import Deputies
-from kuntur_pool.deputy import AccountError, DeputyFaultError, DeputyLostError
+from kuntur_pool.deputy import DeputyFaultError, DeputyLostError
 from kuntur_pool.destinations import Destinations, destinations
 from kuntur_pool.parcels import FileError
 from kuntur_proto.files import FetchInputs, StageOutputs, StreamOutput
 from kuntur_proto.jobs import Failed, HoldCode
 from kuntur_proto.reasons import clip
 from kuntur_proto.spool import LookAt, Seen
+from kuntur_proto.users import User, owner_of
 from kuntur_proto.wire import Message, Refusal
 from kuntur_schedd.deputy.calls import (
     Answer,
@@ -45,7 +47,7 @@ class JobFiles:
             return error.failure("read the input", "submit", code)
         run = _run_name(request.claim, request.run)
         call = ReadInputs(run, sources, request.start, request.bulk)
-        parcel: Message = await self._ask(ad.string("Owner"), code, call)
+        parcel: Message = await self._ask(owner_of(ad), code, call)
         return parcel
 
     async def stage_outputs(self, ad: ClassAd, request: StageOutputs) -> Message:
@@ -79,7 +81,7 @@ class JobFiles:
             await self._write(ad, Publish(to, []))
 
     async def append_logs(
-        self, owner: str, entries: Sequence[tuple[str, str]], *, reconcile: bool
+        self, owner: User, entries: Sequence[tuple[str, str]], *, reconcile: bool
     ) -> list[str]:
         """Appends (path, event) in order. Returns a sentence for each log that is not written.
 
@@ -97,8 +99,9 @@ class JobFiles:
             return [clip(f"cannot write the user log '{path}': {answer.reason}") for path in events]
         return list(answer.problems)
 
-    async def look(self, user: str, request: LookAt) -> Seen:
-        """A user for whom the schedd cannot act has no files here."""
+    async def look(self, user: User, request: LookAt) -> Seen:
+        if not has_files_here(user):
+            return Seen(False)
         answer = await self._ask(user, 0, request)
         return answer if isinstance(answer, Seen) else Seen(False)
 
@@ -109,10 +112,10 @@ class JobFiles:
         # A request that was repeated for being slow must not overlap the run's next one.
         async with self._turns.setdefault(call.to.run, asyncio.Lock()):
             code = HoldCode.TRANSFER_OUTPUT_ERROR
-            answer: Message = await self._ask(ad.string("Owner"), code, call)
+            answer: Message = await self._ask(owner_of(ad), code, call)
             return answer
 
-    async def _ask(self, owner: str, code: int, call: Call, repeat: Call | None = None) -> Any:
+    async def _ask(self, owner: User, code: int, call: Call, repeat: Call | None = None) -> Any:
         """The deputy's answer, or `Failed`. If the deputy dies, a new one is asked once more."""
         try:
             try:
@@ -121,11 +124,20 @@ class JobFiles:
                 return await self._deputies.of(owner).call(repeat or call)
         except AccountError as error:
             reason = f"the submit machine cannot reach the job's files: {error}"
-            return Failed(clip(reason), HoldCode.CANNOT_ACCESS_ACCOUNT)
+            hint = "submit the job with --spool"
+            return Failed(clip(f"{reason}; {hint}"), HoldCode.CANNOT_ACCESS_ACCOUNT)
         except (DeputyLostError, DeputyFaultError, OSError) as error:
             cause = str(error) or "it died twice"
             reason = f"the process that handles the files of '{owner}' has failed: {cause}"
             return Failed(clip(f"{reason}; see the schedd's log"), code)
+
+
+def has_files_here(user: User) -> bool:
+    """If not, their jobs are spooled. An assigned account is not the one that they work under."""
+    try:
+        return not find_account(user).is_assigned
+    except AccountError:
+        return False
 
 
 def _run_name(claim: str, run: int) -> bytes:

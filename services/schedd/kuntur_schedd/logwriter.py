@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from kuntur_bus.courier import Courier
 from kuntur_bus.service import Shell
+from kuntur_proto.users import User
 from kuntur_schedd.files import JobFiles
 from kuntur_schedd.outbox import Notice, logs_of
 from kuntur_schedd.userlog import entries
@@ -44,6 +45,7 @@ class LogWriter:
         owner, schedd = notices[0].owner, self._shell.bus.principal.name
         events = entries(notices, schedd)
         reconcile = notices[0].number <= self._recovered_up_to
-        for problem in await self._files.append_logs(owner, events, reconcile=reconcile):
+        user = User(owner, notices[-1].owner_uid)
+        for problem in await self._files.append_logs(user, events, reconcile=reconcile):
             log.warning("%s", problem)
         self._on_written(logs_of(owner), notices[-1].number)

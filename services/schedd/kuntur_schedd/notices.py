@@ -5,6 +5,7 @@ import os
 
 from kuntur_classad import ClassAd, Expr, parse_stored
 from kuntur_proto.events import JobDetail
+from kuntur_proto.users import assigned_uid
 from kuntur_schedd.outbox import EVENTS, LogSpan, Notice, logs_of
 from kuntur_schedd.queue import Job, Queue
 
@@ -13,7 +14,8 @@ def notify(
     queue: Queue, job: Job, at: float, detail: JobDetail, logs: list[LogSpan], count: int = 1
 ) -> None:
     owner, outbox = job.cluster.owner, queue.outbox
-    notice = Notice(outbox.next_number(), at, owner, job.id, detail, count, tuple(logs))
+    uid = assigned_uid(job.cluster.shared) if logs else None
+    notice = Notice(outbox.next_number(), at, owner, job.id, detail, count, tuple(logs), uid)
     outbox.add(EVENTS, notice)
     if logs and (sandbox := queue.spool.sandboxes.get(job.cluster.id)):
         sandbox.notices.append(notice)

@@ -42,6 +42,7 @@ class Notice(Message, frozen=True):
     detail: JobDetail
     count: int = 1
     logs: tuple[LogSpan, ...] = ()
+    owner_uid: int | None = None
 
 
 def job_event(schedd: Principal, notice: Notice) -> Event:

@@ -231,6 +231,7 @@ class CopiesForgotten(Fact, frozen=True):
 class GuestAllowed(Fact, frozen=True):
     name: str
     owners: tuple[str, ...]
+    uids: dict[str, int] = {}  # noqa: RUF012
 
 
 CopyRecord = SessionOpened | CopiesPlaced | CopiesForgotten | GuestAllowed

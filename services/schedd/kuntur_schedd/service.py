@@ -47,11 +47,12 @@ from kuntur_proto.spool import (
     Upload,
 )
 from kuntur_proto.subjects import POOL, Address, Principal, Role, store_subject
+from kuntur_proto.users import user_of
 from kuntur_proto.wire import Message, Refusal
 from kuntur_schedd.committer import Committer
 from kuntur_schedd.copies.counter import Counter
 from kuntur_schedd.core import Core
-from kuntur_schedd.files import JobFiles
+from kuntur_schedd.files import JobFiles, has_files_here
 from kuntur_schedd.history import History
 from kuntur_schedd.logwriter import LogWriter
 from kuntur_schedd.outbox import EVENTS, HISTORY, Departure, job_event
@@ -94,6 +95,7 @@ class Schedd:
         queue, epoch = await standby.take_over()
         settings = self._settings
         self._core = core = Core(queue, settings, epoch, clock.now())
+        core.has_files_here = has_files_here
         await standby.finished.configure(max_bytes=settings.history_bytes)
         self._history = History(
             shell, standby.finished, standby.index, partial(core.on_delivered, HISTORY)
@@ -172,7 +174,7 @@ class Schedd:
             case AllowRouter() | ListGuests():
                 self._shell.answer(delivery, self._counter.obey(sender, message, self._config))
             case LookAt():
-                self._shell.answer(delivery, self._files.look(sender.name, message))
+                self._shell.answer(delivery, self._files.look(user_of(sender), message))
             case (
                 FetchInputs()
                 | StageOutputs()

@@ -140,7 +140,7 @@ class Execution:
     async def _steps(self) -> Outcome:
         transfer = self.launch.transfer
         try:
-            program = program_for(self.launch, self._scratch, self._deputy.account.home)
+            program = program_for(self.launch, self._scratch, self._deputy.account)
             has_inputs = transfer and bool(manifest.inputs(self.launch.ad))
             urls = manifest.url_inputs(self.launch.ad) if transfer else []
             streams = list(manifest.returned_streams(self.launch.ad)) if transfer else []

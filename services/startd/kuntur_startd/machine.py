@@ -15,9 +15,10 @@ from kuntur_bus.ads import Pace
 from kuntur_classad import ClassAd, Diagnostic, Expr, InputError, Stored, parse_stored
 from kuntur_config import Config
 from kuntur_jobspec.transfers import url_plugins
-from kuntur_pool.deputy import AccountError, find_account
+from kuntur_pool.accounts import AccountError, find_account
 from kuntur_proto.jobs import Resources
 from kuntur_proto.slots import RESOURCES, from_attributes, rounding_attribute
+from kuntur_proto.users import User
 from kuntur_startd.devices import DeviceSet
 from kuntur_startd.inventory import Declaration, Stock, declarations, take_inventory
 from kuntur_startd.layout import Portion, divide, read_types
@@ -215,7 +216,7 @@ def _accounts(config: Config, slots: int) -> dict[str, str]:
         if not found or int(found[2]) > slots or not (name := config.text(knob)):
             continue
         try:
-            if find_account(name).uid == 0:
+            if name == "root" or find_account(User(name)).uid == 0:
                 raise AccountError("that would give everyone's jobs the rights of root")
         except AccountError as error:
             hint = "create the account" if os.geteuid() == 0 else "run the startd as root"

@@ -7,6 +7,7 @@ from functools import lru_cache
 from kuntur_classad import ClassAd, Expr, Stored, format_ads
 from kuntur_jobspec.arguments import job_argv, job_environment
 from kuntur_pool import manifest
+from kuntur_pool.accounts import Account
 from kuntur_pool.manifest import NOWHERE, STDERR, STDOUT, raw
 from kuntur_proto.jobs import JobStatus
 from kuntur_startd.deputy.calls import JOB_AD, MACHINE_AD, Limits, Program
@@ -42,12 +43,13 @@ _THREAD_VARIABLES = (
 )
 
 
-def program_for(launch: Launch, scratch: bytes, home: str) -> Program:
+def program_for(launch: Launch, scratch: bytes, account: Account) -> Program:
     """Raises ValueError if the ad's arguments or environment are malformed."""
     ad = launch.ad
     directory = scratch if launch.transfer else raw(ad.string("Iwd"))
     command = raw(ad.string("Cmd"))
     stdin, stdout, stderr = (raw(ad.string(name)) or NOWHERE for name in ("In", "Out", "Err"))
+    home = scratch if account.is_assigned else raw(account.home)
     sent = None
     if launch.transfer:
         if sent := manifest.sent_program(ad):
@@ -88,9 +90,11 @@ def _limits(launch: Launch) -> Limits:
     return Limits(slot.integer("Cpus", 1), memory_mib, disk_kib)
 
 
-def _environment(launch: Launch, scratch: bytes, directory: bytes, home: str) -> dict[bytes, bytes]:
+def _environment(
+    launch: Launch, scratch: bytes, directory: bytes, home: bytes
+) -> dict[bytes, bytes]:
     defaults = dict.fromkeys(_THREAD_VARIABLES, b"%d" % launch.slot.integer("Cpus", 1))
-    defaults |= {b"PATH": _PATH, b"HOME": raw(home)}
+    defaults |= {b"PATH": _PATH, b"HOME": home}
     own = {raw(name): raw(value) for name, value in job_environment(launch.ad).items()}
     fixed = dict.fromkeys(_SCRATCH_VARIABLES, scratch) | {
         b"BATCH_SYSTEM": b"HTCondor",

@@ -19,19 +19,18 @@ import msgspec
 from kuntur_bus.clock import monotonic
 from kuntur_bus.service import Shell
 from kuntur_config import Config
+from kuntur_pool.accounts import Account, AccountError, find_account
 from kuntur_pool.deputy import (
     IDLE_S,
-    Account,
-    AccountError,
     Deputy,
     DeputyLostError,
-    find_account,
     start_module,
     until_exit,
 )
 from kuntur_proto.claims import Boot, Ended, Started
 from kuntur_proto.jobs import Evicted, Failed, HoldCode, JobId, Outcome
 from kuntur_proto.reasons import clip
+from kuntur_proto.users import User, owner_of
 from kuntur_startd.cgroups import house_deputy
 from kuntur_startd.deputy.calls import CGROUP, SCRATCH_ROOT, Answer, Progress
 from kuntur_startd.execution import Execution
@@ -52,7 +51,7 @@ _DIED = "the process that supervises the job on the execute machine died"
 
 class _PostKey(NamedTuple):
     schedd: str
-    owner: str
+    owner: User
     cgroup_prefix: str
     suspects: int
 
@@ -145,7 +144,8 @@ class Runner:
         if executor and image_of(launch.ad):  # a container shares no filesystem unasked
             in_place = launch.ad.string("ShouldTransferFiles").upper() == "NO"
             launch = replace(launch, transfer=not in_place)
-        post = self._post(schedd, launch.account or launch.ad.string("Owner"), launch.job)
+        user = User(launch.account) if launch.account else owner_of(launch.ad)
+        post = self._post(schedd, user, launch.job)
         if not isinstance(post, _Post):
             self._refuse(launch.key, post)
             return
@@ -206,7 +206,7 @@ class Runner:
         self._report(key.schedd, ended)
         self._run_ended.set()
 
-    def _post(self, schedd: str, owner: str, job: JobId) -> _Post | Failed | Evicted:
+    def _post(self, schedd: str, owner: User, job: JobId) -> _Post | Failed | Evicted:
         if self._stopping:
             return Evicted(self._why_lost(schedd))
         suspects = self._suspects.group((schedd, job))
@@ -226,7 +226,7 @@ class Runner:
             return Failed(clip(reason), HoldCode.CANNOT_CREATE_PROCESS, error.errno or 0)
         return post
 
-    def _open_post(self, schedd: str, owner: str) -> _Post:
+    def _open_post(self, schedd: str, owner: User) -> _Post:
         account = find_account(owner)
         mark = f"{self._schedd_mark(schedd)}{next(self._numbers)}."
         directory = self._execute / f"{mark}d"

@@ -1,5 +1,6 @@
 """`kuntur user` and `kuntur node`."""
 
+import os
 import re
 from argparse import ArgumentTypeError, Namespace
 from collections.abc import Callable, Mapping, Sequence
@@ -31,6 +32,11 @@ def user_command(parser: Parser) -> Action:
       kuntur user add ann -o ann.json
     """
     parser.add_argument("--admin", action="store_true", help="add: may act on anything")
+    parser.add_argument(
+        "--account",
+        choices=("local", "assigned"),
+        help="add: what their jobs run under; local if this machine has an account of that name",
+    )
     return _verbs(parser, {"add": _add_user, "rm": _remove_user, "list": _list_users})
 
 
@@ -89,10 +95,17 @@ def _verbs(parser: Parser, verbs: Mapping[str, _Verb]) -> Action:
 
 def _add_user(directory: PoolDirectory, arguments: Namespace) -> int:
     name, path = arguments.name, ticket_path(arguments.output, arguments.name)
+    local = arguments.account == "local" if arguments.account else None
     with changing(directory):
-        credentials = members.add_user(directory, name, admin=arguments.admin)
+        credentials = members.add_user(directory, name, admin=arguments.admin, local=local)
     members.issue(directory, [credentials], path, servers=arguments.server, owner=arguments.owner)
     say(f"{name} is {'an admin' if arguments.admin else 'a user'} of the pool.")
+    if credentials.uid:
+        say(f"Their jobs run under the assigned uid {credentials.uid}.")
+    else:
+        say(f"Their jobs run under the account {name} of each machine.")
+    if os.geteuid() and directory.is_supervised() and name != account_name():
+        warn([f"this pool runs without root, so only nodes that have it can run jobs of {name}"])
     say(f"Give them {path}, and nobody else. They set KUNTUR_POOL to it.")
     return 0
 
@@ -111,13 +124,18 @@ def _remove_user(directory: PoolDirectory, arguments: Namespace) -> int:
 
 def _list_users(directory: PoolDirectory, arguments: Namespace) -> int:
     super_users = directory.config(Role.SCHEDD).names("QUEUE_SUPER_USERS")
-    rows = [
-        {"name": user.principal.name, "admin": user.admin or user.principal.name in super_users}
+    rows: list[dict[str, object]] = [
+        {
+            "name": user.principal.name,
+            "admin": user.admin or user.principal.name in super_users,
+            "uid": user.uid,
+        }
         for user in members.users(directory)
     ]
     columns: list[Column[dict[str, object]]] = [
         Column("NAME", lambda row: str(row["name"])),
         Column("ROLE", lambda row: "admin" if row["admin"] else "user"),
+        Column("ACCOUNT", lambda row: str(row["uid"] or "local")),
     ]
     if arguments.json:
         print_json(rows)

@@ -13,12 +13,13 @@ from kuntur_config import Config
 from kuntur_job_router.backends.interface import Errand, Sighting
 from kuntur_job_router.deputy.workdirs import Submission, Traces
 from kuntur_jobspec.arguments import read_environment
+from kuntur_proto.users import User
 
 
 @dataclass(slots=True)
 class Copy:
     run: int
-    owner: str
+    owner: User
     directory: Path
     sighting: Sighting
     submission: Submission = field(default_factory=lambda: Submission(in_flight=True))

@@ -45,6 +45,7 @@ from kuntur_pool.parcels import FileError
 from kuntur_proto.files import Piece
 from kuntur_proto.jobs import Evicted, Failed, HoldCode
 from kuntur_proto.reasons import clip
+from kuntur_proto.users import User
 
 log = logging.getLogger(__name__)
 
@@ -78,14 +79,14 @@ class CommandedSite:
         digest = hashlib.sha256(ascii((context.source.queue, self._name)).encode()).hexdigest()
         self._prefix = f"kuntur-{digest[:16]}-"
         self._copies: dict[int, Copy] = {}
-        self._roots: dict[str, Path] = {}
+        self._roots: dict[User, Path] = {}
         self._submitting = asyncio.Semaphore(_AT_ONCE)
         self._pause_s = _FIRST_PAUSE_S
         self._stirred = asyncio.Event()
 
     async def recover(self, errands: Sequence[Errand]) -> Sequence[Sighting]:
         for errand in errands:
-            self._add(errand.run, errand.owner, errand.remote_id)
+            self._add(errand.run, errand.user, errand.remote_id)
         for owner, copies in _by_owner(self._copies.values()).items():
             try:
                 await self._place(owner, copies)
@@ -96,7 +97,7 @@ class CommandedSite:
         return _tell(self._copies.values())
 
     async def submit(self, errands: Sequence[Errand]) -> Sequence[Sighting]:
-        fresh = [(e, self._add(e.run, e.owner)) for e in errands if e.run not in self._copies]
+        fresh = [(e, self._add(e.run, e.user)) for e in errands if e.run not in self._copies]
         copies = [self._copies[errand.run] for errand in errands]
         try:
             async with asyncio.TaskGroup() as tasks:
@@ -170,7 +171,7 @@ class CommandedSite:
     async def close(self) -> None:
         """There is no connection. A submit command that still runs holds its lock."""
 
-    def _add(self, run: int, owner: str, remote_id: str = "") -> Copy:
+    def _add(self, run: int, owner: User, remote_id: str = "") -> Copy:
         self._copies[run] = Copy(run, owner, Path(), Sighting(run, State.IDLE, remote_id))
         return self._copies[run]
 
@@ -181,7 +182,7 @@ class CommandedSite:
         self._pause_s = _FIRST_PAUSE_S
         self._stirred.set()
 
-    async def _place(self, owner: str, copies: list[Copy]) -> None:
+    async def _place(self, owner: User, copies: list[Copy]) -> None:
         """Gives copies their directories, and takes up any that an earlier router has left."""
         if owner not in self._roots:
             root = await self._call(owner, workdirs.OpenWorkRoot(self._work_dir, self._prefix))
@@ -239,7 +240,7 @@ class CommandedSite:
             if trouble:
                 log.warning("cannot ask '%s' as %s: %s", self._name, owner, trouble)
 
-    async def _look_as(self, owner: str, copies: list[Copy]) -> str:
+    async def _look_as(self, owner: User, copies: list[Copy]) -> str:
         try:
             for copy in copies:
                 if copy.submission.in_flight:
@@ -265,7 +266,7 @@ class CommandedSite:
         fate = "no longer has" if copy.submission.accepted else "did not get"
         return Evicted(clip(f"'{self._name}' {fate} the job"))
 
-    def _as(self, owner: str) -> Owner:
+    def _as(self, owner: User) -> Owner:
         async def run(argv: Sequence[str]) -> str:
             ran = await self._run(owner, self._commands.locate(argv))
             if trouble := self._trouble(argv[0], ran):
@@ -281,7 +282,7 @@ class CommandedSite:
         return traces
 
     async def _run(
-        self, owner: str, argv: list[str], text: str = "", cwd: Path | None = None
+        self, owner: User, argv: list[str], text: str = "", cwd: Path | None = None
     ) -> Ran:
         try:
             return await self._accounts.run(
@@ -309,7 +310,7 @@ class CommandedSite:
         cure = f" (see {self._system.folder_knob})" if ran.status in _NOT_RUN else ""
         return f"{name} failed: {one_line(ran.stderr or ran.stdout) or 'it said nothing'}{cure}"
 
-    async def _call(self, owner: str, call: workdirs.WorkCall) -> Any:
+    async def _call(self, owner: User, call: workdirs.WorkCall) -> Any:
         try:
             answer = await self._accounts.call(owner, call)
         except InterruptedCallError as error:
@@ -333,7 +334,7 @@ def _tell(copies: Iterable[Copy]) -> list[Sighting]:
     return sightings
 
 
-def _by_owner(copies: Iterable[Copy]) -> dict[str, list[Copy]]:
+def _by_owner(copies: Iterable[Copy]) -> dict[User, list[Copy]]:
     owners = defaultdict(list)
     for copy in copies:
         owners[copy.owner].append(copy)

@@ -17,6 +17,7 @@ from kuntur_jobspec.grid import Survey
 from kuntur_proto.files import Piece
 from kuntur_proto.handover import Attached
 from kuntur_proto.jobs import Failed, JobId, Outcome, Usage
+from kuntur_proto.users import User, assigned_uid
 
 
 class UnreachableError(Exception):
@@ -59,6 +60,11 @@ class Errand:
     spooled: bool = False
     """The source's files are not at the paths that its ad names."""
     remote_id: str = ""
+
+    @property
+    def user(self) -> User:
+        """Only the source says under which account: a route or a hook has made `ad`."""
+        return User(self.owner, assigned_uid(self.files.ad))
 
 
 class State(Enum):

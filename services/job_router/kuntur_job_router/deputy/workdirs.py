@@ -125,7 +125,11 @@ def answer(call: WorkCall) -> WorkAnswer:
 
 def _open_root(setting: str, prefix: str) -> WorkRoot:
     if setting.startswith("~/"):
-        root = Path(pwd.getpwuid(os.geteuid()).pw_dir, setting[2:])
+        try:
+            root = Path(pwd.getpwuid(os.geteuid()).pw_dir, setting[2:])
+        except KeyError:
+            cause = "an assigned account has no home; set GRID_WORK_DIR to an absolute path"
+            raise FileError(_raw(setting), errno.ENOENT, cause) from None
     else:
         root = Path(setting, str(os.geteuid()))
     with blaming(bytes(root)):

@@ -23,6 +23,7 @@ from kuntur_job_router.hooks.settings import Settings
 from kuntur_job_router.hooks.turns import Turns
 from kuntur_proto.jobs import signal_name
 from kuntur_proto.reasons import clip
+from kuntur_proto.users import User, owner_of
 
 log = logging.getLogger(__name__)
 
@@ -95,7 +96,7 @@ class Hooks:
         """Only the source says which hook runs and as whom: a copy's ad may be another pool's."""
         if not self.has(keyword := self.keyword(source), kind):
             return None
-        hook, owner = self._settings.hooks[keyword][kind], source.string("Owner")
+        hook, owner = self._settings.hooks[keyword][kind], owner_of(source)
 
         def compose() -> tuple[Given, bytes]:
             given = Given(ad)
@@ -117,17 +118,17 @@ class Hooks:
 
         def over(task: asyncio.Task[ClassAd | None]) -> None:
             self._running.remove(task)
-            self._turns.give_back(owner)
+            self._turns.give_back(owner.name)
             if not task.cancelled():
                 task.exception()  # or asyncio would log it where the caller has left
 
-        await self._turns.take(owner)
+        await self._turns.take(owner.name)
         # A hook goes on when its caller is cancelled, and so keeps its turn.
         self._running.add(task := asyncio.create_task(converse()))
         task.add_done_callback(over)
         return await asyncio.shield(task)
 
-    async def _run(self, hook: Hook, owner: str, stdin: bytes) -> Ran:
+    async def _run(self, hook: Hook, owner: User, stdin: bytes) -> Ran:
         settings = self._settings
         try:
             ran = await self._accounts.run(

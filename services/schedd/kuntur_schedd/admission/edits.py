@@ -11,6 +11,7 @@ from kuntur_pool.manifest import FILE_ATTRIBUTES
 from kuntur_proto.commands import Edit, Selection
 from kuntur_proto.jobs import JobStatus
 from kuntur_proto.reasons import clip
+from kuntur_proto.users import OWNER_UID
 from kuntur_schedd import attributes
 from kuntur_schedd.admission import soundness, tables
 from kuntur_schedd.admission.requirements import check_requirements
@@ -26,7 +27,7 @@ _NAME = re.compile(r"[A-Za-z_]\w{0,255}", re.ASCII)
 _BARE_WORDS = re.compile(r"[\w./ -]+")
 FIXED = frozenset(
     {"mytype", "targettype", "clusterid", "procid", "globaljobid", "owner", "user", "qdate"}
-    | {"jobuniverse", "totalsubmitprocs"}
+    | {"jobuniverse", "totalsubmitprocs", OWNER_UID.lower()}
 )
 _AMOUNTS = frozenset({"requestcpus", "requestmemory", "requestdisk", "requestgpus"})
 _COMMANDS = {command: plain.attribute for command, plain in PLAIN.items()}

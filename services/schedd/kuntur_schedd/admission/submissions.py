@@ -7,6 +7,7 @@ from kuntur_jobspec import Transform
 from kuntur_jobspec.attributes.rules import RULES, place_attribute
 from kuntur_proto.commands import Submit
 from kuntur_proto.reasons import clip
+from kuntur_proto.users import OWNER_UID, User
 from kuntur_schedd.admission import soundness, tables
 from kuntur_schedd.admission.requirements import check_requirements
 from kuntur_schedd.admission.rules import Rules
@@ -18,6 +19,8 @@ from kuntur_schedd.settings import Settings
 
 _PER_JOB = ("ProcId", "GlobalJobId")
 """The queue derives them."""
+_NOT_TAKEN = (*_PER_JOB, OWNER_UID)
+"""From neither a user nor a transform, whether or not the schedd sets them."""
 _MOST_WARNINGS = 20
 
 
@@ -25,13 +28,13 @@ def admit(
     queue: Queue,
     submit: Submit,
     key: str,
-    owner: str,
+    user: User,
     settings: Settings,
     schedd: ClassAd,
     at: float,
 ) -> ClusterSubmitted:
     """Raises RefusedError, for all the jobs, if any is unfit."""
-    rules, jobs = settings.admission, submit.jobs
+    rules, jobs, owner = settings.admission, submit.jobs, user.name
     _check_counts(queue, owner, len(jobs), rules)
     soundness.check_syntax(jobs)
     for value in set(tables.column(jobs, "Owner")) - {None, owner}:
@@ -45,7 +48,9 @@ def admit(
         "EnteredCurrentStatus": int(at),
         "TotalSubmitProcs": len(jobs),
     }
-    jobs = tables.with_shared(tables.without(jobs, _PER_JOB + OF_SOURCE), identity)
+    if user.uid is not None:
+        identity[OWNER_UID] = user.uid
+    jobs = tables.with_shared(tables.without(jobs, _NOT_TAKEN + OF_SOURCE), identity)
     jobs = _with_defaults(jobs, rules.default_requests)
     if rules.transforms or rules.requirements:
         jobs = tables.with_column(jobs, "ProcId", range(len(jobs)))
@@ -114,9 +119,9 @@ def _transform(
         where = Origin(origin.knob, problem.place or origin.place)
         raise refusal(f"{where} stops at job {job}: {problem.message}", problem.hint) from None
     warnings += [f"{Origin(origin.knob, p.place or origin.place)}: {p.message}" for p in problems]
-    if touched := list(_touched(jobs, after, (*identity, *_PER_JOB))):
+    if touched := list(_touched(jobs, after, tuple(dict.fromkeys((*identity, *_NOT_TAKEN))))):
         warnings.append(f"{origin} cannot change {', '.join(touched)}: the schedd sets that")
-        after = tables.with_shared(tables.without(after, _PER_JOB), identity)
+        after = tables.with_shared(tables.without(after, _NOT_TAKEN), identity)
         after = tables.with_column(after, "ProcId", range(len(after)))
     for rule in _touched(jobs, after, tuple(RULES)):
         after = _with_place(jobs, after, rule, str(origin.place or origin.knob))

@@ -32,6 +32,8 @@ def apply(queue: Queue, record: CopyRecord) -> None:
                     queue.spool.on_fetched(entry.job.cluster, fetched, log_mark=0)
         case GuestAllowed() if record.owners:
             ledger.guests[record.name] = record.owners
+            kept = {owner: uid for owner, uid in ledger.uids.items() if owner not in record.owners}
+            ledger.uids = kept | record.uids
         case GuestAllowed():
             ledger.guests.pop(record.name, None)
 

@@ -42,6 +42,7 @@ class CopiesImage(Struct, frozen=True):
     sources: dict[SourceId, Source] = {}
     guests: dict[str, tuple[str, ...]] = {}
     last_session: int = 0
+    uids: dict[str, int] = {}
 
 
 @dataclass(slots=True)
@@ -50,19 +51,21 @@ class CopyLedger:
     guests: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """The owners for whom each router of another pool may act."""
     last_session: int = 0
+    uids: dict[str, int] = field(default_factory=dict)
+    """Of those owners whose accounts are assigned."""
     origins: dict[int, dict[int, tuple[SourceId, int]]] = field(default_factory=dict)
     """The source and run of each copy, by cluster and proc."""
 
     @classmethod
     def restore(cls, image: CopiesImage) -> Self:
-        ledger = cls(image.sources, image.guests, image.last_session)
+        ledger = cls(image.sources, image.guests, image.last_session, image.uids)
         for id, source in image.sources.items():
             for run, entry in source.copies.items():
                 ledger.add(id, run, entry)
         return ledger
 
     def image(self) -> CopiesImage:
-        return CopiesImage(self.sources, self.guests, self.last_session)
+        return CopiesImage(self.sources, self.guests, self.last_session, self.uids)
 
     def origin(self, job: JobId) -> tuple[SourceId, int] | None:
         procs = self.origins.get(job.cluster)

@@ -33,6 +33,7 @@ from kuntur_proto.copies import (
 from kuntur_proto.jobs import JobId, JobStatus
 from kuntur_proto.reasons import clip
 from kuntur_proto.subjects import POOL
+from kuntur_proto.users import User
 from kuntur_proto.wire import Message, Refusal
 from kuntur_schedd.admission import edits, submissions
 from kuntur_schedd.copies.ledger import Entry, SourceId
@@ -144,7 +145,7 @@ class Reception:
         return placed
 
     def allow(self, request: AllowRouter, now: Now) -> None:
-        self._journal.record(GuestAllowed(now.wall, request.name, request.owners))
+        self._journal.record(GuestAllowed(now.wall, request.name, request.owners, request.uids))
         for id, source in self._ledger.sources.items():
             if id.router == request.name and not request.owners:
                 self._end_session(id)
@@ -236,12 +237,12 @@ class Reception:
         if obstacle := self.obstacle(session.source.router, batch.owner):
             return dict.fromkeys(fresh, obstacle)
         runs, cluster, schedd = list(fresh), self._new_cluster(), self._schedd_ad()
+        is_own = session.source.router == POOL
+        user = User(batch.owner, batch.owner_uid if is_own else self._ledger.uids.get(batch.owner))
 
         def admit(jobs: AdTable) -> ClusterSubmitted:
             submit, settings = Submit(NO_KEY, cluster, jobs), self._dispatch.settings
-            return submissions.admit(
-                self._queue, submit, NO_KEY, batch.owner, settings, schedd, now.wall
-            )
+            return submissions.admit(self._queue, submit, NO_KEY, user, settings, schedd, now.wall)
 
         sifted = sift(AdTable(batch.jobs.shared, batch.jobs.columns, [*fresh.values()]), admit)
         if sifted.record:

@@ -8,7 +8,8 @@ import signal
 
 from kuntur_classad import ClassAd
 from kuntur_jobspec.transfers import split_files, url_scheme
-from kuntur_pool.deputy import Account, Deputy, DeputyLostError
+from kuntur_pool.accounts import Account
+from kuntur_pool.deputy import Deputy, DeputyLostError
 from kuntur_pool.manifest import raw, shown_url, url_name
 from kuntur_pool.parcels import FileError, blaming
 from kuntur_proto.jobs import Failed, HoldCode

@@ -12,6 +12,7 @@ from kuntur_jobspec.grid import remote_attributes
 from kuntur_proto.copies import Batch
 from kuntur_proto.jobs import EXPANDED
 from kuntur_proto.spool import SpooledInput
+from kuntur_proto.users import User
 
 _SOURCES_OWN = frozenset(
     {"userlog", "leavejobinqueue", "jobmaterializemaxidle", "jobmaterializelimit"}
@@ -46,7 +47,7 @@ def by_cluster(errands: Sequence[Errand]) -> list[list[Errand]]:
 
 
 def batch(
-    owner: str, ads: Mapping[int, ClassAd], spooled: tuple[SpooledInput, ...] | None = None
+    owner: User, ads: Mapping[int, ClassAd], spooled: tuple[SpooledInput, ...] | None = None
 ) -> Batch:
     """`ads` is by run."""
     names = {name.lower(): name for name in dict.fromkeys(chain(*ads.values()))}
@@ -63,4 +64,5 @@ def batch(
             else:
                 columns[name] = values
     rows = list(zip(*columns.values(), strict=True)) or [()] * len(ads)
-    return Batch(owner, tuple(ads), AdTable(ClassAd(shared), tuple(columns), rows), spooled)
+    jobs = AdTable(ClassAd(shared), tuple(columns), rows)
+    return Batch(owner.name, tuple(ads), jobs, spooled, owner.uid)

@@ -24,6 +24,7 @@ from kuntur_proto.handover import Attached
 from kuntur_proto.jobs import Evicted, Failed, HoldCode, JobStatus
 from kuntur_proto.reasons import clip
 from kuntur_proto.spool import SpooledInput
+from kuntur_proto.users import User
 from kuntur_proto.wire import Message
 
 log = logging.getLogger(__name__)
@@ -57,7 +58,7 @@ class _Load:
     """Jobs that will share a cluster, and the inputs that have been stored for them."""
 
     number: int
-    owner: str
+    owner: User
     ads: dict[int, ClassAd] = field(default_factory=dict)
     index: dict[Source, SpooledInput] = field(default_factory=dict)
     parts: int = 0
@@ -69,6 +70,7 @@ class KunturSite:
         self._line = line
         self._source = source
         self._name = " ".join(words)
+        self._is_in_own_pool = len(words) < 3
         self._session = self._seen = self._last_number = 0
         self._same_view = False
         self._awaited: set[int] = set()
@@ -165,9 +167,13 @@ class KunturSite:
         self._outputs |= {copy.run: copy.outputs for copy in news.copies if copy.outputs}
         return [_sighting(copy, news.clusters[copy.job.cluster]) for copy in news.copies]
 
+    def _owner(self, errand: Errand) -> User:
+        """Another pool numbers its users in its own way."""
+        return errand.user if self._is_in_own_pool else User(errand.owner)
+
     async def _place_in_place(self, errands: Sequence[Errand]) -> dict[int, Sighting]:
         groups = by_cluster(errands)
-        batches = [batch(group[0].owner, {e.run: e.ad for e in group}) for group in groups]
+        batches = [batch(self._owner(group[0]), {e.run: e.ad for e in group}) for group in groups]
         return await self._place(self._next_number(), batches)
 
     async def _carry(self, errands: Sequence[Errand]) -> dict[int, Sighting]:
@@ -175,7 +181,7 @@ class KunturSite:
         told: dict[int, Sighting] = {}
         load = None
         for errand in errands:
-            load = load or _Load(self._next_number(), errand.owner)
+            load = load or _Load(self._next_number(), self._owner(errand))
             try:
                 await self._load(load, errand)
             except FilesError as error:
@@ -201,7 +207,7 @@ class KunturSite:
             first = load.parts
             async for _, pieces in errand.files.inputs([index]):
                 request = copies.StoreInputs(
-                    self._session, load.number, load.owner, load.parts, tuple(pieces)
+                    self._session, load.number, load.owner.name, load.parts, tuple(pieces)
                 )
                 await self._ask_unless_lost(request, Stored)
                 load.parts += 1
