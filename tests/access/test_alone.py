@@ -29,3 +29,15 @@ def test_services_start_before_their_tickets_and_their_bus(deployment):
         service.terminate()
     assert [service.wait(60) for service in services] == [0] * len(services)
     assert health().stdout.startswith("No schedd runs from")
+
+
+def test_sigterm_stops_a_service_that_is_still_waiting(deployment):
+    without_ticket = deployment.serve("schedd", pool="nothing.json")
+    deployment.init("--tickets", "tickets")
+    without_bus = deployment.serve("startd")
+    deployment.await_log("schedd", "waiting for the ticket")
+    deployment.await_log("startd", "nothing listens there")
+    for service in (without_ticket, without_bus):
+        service.terminate()
+        assert service.wait(60) == 0
+    assert "Traceback" not in deployment.log("schedd") + deployment.log("startd")

@@ -39,7 +39,7 @@ def violations(server, seed, subscribe=(), publish=()):
             if refused[-1] == last:
                 done.set()
 
-        client = await nats.connect(server.servers, nkeys_seed_str=seed, error_cb=on_error)
+        client = await nats.connect([*server.servers], nkeys_seed_str=seed, error_cb=on_error)
         for subject in subscribe:
             await client.subscribe(subject)
         for subject in (*publish, last):

@@ -101,7 +101,7 @@ class Line(Client):
 
     @property
     def why_closed(self) -> str:
-        if isinstance(self.last_error, nats.errors.AuthorizationError):
+        if self.last_error and _explain(self.last_error)[0] == _CREDENTIALS_REFUSED:
             return f"{self._dialled} has cut these credentials off; {_NEW_TICKET}"
         if self._is_refused_by_all():
             return str(self._failure())

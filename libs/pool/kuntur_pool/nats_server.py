@@ -34,6 +34,9 @@ def prepare(directory: PoolDirectory, program: Path, port: int) -> list[str]:
             f"'kuntur init' has made the pool in {directory.path} for servers that are started "
             "in another way; start them, and run each service with 'kuntur serve'"
         )
+    elif place := directory.config().origin("NATS_LISTEN"):
+        message = "NATS_LISTEN is not for a pool that 'kuntur init' has made"
+        raise InputError(Diagnostic(message, place, "remove it, and give that command --listen"))
     for stale in directory.nats_folder.glob("*.ports"):
         stale.unlink()
     config = directory.nats_folder / "server.conf"

@@ -45,6 +45,10 @@ def default_name(directory: PoolDirectory, role: Role) -> str:
     if role not in _NAME_KNOBS:
         return POOL
     config = directory.config(role)
+    if role is Role.SCHEDD and not config.origin("SCHEDD_NAME"):
+        layout = directory.layout()
+        if layout and layout.schedd:
+            return layout.schedd
     return config.text(_NAME_KNOBS[role]) or config.text("FULL_HOSTNAME")
 
 
@@ -64,6 +68,7 @@ def serve(
     # Until the service takes these over, there is nothing to wind up.
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: sys.exit(0))
+    signal.signal(signal.SIGHUP, lambda *_: None)
     systemd = os.environ.pop("NOTIFY_SOCKET", None)
     # The supervisor imports this module too, and has no use for a client of the bus.
     from kuntur_bus.service import Replication, Shell, run_service
@@ -147,9 +152,7 @@ def _await_pool(directory: PoolDirectory) -> None:
 def _admission(directory: PoolDirectory, role: Role, name: str | None) -> tuple[str, Ticket]:
     """The service's name, and a ticket with only its credentials."""
     if not directory.has_ticket:
-        if name is None:
-            schedd = directory.require_home().schedd if role is Role.SCHEDD else None
-            name = schedd or default_name(directory, role)
+        name = default_name(directory, role) if name is None else name
         file_stem(Principal(role, name))
         return name, home_ticket(directory, principal_of(role, name))
     ticket = directory.ticket()

@@ -50,6 +50,8 @@ class _TicketFile(Stored, frozen=True):
             Endpoint.of_url(url)
         if not self.credentials:
             raise ValueError("it holds no credentials")
+        if self.schedd == "":
+            raise ValueError("its 'schedd' is empty")
         if self.ca is not None:
             import ssl
 

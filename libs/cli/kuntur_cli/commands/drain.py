@@ -20,7 +20,7 @@ def drain_command(parser: Parser) -> Action:
     """Empty a machine, and keep new jobs off it until the drain is cancelled.
 
     Its jobs are evicted, and run again elsewhere. Only MaxJobRetirementTime lets them finish
-    first. The command is for the startd's own account and QUEUE_SUPER_USERS.
+    first. The command is for admins.
 
     Example:
       kuntur drain node7.example.org --reason 'new disk'

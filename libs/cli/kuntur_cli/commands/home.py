@@ -101,9 +101,9 @@ def _init(arguments: Namespace) -> int:
     # A first run finds no server that has its configuration, and has nothing to warn of.
     with changing_keys(directory, tell="always" if old else "never") as warnings:
         for service in sorted(installed_services().names) if arguments.tickets else ():
-            role, schedd = Role(service), directory.require_home().schedd
-            name = schedd if schedd and role is Role.SCHEDD else default_name(directory, role)
-            principal = principal_of(role, service if role is Role.STARTD else name)
+            role = Role(service)
+            name = service if role is Role.STARTD else default_name(directory, role)
+            principal = principal_of(role, name)
             tickets[service] = members.add_node(directory, service, [principal], any_name=True)
     warn(warnings)
     for service, credentials in tickets.items():
