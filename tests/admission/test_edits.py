@@ -55,7 +55,7 @@ def test_who_may_edit_what(make_schedd):
     schedd = make_schedd("PROTECTED_JOB_ATTRS = Team\nIMMUTABLE_JOB_ATTRS = Site")
     schedd.submit(Team="a", Site="a")
     schedd.submit(user="bob")
-    assert "site.conf:1), and ann is not in QUEUE_SUPER" in schedd.edit(1, TEAM="b").reason
+    assert "site.conf:1), and ann is not an admin" in schedd.edit(1, TEAM="b").reason
     assert "IMMUTABLE_JOB_ATTRS" in schedd.edit(1, user="root", site="b").reason
     assert schedd.edit(1, user="root", Team="b") == Edited(1)
     for target in (2, (2, 0), "bob"):
