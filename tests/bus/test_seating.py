@@ -71,7 +71,7 @@ class Replica(Process):
                 self.seating.confirm(proposal, began)
                 sure = [replica.id for replica in self.pool.living() if replica.is_sure()]
                 self.world.require(len(sure) <= 1, f"{sure} are all sure of the seat")
-                await self.sleep(TIMEOUT_S / BEATS)
+                await self.sleep(self.seating.rest_s)
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -107,7 +107,7 @@ def test_two_are_never_sure_of_one_seat_and_the_table_heals(seed):
 @pytest.mark.parametrize("seed", range(40))
 def test_an_outage_of_the_bus_unseats_nobody(seed):
     pool = Pool(seed)
-    pool.run(10 + seed / 10)
+    pool.run(20 + seed / 10)
     before = pool.table
     pool.away_until = pool.world.time + random.Random(seed).uniform(4, 300)
     while pool.world.time < pool.away_until + 60:
@@ -119,7 +119,7 @@ def test_an_outage_of_the_bus_unseats_nobody(seed):
 @pytest.mark.parametrize("seed", range(10))
 def test_a_dead_holder_is_replaced_soon_after_its_timeout_and_not_before(seed):
     pool = Pool(seed)
-    pool.run(10 + seed / 3)
+    pool.run(20 + seed / 3)
     pool.holders()[0].crash()
     pool.run(TIMEOUT_S * (1 - 1 / BEATS) - 0.5)
     assert not pool.holders()
@@ -142,16 +142,23 @@ def test_the_users_of_a_copied_directory_do_not_strike_each_other_off_for_ever()
     assert sorted(table.members) == ["first", "second"]
 
 
-@pytest.mark.parametrize(("count", "seats"), [(2, 2), (3, 3), (3, 12), (4, 1)])
-def test_offered_seats_are_divided_evenly_and_each_goes_to_one(count, seats):
+@pytest.mark.parametrize(("count", "seats"), [(2, 1), (2, 2), (3, 4), (4, 14), (5, 3)])
+def test_offered_seats_are_divided_evenly_and_only_a_newcomers_share_moves(count, seats):
     offers = tuple(f"schedd {number}" for number in range(seats))
-    everyone = [seating(f"router {number}", offers=offers) for number in range(count)]
-    table = Table()
-    for one in everyone * 2:
-        table = take_round(one, table, 0)
-    shares = [one.allotted() for one in everyone]
-    assert sorted(seat for share in shares for seat in share) == sorted(offers)
-    assert max(map(len, shares)) == -(-seats // count)
+    everyone, table = [], Table()
+    for number in range(count):
+        before = table.holders
+        everyone.append(seating(f"router {number}", offers=offers))
+        for one in everyone * 4:
+            one.observe(table, 0)
+            one.wanted = one.allotted()
+            table = take_round(one, table, 0)
+        shares = [list(table.holders.values()).count(one.id) for one in everyone]
+        assert sum(shares) == seats
+        assert max(shares) - min(shares) <= 1
+        assert {id for seat, id in table.holders.items() if before.get(seat) != id} <= {
+            everyone[-1].id
+        }
 
 
 def test_a_seat_goes_only_to_an_instance_that_offers_to_take_it():

@@ -19,7 +19,7 @@ from kuntur_proto.admin import Instance
 from kuntur_proto.wire import Message
 
 BEATS = 5
-"""How often an instance looks at the table within its timeout."""
+"""How often an instance with peers looks at the table within its timeout."""
 _CLOCK_MARGIN = 0.9
 
 
@@ -66,6 +66,11 @@ class Seating:
     def peers(self) -> list[str]:
         return sorted({self.id, *self.table.members})
 
+    @property
+    def rest_s(self) -> float:
+        """Until the next round. One that is alone only has to notice a newcomer in time."""
+        return self.me.timeout_s / BEATS * (1 if len(self.peers) > 1 else 2)
+
     def holds(self, seat: str) -> bool:
         return seat in self.wanted and self.table.holders.get(seat) == self.id
 
@@ -110,20 +115,29 @@ class Seating:
         return gone
 
     def allotted(self) -> set[str]:
-        """This instance's even share of the seats on offer. All who see one table agree."""
+        """This instance's even share of the seats on offer. All who see one table agree.
+
+        A holder keeps its seats as far as its share goes, so as few as possible change hands.
+        """
         offered: dict[str, list[str]] = {}
         for id, member in self.table.members.items():
             for seat in member.offers:
                 offered.setdefault(seat, []).append(id)
+        share, spare = divmod(len(offered), len(self.table.members) or 1)
         load: Counter[str] = Counter()
-        share = set()
+        takers: dict[str, str] = {}
+
+        def has_room(id: str) -> bool:
+            return load[id] < share + (sum(count > share for count in load.values()) < spare)
+
         for seat, ids in sorted(offered.items()):
-            has_room = [id for id in ids if load[id] < len(offered) / len(self.table.members)]
-            taker = owner(seat, has_room or ids)
-            load[taker] += 1
-            if taker == self.id:
-                share.add(seat)
-        return share
+            if (holder := self.table.holders.get(seat, "")) in ids and has_room(holder):
+                takers[seat] = holder
+                load[holder] += 1
+        for seat in sorted(offered.keys() - takers.keys()):
+            takers[seat] = owner(seat, list(filter(has_room, offered[seat])) or offered[seat])
+            load[takers[seat]] += 1
+        return {seat for seat, id in takers.items() if id == self.id}
 
     def _beat_is_due(self) -> bool:
         return self._looked_at - self._beat_at >= self.me.timeout_s / BEATS / 2

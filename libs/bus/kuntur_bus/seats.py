@@ -14,7 +14,7 @@ from kuntur_bus.clock import monotonic
 from kuntur_bus.connection import Bus
 from kuntur_bus.credentials import seats_stream, seats_subject
 from kuntur_bus.errors import DamagedStoreError
-from kuntur_bus.seating import BEATS, Member, Seating, Table, owner
+from kuntur_bus.seating import Member, Seating, Table, owner
 from kuntur_bus.streams import NatsStream
 from kuntur_proto.admin import Instance, State
 from kuntur_proto.events import Detail, ServiceGone, ServiceSeated
@@ -112,7 +112,7 @@ class Seats:
     async def keep(self) -> None:
         while True:
             with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(self._seating.me.timeout_s / BEATS):
+                async with asyncio.timeout(self._seating.rest_s):
                     await self._due.wait()
             await self.refresh()
 

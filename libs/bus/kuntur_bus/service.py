@@ -80,9 +80,14 @@ class Shell:
         self.answerers: dict[type[Message], Callable[[Delivery], Coroutine[Any, Any, Message]]] = {}
         """Requests of these types are answered here, and never reach a listener's handler."""
         self._group = tasks
+        self._has_ended = False
         self._tasks: set[asyncio.Task[None]] = set()
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> None:
+        """Once the service has ended, what still arrives is dropped."""
+        if self._has_ended:
+            work.close()
+            return
         task = self._group.create_task(work)
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
@@ -172,6 +177,7 @@ class Shell:
         self.stopping.set()
 
     def cancel_tasks(self) -> None:
+        self._has_ended = True
         for task in self._tasks:
             task.cancel()
 
@@ -251,19 +257,10 @@ async def _run(
         async with asyncio.TaskGroup() as tasks:
             shell = Shell(bus, tasks)
             shell.seats = seats
-            shell.spawn(_fail_when_closed(bus))
-            service = make(shell)
-            introduction = Introduction(shell)
-            await introduction.arrive()
-            await service.start()
-            introduction.is_ready = True
-            _on_stop_signal(shell.stopping.set)
-            log.info("%s is ready", bus.principal)
-            ready()
-            await shell.stopping.wait()
-            await service.stop()
-            await shell.briefly(introduction.say_goodbye())
-            shell.cancel_tasks()
+            try:
+                await _serve(shell, make(shell), ready)
+            finally:
+                shell.cancel_tasks()
     finally:
         # Only now that all its tasks have ended, and also after a failure.
         with contextlib.suppress(TimeoutError, BusError):
@@ -271,6 +268,20 @@ async def _run(
         await bus.close()
     log.info("stopped")
     return shell.exit_status
+
+
+async def _serve(shell: Shell, service: Service, ready: Callable[[], None]) -> None:
+    shell.spawn(_fail_when_closed(shell.bus))
+    introduction = Introduction(shell)
+    await introduction.arrive()
+    await service.start()
+    introduction.is_ready = True
+    _on_stop_signal(shell.stopping.set)
+    log.info("%s is ready", shell.bus.principal)
+    ready()
+    await shell.stopping.wait()
+    await service.stop()
+    await shell.briefly(introduction.say_goodbye())
 
 
 def _on_stop_signal(action: Callable[[], object]) -> None:

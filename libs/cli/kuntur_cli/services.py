@@ -12,6 +12,11 @@ from kuntur_cli.output import say
 from kuntur_cli.records import print_json, record_filter
 from kuntur_cli.table import Column, print_table
 
+
+def _done(one: ServiceInstance) -> str:
+    return " ".join(f"{name}={count}" for name, count in sorted(one.counters.items()) if count)
+
+
 _COLUMNS: list[Column[ServiceInstance]] = [
     Column("SERVICE", lambda one: one.service),
     Column("NAME", lambda one: one.name),
@@ -19,7 +24,7 @@ _COLUMNS: list[Column[ServiceInstance]] = [
     Column("PID", lambda one: str(one.pid), right=True),
     Column("UP", lambda one: wording.duration(time.time() - one.started), right=True),
     Column("STATE", lambda one: one.state),
-    Column("DONE", lambda one: wording.breakdown(one.counters).replace("_", " "), optional=True),
+    Column("DONE", _done, optional=True),
     Column("HOLDS", lambda one: ", ".join(one.holds)),
 ]
 

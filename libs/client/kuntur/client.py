@@ -78,7 +78,7 @@ class Client:
             directory = PoolDirectory.locate(None if pool is None else Path(pool))
         except PoolError as error:
             raise UnavailableError(str(error)) from None
-        self._schedd_name = schedd
+        self._named_schedd = self._schedd_name = schedd
         self._link = Link(directory, min(patience_s, KEY_LIFETIME_S / 2), ticket)
 
     async def __aenter__(self) -> Self:
@@ -261,7 +261,7 @@ class Client:
         from kuntur.routing import list_routes
 
         wanted = checked_constraint(constraint), _projection(attributes), limit
-        return await list_routes(self._link, QueryRoutes(*wanted, schedd=self._schedd_name))
+        return await list_routes(self._link, QueryRoutes(*wanted, schedd=self._named_schedd))
 
     async def try_routes(self, job: Target | ClassAd, *, config: "Config | None" = None) -> Trial:
         """The `decision` that the routes would make now, and the chosen one's `ad`.

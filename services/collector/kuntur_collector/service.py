@@ -24,7 +24,8 @@ from kuntur_proto.subjects import ADS, COLLECTOR, Address, Principal, Role, is_g
 from kuntur_proto.wire import Message, Refusal
 
 _SEAT = "ad events"
-_LISTEN_S = 0.05
+_LISTEN_S = 0.02
+_QUIET_S = 0.2
 _LONGEST_LISTEN_S = 30.0
 
 
@@ -63,7 +64,7 @@ class Collector:
         expected = None
         with contextlib.suppress(BusError):
             expected = (await self._shell.bus.request(COLLECTOR, CallRoll(), Roll, RETRY_S)).names
-        lull_s = _LISTEN_S if expected is None else 2 * RETRY_S
+        lull_s = _QUIET_S if expected is None else 2 * RETRY_S
         heard, began = self._catalog.roll(), clock.monotonic()
         until = began + lull_s
         while clock.monotonic() < until and (expected is None or not expected <= heard):
