@@ -23,6 +23,7 @@ MANUAL = (ROOT / "docs/commands.md").read_text()
         "docs/job-router.md",
         "docs/pools.md",
         "docs/other-pools.md",
+        "docs/scaling.md",
         "docs/sites.md",
         "docs/spooling.md",
         "docs/checkpoints.md",
