@@ -1,15 +1,17 @@
 """What the commands that hand out tickets share."""
 
+import io
 import pwd
 import re
-from argparse import ArgumentTypeError
+import tempfile
+from argparse import ArgumentTypeError, Namespace
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 
 from kuntur_classad import Diagnostic
 from kuntur_cli.arguments import UsageError
-from kuntur_cli.output import report
+from kuntur_cli.output import emit, report
 from kuntur_pool.directory import PoolDirectory
 from kuntur_pool.disk import Owner
 from kuntur_pool.enrolment import changing_keys
@@ -56,6 +58,19 @@ def ticket_path(chosen: Path | None, name: str) -> Path:
             hint = "delete it, or name another file with -o"
             raise UsageError(Diagnostic(f"'{path}' is there, and no ticket", hint=hint)) from None
     return path
+
+
+@contextmanager
+def printing_ticket(arguments: Namespace) -> Iterator[None]:
+    """With `-o -`, the ticket that the block writes is printed, in place of the advice on it."""
+    if arguments.output != Path("-"):
+        yield
+        return
+    with tempfile.TemporaryDirectory() as private:
+        arguments.output = Path(private, "ticket.json")
+        with redirect_stdout(io.StringIO()):
+            yield
+        emit(arguments.output.read_text())
 
 
 @contextmanager

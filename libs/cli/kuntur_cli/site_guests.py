@@ -9,7 +9,7 @@ import msgspec
 from kuntur import Client
 from kuntur_classad import Diagnostic, InputError
 from kuntur_cli.arguments import Parser, UsageError, add_schedd
-from kuntur_cli.issuing import changing, server_url, ticket_path
+from kuntur_cli.issuing import changing, printing_ticket, server_url, ticket_path
 from kuntur_cli.output import say
 from kuntur_cli.records import print_json
 from kuntur_cli.table import Column, print_table
@@ -40,7 +40,11 @@ def add_options(parser: Parser) -> None:
         help="allow: those whose jobs it may place here",
     )
     parser.add_argument(
-        "-o", "--output", metavar="FILE", type=Path, help="allow: the ticket (NAME.json)"
+        "-o",
+        "--output",
+        metavar="FILE",
+        type=Path,
+        help="allow: the ticket (NAME.json); - prints it",
     )
     parser.add_argument(
         "--server",
@@ -57,7 +61,8 @@ def add_options(parser: Parser) -> None:
 async def carry_out(arguments: Namespace) -> int:
     match arguments.verb, arguments.words:
         case "allow", [name]:
-            await _allow(_checked(name), arguments)
+            with printing_ticket(arguments):
+                await _allow(_checked(name), arguments)
         case "revoke", [name]:
             await _revoke(_checked(name), arguments)
         case "list", []:

@@ -15,7 +15,7 @@ COMMANDS = {
     "down": ("pool", "stop the pool"),
     "ps": ("pool", "list the pool's processes"),
     "serve": ("pool", "run one service in the foreground"),
-    "health": ("pool", "check that the services on this machine are at work"),
+    "health": ("health", "check that the services on this machine are at work"),
     "init": ("home", "make a pool's keys and NATS configuration, and start nothing"),
     "user": ("members", "add, remove or list the pool's users"),
     "node": ("members", "let another machine join, remove it, or list them"),

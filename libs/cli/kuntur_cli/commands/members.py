@@ -9,7 +9,7 @@ from pathlib import Path
 from kuntur_classad import Diagnostic, InputError
 from kuntur_cli.arguments import Parser
 from kuntur_cli.commands import Action
-from kuntur_cli.issuing import changing, file_owner, server_url, ticket_path, warn
+from kuntur_cli.issuing import changing, file_owner, printing_ticket, server_url, ticket_path, warn
 from kuntur_cli.output import say
 from kuntur_cli.records import print_json
 from kuntur_cli.table import Column, print_table
@@ -64,7 +64,7 @@ def _verbs(parser: Parser, verbs: Mapping[str, _Verb]) -> Action:
     parser.add_argument("verb", choices=verbs)
     parser.add_argument("name", metavar="NAME", nargs="?")
     parser.add_argument(
-        "-o", "--output", metavar="FILE", type=Path, help="add: the ticket (NAME.json)"
+        "-o", "--output", metavar="FILE", type=Path, help="add: the ticket (NAME.json); - prints it"
     )
     parser.add_argument("--owner", metavar="UID", type=file_owner, help="add: who owns that file")
     parser.add_argument(
@@ -88,7 +88,8 @@ def _verbs(parser: Parser, verbs: Mapping[str, _Verb]) -> Action:
                 parser.error(f"--{option.replace('_', '-')} does not go with '{verb}'")
         directory = PoolDirectory.locate()
         directory.require_home()
-        return verbs[verb](directory, arguments)
+        with printing_ticket(arguments):
+            return verbs[verb](directory, arguments)
 
     return carry_out
 

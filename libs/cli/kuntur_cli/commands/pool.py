@@ -14,7 +14,6 @@ from kuntur_cli.records import print_json, record_filter
 from kuntur_cli.table import Column, print_table
 from kuntur_pool import serving, supervisor
 from kuntur_pool.directory import PoolDirectory
-from kuntur_pool.pulse import troubles
 
 
 def up_command(parser: Parser) -> Action:
@@ -73,27 +72,6 @@ def serve_command(parser: Parser) -> Action:
         return serving.serve(arguments.service, arguments.name)
 
     return serve
-
-
-def health_command(parser: Parser) -> Action:
-    """Exit with 0 if the services that run from KUNTUR_POOL on this machine are at work or
-    standing by, and have the bus. It asks nothing of the pool.
-
-    Example:
-      kuntur health schedd
-    """
-    parser.add_argument("service", nargs="?", choices=sorted(serving.installed_services().names))
-    return _health
-
-
-def _health(arguments: Namespace) -> int:
-    directory = PoolDirectory.locate()
-    found = [t for t in troubles(directory.state_folder) if arguments.service in (None, t[0])]
-    for service, trouble in found:
-        say(f"The {service} {trouble or 'is at work'}.")
-    if not found:
-        say(f"No {arguments.service or 'service'} runs from {directory.path}.")
-    return 0 if found and not any(trouble for _, trouble in found) else 1
 
 
 def _up(arguments: Namespace) -> int:

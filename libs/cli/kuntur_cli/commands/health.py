@@ -1,0 +1,33 @@
+"""`kuntur health`. Every container runs it all the time, so it loads no more than it must."""
+
+from argparse import Namespace
+
+from kuntur_cli.arguments import Parser
+from kuntur_cli.commands import Action
+from kuntur_cli.output import say
+from kuntur_pool.directory import PoolDirectory
+from kuntur_pool.pulse import troubles
+from kuntur_proto.subjects import Role
+
+_SERVICES = sorted(map(str, set(Role) - {Role.USER, Role.ADS}))
+
+
+def health_command(parser: Parser) -> Action:
+    """Exit with 0 if the services that run from KUNTUR_POOL on this machine are at work or
+    standing by, and have the bus. It asks nothing of the pool.
+
+    Example:
+      kuntur health schedd
+    """
+    parser.add_argument("service", nargs="?", choices=_SERVICES)
+    return _health
+
+
+def _health(arguments: Namespace) -> int:
+    directory = PoolDirectory.locate()
+    found = [t for t in troubles(directory.state_folder) if arguments.service in (None, t[0])]
+    for service, trouble in found:
+        say(f"The {service} {trouble or 'is at work'}.")
+    if not found:
+        say(f"No {arguments.service or 'service'} runs from {directory.path}.")
+    return 0 if found and not any(trouble for _, trouble in found) else 1
