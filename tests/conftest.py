@@ -44,8 +44,8 @@ def make_pool(request, tmp_path, nats_program):
     numbers = itertools.count()
     with contextlib.ExitStack() as pools:
 
-        def make(config_text="", *, up=True):
-            pool = Pool(tmp_path / f"pool{next(numbers)}", config_text)
+        def make(config_text="", *, up=True, **options):
+            pool = Pool(tmp_path / f"pool{next(numbers)}", config_text, **options)
             pools.callback(pool.close)
             request.node.stash.setdefault(LOG_FOLDERS, []).append(pool.directory.log_folder)
             return pool.up() if up else pool

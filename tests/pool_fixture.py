@@ -1,13 +1,18 @@
 """Throwaway pools of real processes, driven as a user would drive them."""
 
+import contextlib
+import io
 import json
 import os
 import re
 import subprocess
 import sys
 import time
+import warnings
 from pathlib import Path
+from unittest import mock
 
+from kuntur_cli.main import main
 from kuntur_pool import nats_server, supervisor
 from kuntur_pool.directory import PoolDirectory
 from kuntur_pool.logs import Log
@@ -21,12 +26,17 @@ NO_ROUTER = "DAEMON_LIST = MASTER COLLECTOR NEGOTIATOR SCHEDD STARTD\n"
 """For a pool whose configuration mentions neither JOB_ROUTER nor DAEMON_LIST."""
 EVERY_SERVICE = "# DAEMON_LIST has its default.\n"
 COMMAND_S = 120
+NOT_BRIEF = ("up", "down", "serve", "run", "wait", "tail", "events")
 
 
 class Pool:
-    """A pool's directory and a folder to submit from. Nothing runs before `up`."""
+    """A pool's directory and a folder to submit from. Nothing runs before `up`.
 
-    def __init__(self, folder, config_text=""):
+    `in_process` runs brief commands in the test's own interpreter, at a small part of the cost.
+    """
+
+    def __init__(self, folder, config_text="", *, in_process=False):
+        self._in_process = in_process
         self.directory = PoolDirectory(folder / "pool")
         self.work = folder / "work"
         self.work.mkdir(parents=True)
@@ -43,18 +53,34 @@ class Pool:
         return self
 
     def kuntur(self, *args, check=True, input=None):
-        done = subprocess.run(
-            [KUNTUR, *map(str, args)],
+        run = self._call if self._in_process and args[0] not in NOT_BRIEF else self._run
+        done = run([*map(str, args)], input or "")
+        report = f"kuntur {args} exited with {done.returncode}:\n{done.stdout}{done.stderr}"
+        assert not check or done.returncode == 0, report
+        return done
+
+    def _run(self, argv, input):
+        return subprocess.run(
+            [KUNTUR, *argv],
             cwd=self.work,
             env=self.environ,
-            input=input or "",
+            input=input,
             capture_output=True,
             text=True,
             timeout=COMMAND_S,
         )
-        report = f"kuntur {args} exited with {done.returncode}:\n{done.stdout}{done.stderr}"
-        assert not check or done.returncode == 0, report
-        return done
+
+    def _call(self, argv, input):
+        stdin, *outputs = (io.TextIOWrapper(io.BytesIO(b)) for b in (input.encode(), b"", b""))
+        with (
+            mock.patch.multiple(sys, stdin=stdin, stdout=outputs[0], stderr=outputs[1]),
+            mock.patch.dict(os.environ, self.environ, clear=True),
+            contextlib.chdir(self.work),
+            warnings.catch_warnings(),
+        ):
+            status = main(argv)
+        said = (stream.detach().getvalue().decode() for stream in outputs)
+        return subprocess.CompletedProcess(argv, status, *said)
 
     def json(self, *args):
         return json.loads(self.kuntur(*args, "--json").stdout)

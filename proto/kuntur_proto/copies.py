@@ -153,7 +153,8 @@ class ForgetCopies(Message, frozen=True):
 
 
 class Done(Message, frozen=True):
-    problems: tuple[Reason, ...] = ()
+    refused: dict[int, Reason] = field(default_factory=dict)
+    """The edits that were not made, by run."""
 
 
 class AllowRouter(Message, frozen=True):

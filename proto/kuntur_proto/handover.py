@@ -16,6 +16,8 @@ from kuntur_proto.wire import Message
 HANDOVER_CLAIM = "router"
 """The claim under which a router sends `FetchInputs` and `StageOutputs` for a handover."""
 
+OUTPUT_ATTRIBUTES = ("Out", "Err", "TransferOutput", "TransferOutputRemaps")
+
 
 class Fence(NamedTuple):
     """Rises with every `Attach` to a queue, across restarts of its schedd."""
@@ -31,6 +33,8 @@ class Attach(Message, frozen=True):
     """JOB_ROUTER_NAME."""
     wants: str
     """An expression. Idle jobs for which it is true do not start here before their verdict."""
+    reserves: str = "false"
+    """Another. Those for which it is true go on waiting even if the router falls silent."""
 
 
 class Attached(Message, frozen=True):
@@ -136,6 +140,8 @@ class Mirror(Message, frozen=True):
     """Further ones to set in the job: not its identity, bookkeeping or the names of its files."""
     trouble: Reason = ""
     """What stands in the way now, such as a site that does not answer."""
+    output_names: ClassAd | None = None
+    """Of `OUTPUT_ATTRIBUTES`, those whose `$$()` the copy's machine has filled in."""
 
 
 class Close(Message, frozen=True):

@@ -1,12 +1,27 @@
 """Where routing has taken a job: what its schedd keeps, in the queue and in history."""
 
 from enum import StrEnum
+from typing import NamedTuple
 
 from msgspec import Struct
 
+from kuntur_classad import ClassAd
 from kuntur_proto.decisions import Decision
 from kuntur_proto.jobs import JobId
 from kuntur_proto.wire import Message
+
+SOURCE_ID = "SubmitterGlobalJobId"
+"""In a copy: the GlobalJobId of its source, which is `schedd#cluster.proc#time`."""
+
+
+class SourceJob(NamedTuple):
+    schedd: str
+    job: str
+
+
+def source_of(copy: ClassAd) -> SourceJob | None:
+    parts = copy.string(SOURCE_ID).rsplit("#", 2)
+    return SourceJob(parts[0], parts[1]) if len(parts) == 3 else None
 
 
 class Leg(Struct, frozen=True, omit_defaults=True):
@@ -26,6 +41,14 @@ class Leg(Struct, frozen=True, omit_defaults=True):
     """Its id at the destination."""
     ended_at: float | None = None
     ending: str = ""
+    ignored: tuple[str, ...] = ()
+    """What `_ATTRS_TO_COPY` or the finalize hook may not set in the job, but tried to."""
+
+    @property
+    def schedd_in_pool(self) -> str | None:
+        """The destination, if that is in this pool. Empty for the job's own schedd."""
+        kind, *place = self.destination.split() or [""]
+        return "".join(place) if kind.lower() == "kuntur" and len(place) < 2 else None
 
 
 class Itinerary(Struct, frozen=True, omit_defaults=True):

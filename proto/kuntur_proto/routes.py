@@ -11,7 +11,7 @@ from kuntur_proto.handover import HandoverRequest
 from kuntur_proto.machines import MachineCommand
 from kuntur_proto.matching import Demand, MakeRoom, NegotiatorRequest, Offers, ShapeBy
 from kuntur_proto.routing import RouterRequest
-from kuntur_proto.sites import SiteNews, SiteRequest
+from kuntur_proto.sites import SiteNews, SiteRequest, SurveyPool
 from kuntur_proto.spool import CheckpointRequest, SpoolCommand
 from kuntur_proto.subjects import Role
 from kuntur_proto.tail import Tail
@@ -19,7 +19,7 @@ from kuntur_proto.wire import Chunk
 
 ROUTES: dict[tuple[Role, Role], object] = {
     (Role.USER, Role.SCHEDD): Chunk | Admin | Command | SpoolCommand | GuestCommand,
-    (Role.USER, Role.COLLECTOR): Chunk | Admin | QueryAds | ReadEvents | SiteRequest,
+    (Role.USER, Role.COLLECTOR): Chunk | Admin | QueryAds | ReadEvents | SiteRequest | SurveyPool,
     (Role.USER, Role.NEGOTIATOR): Chunk | Admin | NegotiatorRequest,
     (Role.USER, Role.ROUTER): Chunk | Admin | RouterRequest,
     (Role.USER, Role.STARTD): Tail | Admin | MachineCommand,
@@ -43,7 +43,7 @@ ROUTES: dict[tuple[Role, Role], object] = {
     | CopyRequest
     | FetchInputs
     | StageOutputs,
-    (Role.ROUTER, Role.COLLECTOR): Chunk | QueryAds | SiteRequest,
+    (Role.ROUTER, Role.COLLECTOR): Chunk | QueryAds | SiteRequest | SurveyPool,
     (Role.NEGOTIATOR, Role.ADS): Chunk | SiteNews | Resend,
     (Role.COLLECTOR, Role.ADS): Chunk | SiteNews | Resend,
     (Role.COLLECTOR, Role.COLLECTOR): CallRoll,

@@ -52,6 +52,21 @@ class Withdrawn(Message, frozen=True):
     pass
 
 
+class SurveyPool(Message, frozen=True):
+    """Answered with `PoolSurveyed`. It is all that the router of another pool may read."""
+
+    schedd: str
+
+
+class PoolSurveyed(Message, frozen=True):
+    """The CPUs of the pool, and the jobs of that schedd."""
+
+    total_cpus: int
+    free_cpus: int
+    running_jobs: int
+    waiting_jobs: int
+
+
 class Updates(Message, frozen=True):
     """How the updates of one sender have arrived."""
 

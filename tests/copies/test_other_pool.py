@@ -34,8 +34,8 @@ PATIENCE_S = 100
 
 @pytest.fixture(scope="module")
 def pools(tmp_path_factory, nats_program):
-    home = Pool(tmp_path_factory.mktemp("home"), HOME.format(pool="away"))
-    away = Pool(tmp_path_factory.mktemp("away"), "SCHEDD_NAME = queue\n")
+    home = Pool(tmp_path_factory.mktemp("home"), HOME.format(pool="away"), in_process=True)
+    away = Pool(tmp_path_factory.mktemp("away"), "SCHEDD_NAME = queue\n", in_process=True)
     try:
         (home.directory.path / "peers").mkdir()
         yield home.up(), away.up()
@@ -48,6 +48,11 @@ def allow(home, away, *owners, word="away"):
     ticket = home.directory.path / f"peers/{word}.json"
     away.kuntur("site", "allow", "home", "--owner", *owners, "-o", ticket)
     return ticket
+
+
+def lead_to(home, word):
+    (home.directory.config_folder / "50-test.conf").write_text(HOME.format(pool=word))
+    home.kuntur("config", "reload")
 
 
 def why_says(pool, cluster, words):
@@ -63,6 +68,7 @@ def test_a_routed_job_outlives_the_other_schedd(pools):
     assert away.json("site", "list") == [
         {"name": "home", "owners": [account_name()], "copies": 1, "ticket": True}
     ]
+    assert "outside this pool" in home.kuntur("tail", cluster, check=False).stderr
     jobs.kill(away, "schedd")
     jobs.open_gate(home)
     home.kuntur("wait", cluster, "--timeout", PATIENCE_S)
@@ -146,12 +152,13 @@ def test_only_an_admin_lets_a_router_in(pools):
         ask(pools[1], "bob", AllowRouter("mine", ("root",)), Guests)
 
 
-def test_an_admin_may_name_a_pool_of_their_own_by_its_directory(pools, make_pool):
-    away = pools[1]
-    home = make_pool(HOME.format(pool=away.directory.path))
+def test_an_admin_may_name_a_pool_of_their_own_by_its_directory(pools):
+    home, away = pools
+    lead_to(home, away.directory.path)
     cluster = home.submit("executable = /bin/echo\narguments = hi\noutput = said\nqueue\n")
     home.kuntur("wait", cluster, "--timeout", PATIENCE_S)
     assert (home.work / "said").read_text() == "hi\n"
+    lead_to(home, "away")
 
 
 def test_a_revoked_ticket_is_void_and_a_new_one_finds_the_copies_again(pools):

@@ -52,7 +52,7 @@ class BlindSchedd:
 def pool(tmp_path_factory, nats_program):
     if subprocess.run(["unshare", "-m", "true"], capture_output=True).returncode:
         pytest.skip("this account cannot make a mount namespace")
-    pool = Pool(tmp_path_factory.mktemp("two-schedds"), CONFIG)
+    pool = Pool(tmp_path_factory.mktemp("two-schedds"), CONFIG, in_process=True)
     try:
         pool.up().second = BlindSchedd(pool)
         yield pool
@@ -106,6 +106,30 @@ def test_a_shared_input_crosses_once_and_unasked_outputs_stay_behind(pool):
     assert [(pool.work / f"size.{n}").read_text() for n in range(8)] == ["2000000\n"] * 8
     assert parts_ever_stored(pool) - before < 8 * 3  # the input alone has five
     assert not [*pool.work.glob("*_condor_*"), *pool.work.glob("route.err")]
+
+
+def test_outputs_are_named_as_the_copys_machine_has_it(pool):
+    script(pool, "named", 'echo said; echo made > "made.$1"')
+    cluster = pool.submit(
+        "executable = named\narguments = $$(OpSys)\noutput = said.$$(OpSys)\n"
+        "transfer_output_files = made.$$([TARGET.OpSys])\nqueue\n"
+    )
+    finish(pool, cluster)
+    texts = [(pool.work / f"{name}.LINUX").read_text() for name in ("said", "made")]
+    assert texts == ["said\n", "made\n"]
+
+
+def test_source_and_copy_lead_to_each_other(pool):
+    script(pool, "talk", "echo talking; exec sleep 600")
+    cluster = pool.submit("executable = talk\noutput = talk.out\nqueue\n")
+    eventually(lambda: pool.json("q", "-c", f"JobStatus == {RUNNING}"), PATIENCE_S)
+    eventually(lambda: pool.kuntur("tail", cluster).stdout == "talking\n")
+    assert f" {cluster}.0 in front " in pool.kuntur("q", "--schedd", "queue").stdout
+    assert "COPY_OF" not in pool.kuntur("q").stdout
+    said = pool.kuntur("why", "--schedd", "queue", pool.json("q")[0]["RoutedToJobId"]).stdout
+    assert f"It is a copy of job {cluster}.0 in the schedd front" in said
+    pool.kuntur("rm", cluster)
+    eventually(lambda: not pool.json("q") and not bundles(pool), PATIENCE_S)
 
 
 def test_a_spooled_source_gets_its_outputs_into_its_own_spool(pool):

@@ -157,11 +157,12 @@ def test_forgetting_removes_a_copy_that_is_still_queued(schedd, site):
     assert schedd.values("ProcId") == [1]
 
 
-def test_edits_are_made_as_the_owner_would(schedd, site, caplog):
+def test_edits_are_made_as_the_owner_would(schedd, site):
     site.submit([errand(1), errand(2)])
-    site.edit({1: ClassAd({"Progress": 5, "Owner": "ann"}), 2: ClassAd({"Owner": "root"})})
+    edits = {1: ClassAd({"Progress": 5, "Owner": "ann"}), 2: ClassAd({"Owner": "root"})}
+    refused = site.edit(edits)
     assert (schedd.values("Progress"), schedd.values("Owner")) == ([5, None], ["ann", "ann"])
-    assert "job 1.1 was not edited: a job's Owner cannot be changed" in caplog.text
+    assert (list(refused), "a job's Owner cannot be changed" in refused[2]) == ([2], True)
 
 
 def test_recovery_lists_more_copies_than_fit_a_page(schedd, site):

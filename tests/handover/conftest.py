@@ -22,8 +22,8 @@ def full(count):
 
 
 class RouterBench(Bench):
-    def attach(self, wants="true"):
-        self.attached = self.tell(Role.ROUTER, "pool", Attach("jobrouter", wants))
+    def attach(self, wants="true", reserves="false"):
+        self.attached = self.tell(Role.ROUTER, "pool", Attach("jobrouter", wants, reserves))
         self.seen, self.known = 0, {}
         return self.attached
 

@@ -87,6 +87,18 @@ def test_gate_outlives_a_restart_and_ends_with_the_routers_silence(bench):
     assert bench.matchable() == [0]
 
 
+def test_jobs_that_a_route_reserves_outwait_the_routers_silence(bench):
+    bench.attach("true", "ProcId == 1")
+    bench.submit(2)
+    bench.pass_all(full(2))
+    for _ in range(2):
+        bench.wait(10)
+        assert bench.matchable() == [0]
+        bench.restart()
+    bench.attach("false")
+    assert bench.matchable() == [0, 1]
+
+
 def test_watching_router_is_not_silent(bench):
     bench.submit()
     for _ in range(3):

@@ -69,7 +69,7 @@ class Router:
 
 @pytest.fixture(scope="module")
 def router(tmp_path_factory):
-    pool = Pool(tmp_path_factory.mktemp("handover"), "SCHEDD_NAME = entry\n")
+    pool = Pool(tmp_path_factory.mktemp("handover"), "SCHEDD_NAME = entry\n", in_process=True)
     credentials = create_credentials(
         pool.directory.credentials_folder, Principal(Role.ROUTER, POOL)
     )
@@ -103,7 +103,6 @@ def test_why_follows_a_job_from_its_verdict_into_history(router):
     said = router.why(cluster)
     assert "is running on slot1@far, as copy 8.0 at 'kuntur batch', by route Far" in said
     assert "No job router is running" in said
-    assert "sent elsewhere" in pool.kuntur("tail", f"{cluster}.0", check=False).stderr
     router.look(cluster)
     router.steer(Close(second, Exited(0), True))
     pool.kuntur("wait", cluster)

@@ -159,7 +159,7 @@ class Rig:
         return self.sites.setdefault(words, Site())
 
     def restart(self):
-        self.schedd.attach(self.policy.table.wants)
+        self.schedd.attach(self.policy.table.wants, self.policy.table.reserves)
         self.core = Core(self.policy, Memory(), self.now)
         self.pending = []
         self.watched = set()
@@ -274,7 +274,9 @@ class Rig:
                     assert run not in self.schedd.core.queue.runs, "forgotten before the commit"
                     site.forget(run)
             case Edit(changes=changes):
-                for run in changes.keys() & site.copies.keys():
+                refusals = dict.fromkeys(changes, site.refusal.reason) if site.refusal else {}
+                core.on_edited(instruction, refusals, now)
+                for run in changes.keys() & site.copies.keys() - refusals.keys():
                     copy = site.changed[run] = site.copies[run]
                     copy.ad = ClassAd(changes[run], copy.ad).copy()
             case Fetch(parcel=parcel):

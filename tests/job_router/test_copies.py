@@ -6,6 +6,7 @@ from kuntur_classad import ClassAd
 from kuntur_config.hooks import Kind
 from kuntur_job_router.backends.interface import State
 from kuntur_job_router.core.instructions import Fault, HookFailure, SiteFailure
+from kuntur_job_router.core.outputs import output_names
 from kuntur_proto.commands import Action
 from kuntur_proto.jobs import Evicted, Failed, HoldCode
 from tests.job_router.rig import route
@@ -164,3 +165,59 @@ def test_results_wait_for_the_finalize_hook_but_not_for_ever_for_cleanup(rig):
     rig.wait(10)
     assert (rig.schedd.status(), rig.schedd.ad()["Checked"]) == (COMPLETED, True)
     assert [call.hook for call in rig.hooks.calls].count(Kind.CLEANUP) == 3
+
+
+def test_a_refused_update_shows_until_one_is_taken(rig):
+    rig.hooks.answers[Kind.UPDATE] = lambda _: ClassAd({"RequestCpus": -1})
+    rig.queue()
+    rig.site.refusal = Failed("too few", 0)
+    rig.wait(25)
+    assert rig.schedd.legs()[-1].trouble == "its update hook's changes were refused: too few"
+    rig.site.refusal = None
+    rig.wait(10)
+    assert rig.schedd.legs()[-1].trouble == ""
+
+
+def test_what_a_job_cannot_take_from_its_copy_or_hook_is_noted(rig):
+    rig.hooks.copied = ("Iwd",)
+    rig.hooks.answers[Kind.FINALIZE] = lambda _: ClassAd({"ExitCode": 9, "Checked": True})
+    rig.queue()
+    rig.copy().ad = ClassAd({"Iwd": "/elsewhere"}, rig.copy().ad)
+    rig.set(0, State.RUNNING)
+    rig.finish()
+    assert (rig.schedd.legs()[-1].ignored, rig.schedd.ad()["ExitCode"]) == (("Iwd", "ExitCode"), 0)
+
+
+def test_a_grid_jobs_rules_stay_with_it(rig):
+    rig.queue(f"{GRID}\nmax_retries = 2")
+    assert "OnExitRemove" not in rig.site_at(SLURM).made[0].ad
+
+
+def test_a_site_that_has_served_again_is_not_kept_waiting_for_earlier_failures(rig):
+    rig.queue()
+    rig.cut_off()
+    rig.wait(20)
+    rig.site.failure = None
+    rig.queue()
+    rig.wait(20)
+    rig.cut_off()
+    openings = rig.site.openings
+    rig.wait(0.3)
+    assert rig.site.openings == openings + 1
+
+
+@pytest.mark.parametrize(
+    ("text", "filled", "taken"),
+    [
+        ("logs/$$(Arch).$$([f(x)])", "logs/X86.a.b", True),
+        ("$$(A)$$(B:none)", "xy", True),
+        ("out.$$(Arch)", "other.X86", False),
+        ("out.$$(Arch)", "out.x/y", False),
+        ("$$(Arch)/out", "../out", False),
+        ("$$(Arch)/out", "/out", False),
+        ("out", "out", False),
+    ],
+)
+def test_a_copy_may_only_fill_in_its_sources_output_names(text, filled, taken):
+    names = output_names(ClassAd({"Out": text}), ClassAd({"MATCH_EXP_Out": filled}))
+    assert names == (ClassAd({"Out": filled}) if taken else None)

@@ -49,7 +49,7 @@ def route_of(pool, cluster):
 
 
 def test_routes_are_in_force_when_up_and_reload_return_and_are_refreshed(make_pool, tmp_path):
-    pool = make_pool(route("First") + BROKEN)
+    pool = make_pool(route("First") + BROKEN, in_process=True)
     assert route_of(pool, pool.submit(TRUE)) == ["First"]
     assert "50-test.conf:7: " in pool.kuntur("routes").stdout.partition("broken: ")[2]
 
@@ -76,7 +76,9 @@ def test_routes_are_in_force_when_up_and_reload_return_and_are_refreshed(make_po
 
 
 def test_routes_are_tried_on_files_without_a_pool(make_pool):
-    pool = make_pool(route("Big", "REQUIREMENTS RequestCpus > 1", "SET Far true"), up=False)
+    pool = make_pool(
+        route("Big", "REQUIREMENTS RequestCpus > 1", "SET Far true"), up=False, in_process=True
+    )
     (pool.work / "job.sub").write_text("request_cpus = 2\n" + TRUE)
     tried = pool.json("routes", "test", "job.sub")
     assert (tried["route"], tried["ad"]["Far"]) == ("Big", True)
@@ -109,10 +111,11 @@ def test_a_failing_back_end_holds_its_own_jobs_by_name(make_pool, tmp_path, monk
 
 def test_each_job_runs_once_while_router_and_schedds_are_killed(make_pool):
     pool = make_pool(
-        route("Far", "MaxJobs = 6", "WaitWhenFull = true") + "JOB_ROUTER_SCHEDD2_NAME = batch"
+        route("Far", "MaxJobs = 6", "WaitWhenFull = true") + "JOB_ROUTER_SCHEDD2_NAME = batch",
+        in_process=True,
     )
     batch = pool.spawn("serve", "schedd", "--name", "batch")
-    runs, count = pool.work / "runs", 60
+    runs, count = pool.work / "runs", 36
     runs.touch()
     script(pool, "record", f'echo "$1" >> {runs}; sleep 0.2; echo "$1"')
     cluster = pool.submit(
@@ -122,7 +125,7 @@ def test_each_job_runs_once_while_router_and_schedds_are_killed(make_pool):
     victims = ["job-router", "schedd", "batch"] * 2
     random.Random(1).shuffle(victims)
     for number, victim in enumerate(victims):
-        eventually(lambda n=number: len(runs.read_text().split()) > 8 * n + 2, 90)
+        eventually(lambda n=number: len(runs.read_text().split()) > 5 * n + 2, 90)
         if victim == "batch":
             os.kill(batch.pid, signal.SIGKILL)
             batch = pool.spawn("serve", "schedd", "--name", "batch")

@@ -42,6 +42,19 @@ def test_jobs_overflow_unless_the_route_makes_them_wait(load, carried, said, wai
     assert table.decide(job(Owner="bob"), {"A": carried}, 0).chosen == "B"
 
 
+def test_only_a_route_that_makes_jobs_wait_reserves_them(load):
+    assert read_routes(load(routes(A=ALICE, B=ANY))).reserves == "false"
+    reserves = Expr(read_routes(load(routes(A=f"{ALICE}WaitWhenFull = true", B=ANY))).reserves)
+    ads = job(), job(Owner="bob"), job(RoutedBy="jobrouter")
+    assert [reserves.evaluate(ad) for ad in ads] == [True, False, False]
+
+
+def test_a_copy_has_only_the_rules_that_its_route_has_set(load):
+    table = read_routes(load(routes(A=f"{ANY}SET PeriodicHold Late")))
+    copy = table.copy_of(job(PeriodicHold=Expr("Slow"), OnExitHold=Expr("Bad")), "A", 0).ad
+    assert (copy["PeriodicHold"], "OnExitHold" in copy) == (Expr("Late"), False)
+
+
 def test_round_robin_and_the_limit_of_the_router(load):
     knobs = "JOB_ROUTER_ROUND_ROBIN_SELECTION = true\nJOB_ROUTER_MAX_JOBS = 3"
     table = read_routes(load(routes(A=ANY, B=ANY) + knobs))

@@ -6,6 +6,7 @@ import re
 import pytest
 
 import kuntur
+from kuntur import link
 from kuntur_pool import directory, nats_server
 from kuntur_proto.subjects import Principal, Role
 from tests.pool_fixture import ROOT
@@ -28,7 +29,8 @@ def submit_as_alice(pool, count):
 
     nats_server.enrol(pool.directory, Principal(Role.USER, "alice"))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(directory, "account_name", lambda: "alice")
+        for module in (directory, link):
+            patch.setattr(module, "account_name", lambda: "alice")
         asyncio.run(submit())
 
 
@@ -41,7 +43,7 @@ def copies(pool, count):
 
 
 def test_every_route_has_its_verdict_and_jobs_can_wait_for_theirs(make_pool):
-    pool = make_pool(ROUTES)
+    pool = make_pool(ROUTES, in_process=True)
     batch = pool.spawn("serve", "schedd", "--name", "batch")
     assert any("is ready" in line for line in batch.stderr)
 

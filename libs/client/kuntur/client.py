@@ -36,7 +36,15 @@ from kuntur_proto.machines import CancelDrain, Drain, Draining, Speed
 from kuntur_proto.matching import PrioritySet, QueryShares, SetPriority
 from kuntur_proto.reasons import clip
 from kuntur_proto.routing import QueryRoutes, Trial
-from kuntur_proto.sites import SLOTS_ONLY, Advertise, Advertised, Withdraw, Withdrawn
+from kuntur_proto.sites import (
+    SLOTS_ONLY,
+    Advertise,
+    Advertised,
+    PoolSurveyed,
+    SurveyPool,
+    Withdraw,
+    Withdrawn,
+)
 from kuntur_proto.subjects import ANY_INSTANCE, COLLECTOR, NEGOTIATOR, ROUTER, Address, Role
 from kuntur_proto.tail import Tail
 
@@ -189,6 +197,13 @@ class Client:
         site's ad so far, that ad stays, and the answer has its number as `kept`.
         """
         answer: Advertised = await self._link.ask(COLLECTOR, Advertise(ad), Advertised)
+        return answer
+
+    async def survey(self) -> PoolSurveyed:
+        """The pool's `total_cpus` and `free_cpus`, and the schedd's `running_jobs` and
+        `waiting_jobs`. A site's ticket is enough for it."""
+        request = SurveyPool((await self._schedd()).name or "")
+        answer: PoolSurveyed = await self._link.ask(COLLECTOR, request, PoolSurveyed)
         return answer
 
     async def withdraw(self, site: str) -> None:

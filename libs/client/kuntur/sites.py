@@ -5,16 +5,17 @@ from collections.abc import Sequence
 from importlib.metadata import entry_points
 from pathlib import Path
 
+from msgspec.structs import astuple
+
 from kuntur.client import Client
 from kuntur.errors import KunturError
 from kuntur_classad import ClassAd, Diagnostic, Expr, InputError
 from kuntur_config import Config
-from kuntur_jobspec.grid import Survey, resource_fault
+from kuntur_jobspec.grid import SURVEYS_GROUP, Survey, resource_fault
 from kuntur_pool.directory import PoolDirectory
 from kuntur_pool.tickets import peer_file
 from kuntur_proto import sites
 
-_SURVEYS = "kuntur.grid_surveys"
 _PATIENCE_S = 5.0
 _SHORT_LINE = f"{sites.MATCHES} + {sites.WAITING_JOBS} < {sites.FREE_CPUS} + 10"
 """The site is filled, and then at most ten jobs wait there."""
@@ -24,7 +25,7 @@ def survey(words: Sequence[str], config: Config) -> Survey:
     """Blocks. Raises ConnectionError if the site cannot be asked now."""
     if fault := resource_fault(" ".join(words)):
         raise InputError(fault)
-    for plugin in entry_points(group=_SURVEYS, name=words[0].lower()):
+    for plugin in entry_points(group=SURVEYS_GROUP, name=words[0].lower()):
         found: Survey = plugin.load()(words, config)
         return found
     message = f"the back end of the grid type '{words[0]}' cannot tell a site's size"
@@ -62,19 +63,5 @@ def survey_kuntur(words: Sequence[str], config: Config) -> Survey:
 
 
 async def _survey_kuntur(schedd: str, ticket: Path | None) -> Survey:
-    async with Client(ticket=ticket, patience_s=_PATIENCE_S) as client:
-        queues = {ad.string("Name"): ad for ad in await client.ads("Scheduler")}
-        slots = await client.ads(
-            "Machine",
-            constraint=f"{sites.SLOTS_ONLY} && DynamicSlot =!= true",
-            attributes=("State", "Cpus", "TotalSlotCpus"),
-        )
-    if (queue := queues.get(schedd)) is None:
-        known = ", ".join(queues) or "none"
-        raise ConnectionError(f"the pool has no schedd named '{schedd}'; it has {known}")
-    return Survey(
-        sum(slot.integer("TotalSlotCpus") for slot in slots),
-        sum(slot.integer("Cpus") for slot in slots if slot.string("State") == "Unclaimed"),
-        queue.integer("TotalRunningJobs"),
-        queue.integer("TotalIdleJobs"),
-    )
+    async with Client(ticket=ticket, schedd=schedd, patience_s=_PATIENCE_S) as client:
+        return Survey(*astuple(await client.survey()))

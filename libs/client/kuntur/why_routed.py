@@ -6,7 +6,7 @@ import textwrap
 from kuntur.wording import moment, sentence
 from kuntur_classad import ClassAd
 from kuntur_proto.decisions import Standing, describe_verdict
-from kuntur_proto.itinerary import Itinerary, Leg, WaitsFor, Whereabouts
+from kuntur_proto.itinerary import Itinerary, Leg, WaitsFor, Whereabouts, source_of
 from kuntur_proto.jobs import JobId, JobStatus
 from kuntur_proto.why import Explanation
 
@@ -20,13 +20,16 @@ def in_routers_hands(id: JobId, job: ClassAd, where: Whereabouts) -> Explanation
     match where.waits_for:
         case WaitsFor.COPY:
             return _handed_over(id, job, where)
-        case WaitsFor.ROUTE:
+        case WaitsFor.ROUTE if where.router_lives:
             return _kept_waiting(id, where.itinerary.legs[-1])
         case WaitsFor.VERDICT if where.router_lives:
             summary = f"{idle}: it waits for the job router's verdict, or for its translate hook."
             return Explanation(summary, cause="verdict")
-        case WaitsFor.VERDICT:
-            fact = "It may run here once the router has been silent for SCHEDD_ROUTER_TIMEOUT."
+        case WaitsFor.VERDICT | WaitsFor.ROUTE:
+            fact = (
+                "It may run here once the router has been silent for SCHEDD_ROUTER_TIMEOUT, "
+                "unless a route with WaitWhenFull wants it."
+            )
             summary = f"{idle}: it waits for the verdict of a job router that has not come back."
             return Explanation(summary, (fact,), (_START_ROUTER,), cause="no_router")
         case WaitsFor.ROUTER if where.router_lives:
@@ -54,10 +57,13 @@ def routing_evidence(job: ClassAd, itinerary: Itinerary) -> list[str]:
     evidence = [_describe(leg) for leg in reversed(itinerary.legs)]
     if itinerary.cut:
         evidence.append(f"{itinerary.cut} more routing decisions or attempts are no longer kept.")
-    if source := job.string("RoutedFromJobId"):
+    if source := source_of(job):
         route = f" on route {name}" if (name := job.string("RouteName")) else ""
         router = job.string("RoutedBy", "a job router")
-        evidence.append(f"It is a copy of job {source}, made by {router}{route}.")
+        evidence.append(
+            f"It is a copy of job {source.job} in the schedd {source.schedd}, made by "
+            f"{router}{route}."
+        )
     return evidence
 
 
@@ -86,9 +92,8 @@ def _handed_over(id: JobId, job: ClassAd, where: Whereabouts) -> Explanation:
     if not where.router_lives and where.recalled is None:
         evidence.append("No job router is running, so this is the last that was heard of its copy.")
         advice.append(_START_ROUTER)
-    kind, *place = leg.destination.split() or [""]
-    if leg.copy and kind == "kuntur" and len(place) < 2:
-        command = shlex.join(["kuntur", "why", leg.copy, *(f"--schedd={name}" for name in place)])
+    if leg.copy and (schedd := leg.schedd_in_pool) is not None:
+        command = shlex.join(["kuntur", "why", leg.copy, *([f"--schedd={schedd}"] * bool(schedd))])
         advice.append(f"'{command}' explains its copy.")
     return Explanation(sentence(f"Job {id} {summary}"), tuple(evidence), tuple(advice), cause=cause)
 
@@ -123,6 +128,11 @@ def _describe(leg: Leg) -> str:
         waits = leg.decision and leg.decision.waits
         heading = f"No route took it {when}, so it {'had to wait' if waits else 'stayed here'}."
     details = [leg.trouble] if leg.trouble else []
+    if leg.ignored:
+        details.append(
+            f"It did not take {', '.join(leg.ignored)} from its copy or finalize hook: a job's "
+            "identity, the names of its files and the schedd's record of it stay as they are."
+        )
     if leg.ended_at is not None:
         details.append(sentence(f"The attempt ended {moment(leg.ended_at)}: {leg.ending}"))
     if leg.decision:

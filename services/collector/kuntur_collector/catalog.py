@@ -15,7 +15,7 @@ from kuntur_proto.ads import AdUpdate
 from kuntur_proto.events import AdArrived, AdExpired, AdWithdrawn, Detail
 from kuntur_proto.reasons import clip
 from kuntur_proto.site_checks import check_site_ad
-from kuntur_proto.sites import SEQUENCE, Advertised, SiteNews, Updates, count_in
+from kuntur_proto.sites import SEQUENCE, Advertised, PoolSurveyed, SiteNews, Updates, count_in
 from kuntur_proto.subjects import Principal, Role, escape
 
 Announcement = tuple[str, Detail]
@@ -91,6 +91,24 @@ class Catalog:
             raise sites.refusal(reason, "'kuntur status --sites' lists them")
         self.board.post(sites.withdrawn(known, now))
         return [(name, AdWithdrawn("Machine"))]
+
+    def survey(self, schedd: str) -> PoolSurveyed:
+        queues = {ad.string("Name"): ad for _, ad in self.ads("Scheduler", None)}
+        if (queue := queues.get(schedd)) is None:
+            known = ", ".join(queues) or "none"
+            raise sites.refusal(f"the pool has no schedd named '{schedd}'; it has {known}")
+        slots = [
+            ad
+            for sender, ads in self.mirror.ads.items()
+            for ad in ads.values()
+            if sender.role is Role.STARTD and not ad.boolean("DynamicSlot")
+        ]
+        return PoolSurveyed(
+            sum(slot.integer("TotalSlotCpus") for slot in slots),
+            sum(slot.integer("Cpus") for slot in slots if slot.string("State") == "Unclaimed"),
+            queue.integer("TotalRunningJobs"),
+            queue.integer("TotalIdleJobs"),
+        )
 
     def on_tick(self, now: Now) -> list[Announcement]:
         expired = self.mirror.expire(now.mono)

@@ -19,7 +19,15 @@ from kuntur_proto.admin import Noted, Presence, State
 from kuntur_proto.ads import AdUpdate, CallRoll, QueryAds, Resend, Roll
 from kuntur_proto.commands import AdPage
 from kuntur_proto.events import ReadEvents, ServiceStarted, ServiceStopped
-from kuntur_proto.sites import Advertise, SiteNews, SiteRequest, Withdraw, Withdrawn
+from kuntur_proto.sites import (
+    Advertise,
+    PoolSurveyed,
+    SiteNews,
+    SiteRequest,
+    SurveyPool,
+    Withdraw,
+    Withdrawn,
+)
 from kuntur_proto.subjects import ADS, COLLECTOR, Address, Principal, Role, is_guest
 from kuntur_proto.wire import Message, Refusal
 
@@ -111,6 +119,8 @@ class Collector:
             case ReadEvents() as request:
                 self._shell.counters["event_reads"] += 1
                 self._shell.answer(delivery, self._reader.read(request))
+            case SurveyPool() as request:
+                self._shell.answer(delivery, self._survey(request))
             case Advertise() | Withdraw() as change:
                 self._shell.answer(delivery, self._change_site(delivery.sender, change))
 
@@ -126,6 +136,9 @@ class Collector:
         answer, announcements = self._catalog.advertise(sender, change.ad, clock.now())
         self._follow_up(announcements)
         return answer
+
+    async def _survey(self, request: SurveyPool) -> PoolSurveyed:
+        return self._catalog.survey(request.schedd)
 
     async def _query(self, query: QueryAds) -> AdPage:
         constraint = parse_constraint(query.constraint)

@@ -19,6 +19,7 @@ from kuntur_job_router.backends.interface import (
     SiteContext,
     UnreachableError,
 )
+from kuntur_job_router.backends.kuntur.site import KunturSite
 from kuntur_job_router.core import Core
 from kuntur_job_router.core.instructions import (
     Cancel,
@@ -34,7 +35,6 @@ from kuntur_job_router.core.instructions import (
     Submit,
 )
 from kuntur_job_router.files import SourceFiles
-from kuntur_jobspec.attributes.rules import without_inherited_rules
 from kuntur_jobspec.grid import BACKENDS_GROUP
 from kuntur_proto.jobs import Count, Outcome, Usage
 from kuntur_proto.reasons import clip
@@ -57,6 +57,9 @@ class Home(Protocol):
     def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]: ...
     async def confirm(self) -> None:
         """Returns once the schedd has said that no other router has taken over."""
+
+    async def flush(self) -> None:
+        """Returns once the schedd has committed every move so far."""
 
 
 class Link:
@@ -86,11 +89,11 @@ class Link:
                 for errands in by_owner.values():
                     self._start(partial(self._submit, errands), [e.run for e in errands])
             case Fetch(parcel=parcel):
-                self._start(partial(self._fetch, self._errand(parcel)), [parcel.run])
+                self._start(partial(self._fetch, instruction), [parcel.run])
             case Cancel(runs=runs):
                 self._start(lambda: self._site.cancel(runs))
-            case Edit(changes=changes):
-                self._start(lambda: self._site.edit(changes))
+            case Edit():
+                self._start(partial(self._edit, instruction))
             case Forget(runs=runs):
                 self._start(lambda: self._site.forget(runs))
 
@@ -151,7 +154,15 @@ class Link:
             raise RuntimeError("submit did not answer for each job")
         self._home.core.on_submitted(self._words, sightings, clock.now())
 
-    async def _fetch(self, errand: Errand) -> None:
+    async def _edit(self, edit: Edit) -> None:
+        """Only routed jobs have hooks, and a route always leads to a Kuntur schedd."""
+        assert isinstance(self._site, KunturSite)
+        self._home.core.on_edited(edit, await self._site.edit(edit.changes), clock.now())
+
+    async def _fetch(self, fetch: Fetch) -> None:
+        if fetch.after_moves:
+            await self._home.flush()
+        errand = self._errand(fetch.parcel)
         files = errand.files
         assert isinstance(files, SourceFiles)
         failure = None
@@ -165,7 +176,6 @@ class Link:
 
     def _errand(self, parcel: Parcel) -> Errand:
         run, job, source, ad, spooled, remote_id = parcel
-        ad = without_inherited_rules(ad, source)
         files = SourceFiles(self._context.shell.bus, self._schedd, run, source)
         return Errand(run, job, source.string("Owner"), ad, files, spooled, remote_id)
 

@@ -53,8 +53,9 @@ class Workshop:
         )
 
     def greeting(self, schedd: str) -> Attach:
-        routed = self.settings.destination(schedd) is not None
-        return Attach(self.table.router_name, self.table.wants if routed else "false")
+        if self.settings.destination(schedd) is None:
+            return Attach(self.table.router_name, "false")
+        return Attach(self.table.router_name, self.table.wants, self.table.reserves)
 
 
 class Source:
@@ -154,4 +155,4 @@ class Source:
 
     def _site_context(self, attached: Attached, words: Words) -> SiteContext:
         shop = self._workshop
-        return SiteContext(words, attached, shop.config, shop.pool, shop.shell, self.schedd)
+        return SiteContext(words, attached, lambda: shop.config, shop.pool, shop.shell, self.schedd)

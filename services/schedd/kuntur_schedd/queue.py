@@ -168,7 +168,8 @@ class Run:
 
     def ad(self) -> ClassAd:
         """The job's ad as it is run, with `$$()` filled in."""
-        return expanded_ad(self.job.ad(), self.assigned.substitutions or {})
+        ad = expanded_ad(self.job.ad(), self.assigned.substitutions or {})
+        return expanded_ad(ad, (self.seen and self.seen.substitutions) or {})
 
 
 class Remembered(NamedTuple):

@@ -177,11 +177,12 @@ class SpoolSwept(Fact, frozen=True):
 
 
 class RouterChanged(Fact, frozen=True):
-    """A router has attached, or has been silent for so long that it wants nothing."""
+    """A router has attached, or has been silent for so long that it keeps only its reserve."""
 
     queue_id: str = ""
     name: str = ""
     wants: str = NOTHING
+    reserves: str = NOTHING
 
 
 class JobsJudged(Fact, frozen=True):
@@ -207,6 +208,10 @@ class CopySeen(Fact, frozen=True):
     attributes: ClassAd | None = None
     usage: Usage = Usage()
     """The last sample before it, for the user log if the copy was evicted."""
+    substitutions: ClassAd | None = None
+    """The MATCH_EXP_* attributes that name its outputs."""
+    ignored: tuple[str, ...] = ()
+    """Every attribute so far that the router offered, and the job could not take."""
 
 
 class SessionOpened(Fact, frozen=True):

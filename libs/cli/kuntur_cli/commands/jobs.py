@@ -15,6 +15,7 @@ from kuntur_cli.commands import Action
 from kuntur_cli.listing import View, add_listing_options, show_listing
 from kuntur_cli.output import report
 from kuntur_cli.table import Column
+from kuntur_proto.itinerary import SOURCE_ID, source_of
 from kuntur_proto.jobs import JobStatus
 
 _COMMAND_CHARS = 32
@@ -106,6 +107,13 @@ def _detail(job: ClassAd) -> str:
     return job.string(attribute).strip() if attribute else ""
 
 
+def _source(job: ClassAd) -> str:
+    if (source := source_of(job)) is None:
+        return ""
+    is_here = job.string("GlobalJobId").startswith(f"{source.schedd}#")
+    return source.job if is_here else f"{source.job} in {source.schedd}"
+
+
 def _result(job: ClassAd) -> str:
     if job.integer("JobStatus") != JobStatus.COMPLETED:
         return wording.status(job)
@@ -132,17 +140,20 @@ _DETAILS: dict[int, str] = {
     JobStatus.HELD: "HoldReason",
 }
 _SHOWN = ("ClusterId", "ProcId", "Owner", "JobStatus", "RemoteWallClockTime")
+_SHOWN_SOURCE = ("GlobalJobId", SOURCE_ID)
 _SHOWN_COMMAND = ("Cmd", "Args", "Arguments")
 _ID = Column("ID", wording.job_id)
+_COPY_OF = Column("COPY_OF", _source, optional=True)
 _OWNER = Column[ClassAd]("OWNER", lambda job: job.string("Owner"))
 _RUN_TIME = Column("RUN_TIME", _run_time, right=True)
 _COMMAND = Column("COMMAND", _command)
 _DETAIL = Column("DETAIL", _detail, optional=True)
 
 _QUEUE = View(
-    (*_SHOWN, *_SHOWN_COMMAND, "QDate", "JobCurrentStartDate", *_DETAILS.values()),
+    (*_SHOWN, *_SHOWN_SOURCE, *_SHOWN_COMMAND, "QDate", "JobCurrentStartDate", *_DETAILS.values()),
     (
         _ID,
+        _COPY_OF,
         _OWNER,
         Column("SUBMITTED", lambda job: wording.date(job.integer("QDate"))),
         _RUN_TIME,
@@ -155,11 +166,13 @@ _QUEUE = View(
 _HISTORY = View(
     (
         *_SHOWN,
+        *_SHOWN_SOURCE,
         *_SHOWN_COMMAND,
         *("EnteredCurrentStatus", "ExitBySignal", "ExitSignal", "ExitCode", "RemoveReason"),
     ),
     (
         _ID,
+        _COPY_OF,
         _OWNER,
         Column("FINISHED", lambda job: wording.date(job.integer("EnteredCurrentStatus"))),
         _RUN_TIME,

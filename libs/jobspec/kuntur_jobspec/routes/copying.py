@@ -4,6 +4,7 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 
 from kuntur_classad import ClassAd, Diagnostic, InputError, Stored
+from kuntur_jobspec.attributes.rules import without_inherited_rules
 from kuntur_jobspec.attributes.universes import Universe
 from kuntur_jobspec.grid import resource_fault
 from kuntur_jobspec.routes.conditions import look
@@ -79,7 +80,7 @@ class Copier:
         ad["RoutedFromJobId"] = f"{job.integer('ClusterId')}.{job.integer('ProcId')}"
         ad["RoutedBy"] = self._router_name
         ad["RouteName"] = route.name
-        return Routed(ad, False, {}, edit.warnings)
+        return Routed(without_inherited_rules(ad, job), False, {}, edit.warnings)
 
     def _edit(self, route: Route, ad: ClassAd, now: float) -> _Edit:
         if int(now) != self._second or len(self._edits) >= _MOST_EDITS:

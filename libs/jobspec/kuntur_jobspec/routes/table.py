@@ -62,9 +62,11 @@ class RouteTable:
         if constraint:
             self._gates.append((SOURCE_CONSTRAINT, constraint, constraint_place))
         conditions = [gate for _, gate, _ in self._gates]
-        steady = [c for gate in conditions for c in gate.clauses() if not c.references().volatile]
-        self.wants = " && ".join(f"({clause})" for clause in steady) if routes else "false"
+        self.wants = _steady_part(*conditions) if routes else "false"
         """True also of jobs that no route matches, since they too are owed verdicts."""
+        awaited = " || ".join(f"({_steady_part(r.requirements)})" for r in routes if r.waits)
+        self.reserves = f"{self.wants} && ({awaited})" if awaited else "false"
+        """True of the jobs that a route with WaitWhenFull may match."""
         uses = [c.references() for c in (*conditions, *(r.requirements for r in routes)) if c]
         self._keys = sorted({key for use in uses for key in use.my | use.unscoped})
         self.reads = None if any(use.dynamic for use in uses) else frozenset(self._keys)
@@ -194,6 +196,12 @@ class RouteTable:
                     route.name, Standing.FULL, place, rule, count=count, limit=limit
                 )
         return None
+
+
+def _steady_part(*conditions: Expr | None) -> str:
+    """True whenever they all are, and apart from time and chance."""
+    clauses = (clause for condition in conditions if condition for clause in condition.clauses())
+    return " && ".join(f"({c})" for c in clauses if not c.references().volatile) or "true"
 
 
 def _gates(router_name: str) -> list[tuple[str, Expr, Place | None]]:

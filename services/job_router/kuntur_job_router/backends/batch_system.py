@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from kuntur_classad import ClassAd, InputError
+from kuntur_classad import InputError
 from kuntur_config import Config
 from kuntur_job_router.backends.interface import Errand, Sighting
 from kuntur_job_router.deputy.workdirs import Submission, Traces
@@ -58,8 +58,6 @@ class BatchSystem(Protocol):
         """One for each. None if the site does not have it and it has left no result."""
 
     async def cancel(self, owner: Owner, copies: Sequence[Copy]) -> None: ...
-
-    async def edit(self, owner: Owner, copy: Copy, changes: ClassAd) -> None: ...
 
     async def retrieve(self, owner: Owner, copy: Copy) -> None:
         """Brings `returned` into the copy's directory."""

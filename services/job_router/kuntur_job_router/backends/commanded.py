@@ -14,13 +14,12 @@ import os
 import re
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from kuntur_classad import ClassAd
 from kuntur_job_router.accounts import (
     AccountError,
     Accounts,
@@ -70,11 +69,11 @@ class CommandedSite:
         if fault := resource_fault(self._name):
             raise ValueError(f"{fault.message}; {fault.hint}")
         self._system = system
-        self._commands = Commands.read(context.config, system.folder_knob)
+        self._context = context
+        self._last_commands = Commands.read(context.config, system.folder_knob)
         self._work_dir = context.config.text("GRID_WORK_DIR")
         if not self._work_dir.startswith(("/", "~/")):
             raise ValueError(f"GRID_WORK_DIR is '{self._work_dir}'; start it with '/' or '~/'")
-        self._period_s = context.config.real("GRID_POLL_INTERVAL")
         self._accounts = _accounts(context.shell)
         digest = hashlib.sha256(ascii((context.source.queue, self._name)).encode()).hexdigest()
         self._prefix = f"kuntur-{digest[:16]}-"
@@ -83,6 +82,17 @@ class CommandedSite:
         self._submitting = asyncio.Semaphore(_AT_ONCE)
         self._pause_s = _FIRST_PAUSE_S
         self._stirred = asyncio.Event()
+
+    @property
+    def _commands(self) -> Commands:
+        """A reload acts at once, but one that spoils them does not strand the copies."""
+        with contextlib.suppress(ValueError):
+            self._last_commands = Commands.read(self._context.config, self._system.folder_knob)
+        return self._last_commands
+
+    @property
+    def _period_s(self) -> float:
+        return self._context.config.real("GRID_POLL_INTERVAL")
 
     async def recover(self, errands: Sequence[Errand]) -> Sequence[Sighting]:
         for errand in errands:
@@ -129,11 +139,6 @@ class CommandedSite:
         for copy in self._known(runs):
             copy.cancelled = True
         self._stir()
-
-    async def edit(self, changes: Mapping[int, ClassAd]) -> None:
-        for copy in self._known(changes):
-            if copy.sighting.state not in _ENDED:
-                await self._system.edit(self._as(copy.owner), copy, changes[copy.run])
 
     async def fetch(self, errand: Errand) -> None:
         copy, code = self._copies[errand.run], HoldCode.TRANSFER_OUTPUT_ERROR

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
@@ -11,7 +10,7 @@ from kuntur_classad import ClassAd, InputError, parse_ads
 from kuntur_config import Config
 from kuntur_job_router.backends.batch_system import Commands, Copy, Owner
 from kuntur_job_router.backends.commanded import CommandedSite
-from kuntur_job_router.backends.htcondor_submit import TAG, old_syntax, submit_file
+from kuntur_job_router.backends.htcondor_submit import TAG, submit_file
 from kuntur_job_router.backends.interface import (
     Errand,
     Sighting,
@@ -23,8 +22,6 @@ from kuntur_job_router.backends.interface import (
 from kuntur_jobspec.grid import Survey
 from kuntur_proto.jobs import Evicted, Exited, Failed, HoldCode, JobStatus, Usage
 from kuntur_proto.reasons import clip
-
-log = logging.getLogger(__name__)
 
 _TRANSFERRING_OUTPUT = 6
 _IDS_AT_ONCE = 1000
@@ -80,13 +77,6 @@ class HTCondor:
 
     async def cancel(self, owner: Owner, copies: Sequence[Copy]) -> None:
         await self._remove(owner, copies, "its job in Kuntur has left, or is held")
-
-    async def edit(self, owner: Owner, copy: Copy, changes: ClassAd) -> None:
-        try:
-            pairs = [word for name in changes for word in (name, old_syntax(name, changes[name]))]
-            await owner.run(self.command("condor_qedit", copy.sighting.remote_id, *pairs))
-        except (ValueError, UnreachableError) as error:  # a refusal must not stop the whole site
-            log.warning("cannot edit HTCondor's job %s: %s", copy.sighting.remote_id, error)
 
     async def retrieve(self, owner: Owner, copy: Copy) -> None:
         await owner.run(self.command("condor_transfer_data", copy.sighting.remote_id))

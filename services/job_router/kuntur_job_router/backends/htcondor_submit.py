@@ -49,11 +49,11 @@ def submit_file(job: ClassAd, tag: str) -> str:
             lines.append(f"accounting_group = {_text(ad, name)}\n")
         else:
             command = "requirements" if name.lower() == "requirements" else f"MY.{name}"
-            lines.append(f"{command} = {_escaped(name, old_syntax(name, ad[name]))}\n")
+            lines.append(f"{command} = {_escaped(name, _old_syntax(name, ad[name]))}\n")
     return "".join([*lines, "queue\n"])
 
 
-def old_syntax(name: str, value: Stored) -> str:
+def _old_syntax(name: str, value: Stored) -> str:
     """It has no way to write a line's end, nor a backslash before a closing quote."""
     text = unparse(value, old_syntax=True)
     try:

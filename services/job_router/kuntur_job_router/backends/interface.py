@@ -4,7 +4,7 @@ The entry point is named for the first word of a grid resource, and is an `OpenS
 may be called again for the same job, also by a later router, and must then do no harm.
 """
 
-from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from pathlib import Path
@@ -109,9 +109,6 @@ class Site(Protocol):
     async def cancel(self, runs: Sequence[int]) -> None:
         """`watch` tells when they are gone, or were done first."""
 
-    async def edit(self, changes: Mapping[int, ClassAd]) -> None:
-        """Sets attributes in copies, for the update hook. A site without ads does nothing."""
-
     async def fetch(self, errand: Errand) -> None:
         """Stages the results of a copy that is done, through `errand.files`."""
 
@@ -127,12 +124,17 @@ class SiteContext:
     words: tuple[str, ...]
     """The grid resource."""
     source: Attached
-    config: Config
+    find_config: Callable[[], Config]
     pool: Path
     """The directory of the router's own pool."""
     shell: Shell
     schedd: str = ""
     """The source's name in that pool."""
+
+    @property
+    def config(self) -> Config:
+        """The one in force: a reload replaces it."""
+        return self.find_config()
 
 
 OpenSite = Callable[[SiteContext], Site]

@@ -99,9 +99,6 @@ class Slurm:
         while some := list(islice(ids, _IDS_AT_ONCE)):
             await owner.run(["scancel", "--quiet", *some])
 
-    async def edit(self, owner: Owner, copy: Copy, changes: ClassAd) -> None:
-        """Slurm has no ads."""
-
     async def retrieve(self, owner: Owner, copy: Copy) -> None:
         """The job has run in its work directory."""
 

@@ -4,7 +4,7 @@ A core lasts for one attachment. What it knows of jobs it learns from the watch,
 their sites, so the next one can start from nothing.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from kuntur_bus.clock import Now
 from kuntur_classad import ClassAd
@@ -13,6 +13,7 @@ from kuntur_job_router.backends.interface import Sighting
 from kuntur_job_router.core.attempts import Attempts, Phase
 from kuntur_job_router.core.desk import Desk, Policy
 from kuntur_job_router.core.instructions import (
+    Edit,
     Fetched,
     HookFailure,
     Instruction,
@@ -71,6 +72,7 @@ class Core:
         known = self.attempts.by_run
         news = [s for s in sightings if s.run not in known or known[s.run].phase is Phase.IN_DOUBT]
         self.on_sightings(words, news, now)
+        self.sites.on_served(words)
 
     def on_hook(self, call: RunHook, result: ClassAd | HookFailure | None, now: Now) -> None:
         self.desk.now = now
@@ -78,6 +80,11 @@ class Core:
             self.intake.on_translated(call, result)
         else:
             self.attempts.on_hook(call, result)
+
+    def on_edited(self, edit: Edit, refusals: Mapping[int, str], now: Now) -> None:
+        self.desk.now = now
+        for run in edit.changes:
+            self.attempts.on_edited(run, refusals.get(run, ""))
 
     def on_fetched(self, run: int, result: Fetched, now: Now) -> None:
         self.desk.now = now

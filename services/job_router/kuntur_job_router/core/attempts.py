@@ -15,6 +15,7 @@ from kuntur_job_router.core.desk import Desk
 from kuntur_job_router.core.instructions import Fetched, HookFailure, Parcel, RunHook, Words
 from kuntur_job_router.core.intake import Plan
 from kuntur_job_router.core.memory import pause_s
+from kuntur_job_router.core.outputs import output_names
 from kuntur_proto.handover import Close, Mirror, WatchedJob
 from kuntur_proto.jobs import Evicted, Exited, Failed, HoldCode, JobId, JobStatus, Outcome
 from kuntur_proto.reasons import clip
@@ -59,10 +60,13 @@ class Attempt:
     hook_failures: int = 0
     hook_trouble: str = ""
     updating: bool = False
+    edit_trouble: str = ""
+    output_names: ClassAd | None = None
 
     @property
     def parcel(self) -> Parcel:
-        return Parcel(self.run, self.job, self.source, self.ad, self.spooled, self.seen.remote_id)
+        source = ClassAd(self.output_names, self.source) if self.output_names else self.source
+        return Parcel(self.run, self.job, source, self.ad, self.spooled, self.seen.remote_id)
 
     @property
     def is_idle(self) -> bool:
@@ -157,7 +161,8 @@ class Attempts:
         if seen.state is State.DONE:
             attempt.phase = Phase.FETCHING
             chores.fetch[attempt.run] = attempt
-            if not before.remote_id:
+            attempt.output_names = output_names(attempt.source, seen.ad) if seen.ad else None
+            if attempt.output_names or not before.remote_id:
                 self.mirror(attempt)
         elif seen.state is State.GONE:
             self._on_gone(attempt)
@@ -190,6 +195,11 @@ class Attempts:
         attempt.phase, attempt.hook_failures = Phase.FINALIZING, 0
         self._finalize(attempt)
 
+    def on_edited(self, run: int, refusal: str) -> None:
+        if attempt := self.by_run.get(run):
+            attempt.edit_trouble = refusal and f"its update hook's changes were refused: {refusal}"
+            self.mirror(attempt)
+
     def on_hook(self, call: RunHook, result: ClassAd | HookFailure | None) -> None:
         attempt = self._by_job.get(call.job)
         if attempt is None or attempt.hook is not call:
@@ -203,6 +213,8 @@ class Attempts:
         if call.hook is Kind.UPDATE:
             if changes:
                 self.chores[attempt.site].edit[attempt.run] = changes
+            else:
+                attempt.edit_trouble = ""
             self._desk.after(self._desk.policy.polling_s + pause, partial(self._update, attempt))
             self.mirror(attempt)
         elif call.hook is Kind.CLEANUP:
@@ -229,7 +241,8 @@ class Attempts:
             seen.host,
             seen.usage,
             self._copied(attempt),
-            clip(attempt.site_trouble or attempt.hook_trouble),
+            clip(attempt.site_trouble or attempt.hook_trouble or attempt.edit_trouble),
+            attempt.output_names,
         )
         if mirror != attempt.mirrored and attempt.phase is not Phase.ENDED:
             attempt.mirrored = mirror

@@ -54,6 +54,8 @@ class Edit:
 class Fetch:
     site: Words
     parcel: Parcel
+    after_moves: bool = False
+    """The schedd must first learn the names of the outputs, from a move that is under way."""
 
 
 @dataclass(frozen=True, slots=True)

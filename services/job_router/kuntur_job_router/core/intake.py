@@ -10,6 +10,7 @@ from kuntur_classad import ClassAd, InputError
 from kuntur_config.hooks import Kind
 from kuntur_job_router.core.desk import Desk
 from kuntur_job_router.core.instructions import HookFailure, RunHook, Words
+from kuntur_jobspec.attributes.rules import without_inherited_rules
 from kuntur_jobspec.attributes.universes import Universe
 from kuntur_proto.decisions import Decision, Standing
 from kuntur_proto.handover import EditInPlace, Pass, Take
@@ -125,7 +126,8 @@ class Intake:
         if job.ad.integer("JobUniverse") == Universe.GRID:
             self._wait_for(job, set())
             if not self._must_pause(job):
-                self._take(job, Plan(None, tuple(job.ad.string("GridResource").split()), job.ad))
+                site = tuple(job.ad.string("GridResource").split())
+                self._take(job, Plan(None, site, without_inherited_rules(job.ad, job.ad)))
             return
         if desk.policy.destination is None:
             self._wait_for(job, set())

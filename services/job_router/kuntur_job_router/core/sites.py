@@ -57,6 +57,7 @@ class Sites:
         if policy.destination is not None and policy.table.routes:
             self._sites.setdefault(policy.destination, _Site(policy.destination))
         for site in self._sites.values():
+            site.failures = 0  # One that has restarted may be found out only after this.
             if site.link is _Link.DOWN:
                 self._open(site)
 
@@ -79,6 +80,10 @@ class Sites:
         site = self._sites[words]
         site.link, site.up_since, site.trouble = _Link.UP, self._desk.now.mono, ""
         self.on_sightings(words, sightings)
+
+    def on_served(self, words: Words) -> None:
+        """It has answered a submission, so its earlier failures are over."""
+        self._sites[words].failures = 0
 
     def on_sightings(self, words: Words, sightings: Sequence[Sighting]) -> None:
         for seen in sightings:
@@ -147,7 +152,7 @@ class Sites:
             instruct(Edit(words, chores.edit))
         for attempt in chores.fetch.values():
             if attempt.phase is Phase.FETCHING:
-                instruct(Fetch(words, attempt.parcel))
+                instruct(Fetch(words, attempt.parcel, bool(attempt.output_names)))
         if chores.forget:
             instruct(Forget(words, tuple(chores.forget)))
 

@@ -220,8 +220,8 @@ class Reception:
                 jobs = self._queued(session.source, request.runs)
                 self._remove((job for job in jobs if job.status is not JobStatus.COMPLETED), now)
             case EditCopies():
-                problems = (self._edit(session, *edit, now) for edit in request.changes.items())
-                return Done(tuple(filter(None, problems)))
+                said = {r: self._edit(session, r, new, now) for r, new in request.changes.items()}
+                return Done({run: reason for run, reason in said.items() if reason})
             case ForgetCopies():
                 self._forget(session.source, request.runs, now)
         return Done()
@@ -267,7 +267,7 @@ class Reception:
             try:
                 record = edits.decide(self._queue, edit, NO_KEY, owner, settings, schedd, now.wall)
             except RefusedError as error:
-                return clip(f"job {job.id} was not edited: {error}")
+                return clip(str(error))
             self._dispatch.carry_out(record, now)
         return None
 

@@ -51,6 +51,10 @@ def mirror(queue: Queue, run: Run, seen: CopySeen) -> Job:
     before, run.seen = run.seen or CopySeen(at, run.number), replace(seen, attributes=None)
     if seen.attributes:
         _set(job, dict(seen.attributes.items()))
+    if seen.substitutions:
+        job.change(dict(seen.substitutions.items()))
+    if seen.ignored != before.ignored:
+        _amend(job, ignored=seen.ignored)
     ad = job.ad()
     if (seen.remote_id, seen.trouble) != (before.remote_id, before.trouble):
         leg = _amend(job, copy=seen.remote_id, trouble=seen.trouble)

@@ -36,7 +36,7 @@ from kuntur_schedd.dispatch import Dispatch
 from kuntur_schedd.handover import moves
 from kuntur_schedd.handover.gate import Case
 from kuntur_schedd.queue import Job, Run, expanded_ad, split_changes
-from kuntur_schedd.records import NOTHING, JobsJudged, RouterChanged, RunTurned
+from kuntur_schedd.records import JobsJudged, RouterChanged, RunTurned
 from kuntur_schedd.step import Journal
 from kuntur_schedd.watches import Watcher
 
@@ -82,8 +82,9 @@ class Desk:
         self._ticked_at = now.mono
         if self._silent_s >= self._dispatch.settings.router_timeout_s:
             self._gate.watcher = None
-            if self._queue.router.wants != NOTHING:
-                self._change_router(self._queue.router.name, NOTHING, now)
+            router = self._queue.router
+            if router.wants != router.reserves:
+                self._change_router(Attach(router.name, router.reserves, router.reserves), now)
 
     def flush(self, now: Now) -> None:
         if not (watcher := self._gate.watcher):
@@ -125,22 +126,24 @@ class Desk:
     def _attach(self, request: Attach, now: Now) -> Message:
         try:
             parse_expr(request.wants)
+            parse_expr(request.reserves)
         except InputError as error:
             return Refusal(clip(f"what the router wants does not parse: {error}"))
         self._silent_s, self._gate.watcher = 0.0, None
-        self._change_router(request.name, request.wants, now)
+        self._change_router(request, now)
         jobs = sorted(self._gate.cases, key=lambda job: (job.run is None, job.id))
         self._gate.watcher = Watcher(job.id for job in jobs)
         self._fence = Fence(self._fence.epoch, self._fence.number + 1)
         return Attached(self._fence, self._queue.router.queue_id, self._dispatch.settings.view)
 
-    def _change_router(self, name: str, wants: str, now: Now) -> None:
+    def _change_router(self, router: Attach, now: Now) -> None:
         """Always writes, so that a schedd that has been replaced cannot attach a router."""
         before = self._queue.router
+        queue_id = before.queue_id or secrets.token_hex(8)
         self._journal.record(
-            RouterChanged(now.wall, before.queue_id or secrets.token_hex(8), name, wants)
+            RouterChanged(now.wall, queue_id, router.name, router.wants, router.reserves)
         )
-        if wants != before.wants:
+        if router.wants != before.wants:
             self._dispatch.reshape(self._gate.review(now.wall))
 
     def _watched(self, job: Job, case: Case) -> WatchedJob:

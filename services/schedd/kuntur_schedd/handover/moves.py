@@ -8,8 +8,8 @@ from kuntur_classad import AdTable, ClassAd, Stored
 from kuntur_pool.manifest import FILE_ATTRIBUTES
 from kuntur_proto.claims import Boot, Slot
 from kuntur_proto.decisions import Decision
-from kuntur_proto.handover import Close, EditInPlace, Mirror, Take
-from kuntur_proto.jobs import Exited, JobStatus, Resources
+from kuntur_proto.handover import OUTPUT_ATTRIBUTES, Close, EditInPlace, Mirror, Take
+from kuntur_proto.jobs import EXPANDED, Exited, JobStatus, Resources
 from kuntur_proto.reasons import clip
 from kuntur_schedd import attributes
 from kuntur_schedd.admission import soundness
@@ -23,6 +23,7 @@ from kuntur_schedd.substitution import with_fixed_files
 
 _NO_BOOT = Boot("", "")
 _MOST_NAME_CHARS = 500
+_MOST_IGNORED = 20
 _ROUTES_MAY_EDIT = frozenset(map(str.lower, ("JobUniverse", *attributes.OF_COPY)))
 
 
@@ -86,6 +87,8 @@ def sighting(run: Run, move: Mirror, at: float) -> CopySeen | None:
     """Usage alone is no reason for a record."""
     before = run.seen or CopySeen(at, run.number)
     runs = move.status in (JobStatus.RUNNING, JobStatus.SUSPENDED)
+    taken, ignored = _mirrored(run, move.attributes)
+    named = (move.output_names or ClassAd()).project(OUTPUT_ATTRIBUTES)
     seen = CopySeen(
         before.at,
         run.number,
@@ -94,8 +97,10 @@ def sighting(run: Run, move: Mirror, at: float) -> CopySeen | None:
         max(move.starts, before.starts + (runs and not run.started)),
         clip(move.host, _MOST_NAME_CHARS) or before.host,
         move.trouble,
-        _mirrored(run, move.attributes),
+        taken,
         before.usage,
+        ClassAd({EXPANDED + name: value for name, value in named.items()}) or before.substitutions,
+        tuple(dict.fromkeys((*before.ignored, *ignored)))[:_MOST_IGNORED],
     )
     return None if seen == before else replace(seen, at=at, usage=run.usage)
 
@@ -109,16 +114,18 @@ def last_sighting(run: Run, move: Close, at: float) -> CopySeen | None:
     return sighting(run, mirror, at)
 
 
-def _mirrored(run: Run, offered: ClassAd | None) -> ClassAd | None:
-    """The job's identity, the schedd's record of it and the places of its files stay."""
-    if not offered:
-        return None
-    ad = run.job.ad()
-    if not (changes := _differences(ad, offered)):
-        return None
+def _mirrored(run: Run, offered: ClassAd | None) -> tuple[ClassAd | None, list[str]]:
+    """The changes, and the names of those that are left out.
+
+    The job's identity, the schedd's record of it and the places of its files stay.
+    """
+    if not offered or not (changes := _differences(ad := run.job.ad(), offered)):
+        return None, []
     fixed = FIXED | ad.references(FILE_ATTRIBUTES).my | {"userlog"}
-    allowed = (n for n in changes if n.lower() not in fixed and not attributes.is_kept(n.lower()))
-    return ClassAd({name: changes[name] for name in allowed}) or None
+    ignored = [n for n in changes if n.lower() in fixed or attributes.is_kept(n.lower())]
+    for name in ignored:
+        del changes[name]
+    return ClassAd(changes) or None, [clip(name, _MOST_NAME_CHARS) for name in ignored]
 
 
 def _differences(ad: ClassAd, offered: ClassAd) -> dict[str, Stored]:

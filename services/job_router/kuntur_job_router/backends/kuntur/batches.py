@@ -10,6 +10,7 @@ from kuntur_job_router.backends.interface import Errand
 from kuntur_jobspec.attributes.universes import Universe
 from kuntur_jobspec.grid import remote_attributes
 from kuntur_proto.copies import Batch
+from kuntur_proto.itinerary import SOURCE_ID
 from kuntur_proto.jobs import EXPANDED
 from kuntur_proto.spool import SpooledInput
 from kuntur_proto.users import User
@@ -27,11 +28,13 @@ _GRID_JOBS_OWN = re.compile(
 
 
 def as_placed(errand: Errand) -> Errand:
-    """A grid job becomes a plain one at its site. Whatever a route has made stays as it is."""
+    """It names its source. A grid job becomes a plain one; what a route has made stays as it is."""
     source = errand.files.ad
+    origin = {SOURCE_ID: source.string("GlobalJobId")}
     if source.integer("JobUniverse") != Universe.GRID:
-        return errand
+        return replace(errand, ad=ClassAd(origin, errand.ad))
     ad = ClassAd({n: value for n, value in errand.ad.items() if not _GRID_JOBS_OWN.fullmatch(n)})
+    ad.update(origin)
     ad["JobUniverse"] = Universe.VANILLA.value
     if f"{EXPANDED}GridResource" in source:
         ad["Requirements"] = True  # they were about the site, and have chosen it

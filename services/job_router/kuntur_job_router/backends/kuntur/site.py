@@ -1,6 +1,5 @@
 """One session with a schedd. It waits for nothing but `Line.ask` and the job's files."""
 
-import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -26,8 +25,6 @@ from kuntur_proto.reasons import clip
 from kuntur_proto.spool import SpooledInput
 from kuntur_proto.users import User
 from kuntur_proto.wire import Message
-
-log = logging.getLogger(__name__)
 
 WATCH_S = 2.0
 """A schedd that is killed gives no sign, so the watch asks again this often."""
@@ -117,10 +114,11 @@ class KunturSite:
         self._cancelled |= self._placing.keys() & runs
         await self._ask(copies.CancelCopies(self._session, tuple(runs)), copies.Done)
 
-    async def edit(self, changes: Mapping[int, ClassAd]) -> None:
-        done = await self._ask(copies.EditCopies(self._session, dict(changes)), copies.Done)
-        for problem in done.problems:
-            log.warning("at %s, %s", self._name, problem)
+    async def edit(self, changes: Mapping[int, ClassAd]) -> Mapping[int, str]:
+        """Sets attributes in copies, for the update hook. Returns why any edit was refused."""
+        request = copies.EditCopies(self._session, dict(changes))
+        done: copies.Done = await self._ask(request, copies.Done)
+        return done.refused
 
     async def fetch(self, errand: Errand) -> None:
         """Of a name that several of the copy's runs have sent back, only the latest counts."""
