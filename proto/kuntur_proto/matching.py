@@ -72,6 +72,17 @@ class Demand(Message, frozen=True):
     """MAX_JOBS_RUNNING."""
     shaped_by: frozenset[str] | None = None
     """In a whole message: the job attributes, in lower case, that machines are known to read."""
+    succeeds: str | None = None
+    """The boot that the latest `Doubt` has named. The schedd has written to its log since."""
+
+
+class Doubt(Message, frozen=True):
+    """The negotiator follows another boot of this schedd, whose epoch is no lower.
+
+    Either this one has been replaced, or its queue was restored or made anew. A write tells which.
+    """
+
+    rival: str
 
 
 class ShapeBy(Message, frozen=True):
@@ -94,7 +105,7 @@ class Offer(Message, frozen=True):
 
 
 class Offers(Message, frozen=True):
-    schedd_epoch: Count
+    schedd_boot: str
     """Shape ids mean nothing to another."""
     epoch: Count
     number: Count

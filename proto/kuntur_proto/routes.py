@@ -9,7 +9,7 @@ from kuntur_proto.events import ReadEvents
 from kuntur_proto.files import FetchInputs, StageOutputs, StreamOutput
 from kuntur_proto.handover import HandoverRequest
 from kuntur_proto.machines import MachineCommand
-from kuntur_proto.matching import Demand, MakeRoom, NegotiatorRequest, Offers, ShapeBy
+from kuntur_proto.matching import Demand, Doubt, MakeRoom, NegotiatorRequest, Offers, ShapeBy
 from kuntur_proto.routing import RouterRequest
 from kuntur_proto.sites import SiteNews, SiteRequest, SurveyPool
 from kuntur_proto.spool import CheckpointRequest, SpoolCommand
@@ -35,7 +35,7 @@ ROUTES: dict[tuple[Role, Role], object] = {
     | StageOutputs
     | StreamOutput
     | CheckpointRequest,
-    (Role.NEGOTIATOR, Role.SCHEDD): Chunk | Offers | ShapeBy | Resend,
+    (Role.NEGOTIATOR, Role.SCHEDD): Chunk | Offers | ShapeBy | Doubt | Resend,
     (Role.NEGOTIATOR, Role.STARTD): Chunk | Resend | MakeRoom,
     (Role.ROUTER, Role.SCHEDD): Chunk
     | Resend

@@ -81,7 +81,8 @@ class Schedd:
         offers = (
             Offer(offer, min(dispatch.shapes.by_id), "node", "slot1", count, Charge("ann", 1.0)),
         )
-        self.tell(Role.NEGOTIATOR, "pool", Offers(1, 1, int(offer) + 1, offers))
+        boot = dispatch.demand.feed.boot
+        self.tell(Role.NEGOTIATOR, "pool", Offers(boot, 1, int(offer) + 1, offers))
         slots = [
             Slot(claim=f"{offer}.{n}", name=f"slot1_{n}", resources=Resources(1, 1, 1))
             for n in range(count)

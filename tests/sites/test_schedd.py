@@ -27,7 +27,8 @@ def bench(tmp_path):
 def match(bench, ad, count=1):
     shape = min(bench.core.dispatch.shapes.by_id)
     offer = Offer("1", shape, "", ad["Name"], count, CHARGE, ad)
-    bench.tell(Role.NEGOTIATOR, "pool", Offers(1, 1, next(NUMBERS), (offer,)))
+    boot = bench.core.dispatch.demand.feed.boot
+    bench.tell(Role.NEGOTIATOR, "pool", Offers(boot, 1, next(NUMBERS), (offer,)))
     bench.watch()
 
 

@@ -35,7 +35,7 @@ class Books(Message, frozen=True):
 
     accounts: dict[str, Account] = msgspec.field(default_factory=dict)
     limit_holders: dict[str, list[str]] = msgspec.field(default_factory=dict)
-    """By schedd: the concurrency limits that it has been offered."""
+    """By schedd: the concurrency limits, quotas and ceilings that it may be using."""
 
 
 @dataclass(slots=True)

@@ -37,6 +37,8 @@ def cap_reached(market: Market, shape: Shape, charge: Charge, now: Now) -> Expla
     for name, amount in charge.limits:
         if found := _limit(market, name, amount):
             return found
+    if found := _unaccounted(market, charge):
+        return found
     return _earmarked(market, shape, charge) if market.earmarks else None
 
 
@@ -89,13 +91,21 @@ def _limit(market: Market, name: str, amount: float) -> Explanation | None:
             (f"An admin can raise {name.upper()}_LIMIT.",),
             cause="concurrency_limit",
         )
+    return None
+
+
+def _unaccounted(market: Market, charge: Charge) -> Explanation | None:
     for holder, names in market.accounts.books.limit_holders.items():
-        if name in names and not market.schedds[holder].confirmed:
+        if market.schedds[holder].confirmed:
+            continue
+        for name in filter(names.__contains__, market.cap_names(charge)):
+            kind, space, _ = name.partition(" ")
+            what = name if space else f"concurrency limit {name}"
             return Explanation(
-                f"the schedd {holder} may be using the concurrency limit {name}, and has not said",
-                ("The negotiator has restarted, and has yet to hear from that schedd.",),
+                f"the schedd {holder} may be using the {what}, and has not said",
+                ("The negotiator has taken over, and has yet to hear from that schedd.",),
                 ("Start that schedd. Otherwise it is given up once its leases have ended.",),
-                cause="concurrency_limit",
+                cause=kind if space else "concurrency_limit",
             )
     return None
 

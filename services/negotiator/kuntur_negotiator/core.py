@@ -64,8 +64,9 @@ class Core:
         elif isinstance(message, Demand):
             schedd = self.market.schedds.setdefault(sender.name, Schedd(sender.name, news=False))
             position, lifetime_s = message.position, message.lifetime_s
-            is_current = message.epoch >= schedd.epoch
-            if is_current and self._follower.accept(sender, position, lifetime_s, now.mono):
+            if not demand.is_current(schedd, message):
+                self._step.messages += demand.doubt(schedd, now)
+            elif self._follower.accept(sender, position, lifetime_s, now.mono):
                 demand.on_demand(self.market, schedd, message, now)
                 self._changed = True
         elif isinstance(message, SiteNews):
@@ -204,6 +205,7 @@ class Core:
             if shape.volatile or supply.rules_are_volatile:
                 market.reconsider(shape)
         for schedd in list(market.schedds.values()):
+            demand.forget_returned(market, schedd)
             silent_since = schedd.silent_since
             if silent_since is not None and now.mono > silent_since + 1.1 * market.settings.lease_s:
                 claims = (ad for slot in supply.slots.values() for ad in slot.claims.values())

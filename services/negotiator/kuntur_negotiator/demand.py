@@ -6,24 +6,42 @@ from kuntur_negotiator.market import Market
 from kuntur_negotiator.matchmaker import ShapeKey
 from kuntur_negotiator.schedds import Schedd, Shape
 from kuntur_negotiator.sites import with_needs
-from kuntur_proto.matching import Demand, Offer, Offers, ShapeBy, ShapeDemand, submitter_of
+from kuntur_proto.matching import Demand, Doubt, Offer, Offers, ShapeBy, ShapeDemand, submitter_of
 from kuntur_proto.sites import GRID_UNIVERSE
+from kuntur_proto.subjects import Address, Role
 from kuntur_proto.wire import Message
 
 _MAX_BAR_S = 60.0
 
 
+def is_current(schedd: Schedd, demand: Demand) -> bool:
+    """Whether it is from the boot that has the queue, as far as is known."""
+    return demand.epoch > schedd.epoch or schedd.boot in (demand.position.boot, demand.succeeds)
+
+
+def doubt(schedd: Schedd, now: Now) -> list[tuple[Address, Message]]:
+    if now.mono < schedd.doubted_at + RETRY_S:
+        return []
+    schedd.doubted_at = now.mono
+    return [(Address(Role.SCHEDD, schedd.name), Doubt(schedd.boot))]
+
+
 def on_demand(market: Market, schedd: Schedd, demand: Demand, now: Now) -> None:
-    if demand.epoch != schedd.epoch:
+    if demand.position.boot != schedd.boot:
         # Whatever its predecessor made of an offer was committed before it took over.
         for id in list(schedd.offers):
             market.settle(schedd, id, now)
         withdraw(market, schedd, list(schedd.shapes))
-        schedd.epoch, schedd.sent, schedd.news = demand.epoch, 0, True
+        schedd.epoch, schedd.boot = demand.epoch, demand.position.boot
+        schedd.sent, schedd.news = 0, True
+        # It would heed a negotiator that has been replaced, which finds that out by writing.
+        market.must_save = True
     schedd.silent_since, schedd.max_claims = None, demand.max_claims
     seen_epoch, seen = demand.seen
     schedd.confirmed = seen_epoch == market.epoch
     schedd.acknowledged = seen if schedd.confirmed else 0
+    # One that returns after it was given up would ignore the numbers that it has seen.
+    schedd.sent = max(schedd.sent, schedd.acknowledged)
     _settle(market, schedd, demand, now)
 
     held = dict(demand.held)
@@ -59,6 +77,16 @@ def give_up(market: Market, schedd: Schedd, now: Now) -> None:
         market.accounts.unsaved = True
 
 
+def forget_returned(market: Market, schedd: Schedd) -> None:
+    """Should this schedd go, a later negotiator need not wait for what it has given back."""
+    holders = market.accounts.books.limit_holders
+    if schedd.confirmed:
+        charges = {*schedd.held, *(offered.charge for offered in schedd.offers.values())}
+        names = sorted({name for charge in charges for name in market.cap_names(charge)})
+        if names != sorted(holders.get(schedd.name, ())):
+            holders[schedd.name], market.accounts.unsaved = names, True
+
+
 def messages_for(market: Market, schedd: Schedd, now: Now) -> list[Message]:
     """Until a message is acknowledged, empty ones follow it: seeing one settles those before."""
     if schedd.silent_since is not None:
@@ -71,7 +99,7 @@ def messages_for(market: Market, schedd: Schedd, now: Now) -> list[Message]:
     if schedd.news or schedd.fresh or schedd.reasons or unanswered:
         schedd.sent, schedd.send_at = schedd.sent + 1, now.mono + RETRY_S
         news = tuple(schedd.fresh), schedd.allowances, schedd.reasons
-        messages.append(Offers(schedd.epoch, market.epoch, schedd.sent, *news))
+        messages.append(Offers(schedd.boot, market.epoch, schedd.sent, *news))
         schedd.news, schedd.fresh, schedd.reasons = False, [], {}
     return messages
 

@@ -85,6 +85,13 @@ class Market:
         amounts.update(charge.limits)
         return amounts
 
+    def cap_names(self, charge: Charge) -> list[str]:
+        """Of all that binds a claim across schedds. Only a concurrency limit's has no space."""
+        account = self.accounts.books.accounts.get(charge.submitter)
+        names = [f"ceiling of {charge.submitter}"] if account and account.ceiling else []
+        caps = self.amounts(charge)
+        return names + [cap if isinstance(cap, str) else f"quota of {cap.name}" for cap in caps]
+
     def size(self, cap: Cap) -> float:
         return self.settings.limit(cap).most if isinstance(cap, str) else self.quotas[cap]
 
@@ -166,7 +173,7 @@ class Market:
         else:
             self.supply.offer(*placement, 1)
         self.hold(schedd, charge, 1, now)
-        for name, _ in charge.limits:
+        for name in self.cap_names(charge):
             names = self.accounts.books.limit_holders.setdefault(schedd.name, [])
             if name not in names:
                 names.append(name)

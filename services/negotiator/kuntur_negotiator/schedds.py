@@ -1,5 +1,6 @@
 """The negotiator's view of each schedd: its shapes, what it holds, and the offers it has."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass, field
 
@@ -66,6 +67,8 @@ class Offered:
 class Schedd:
     name: str
     epoch: int = 0
+    boot: str = ""
+    doubted_at: float = -math.inf
     shaped_by: frozenset[str] = frozenset()
     shapes: dict[int, Shape] = field(default_factory=dict)
     held: Counter[Charge] = field(default_factory=Counter)

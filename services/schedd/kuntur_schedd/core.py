@@ -33,7 +33,7 @@ from kuntur_proto.copies import (
 )
 from kuntur_proto.handover import Attach, Steer, Watch
 from kuntur_proto.jobs import Failed, JobStatus
-from kuntur_proto.matching import Offers, ShapeBy
+from kuntur_proto.matching import Doubt, Offers, ShapeBy
 from kuntur_proto.subjects import ADS, NEGOTIATOR, Principal, Role, is_admin
 from kuntur_proto.users import User, user_of
 from kuntur_proto.wire import Message, Refusal
@@ -107,6 +107,9 @@ class Core:
             case ShapeBy():
                 self.dispatch.shapes.shape_by(message.names)
                 self.dispatch.demand.feed.whole_wanted = True
+            case Doubt():
+                self._journal.step.proves_itself = self.dispatch.demand.feed.whole_wanted = True
+                self.dispatch.demand.succeeds = message.rival
             case Resend():
                 self._advertiser.feed.whole_wanted = True
                 self.dispatch.demand.feed.whole_wanted |= sender.role is Role.NEGOTIATOR

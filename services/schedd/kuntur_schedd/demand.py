@@ -23,8 +23,10 @@ class Claiming:
 class DemandFeed:
     """A shape that only shrinks waits for the next message, so reused claims cost nothing here."""
 
-    def __init__(self, epoch: int, shapes: Shapes) -> None:
-        self.feed = Feed(str(epoch), _HEARTBEAT_S)
+    def __init__(self, epoch: int, shapes: Shapes, started: float) -> None:
+        # An epoch comes round again when a queue is restored or made anew.
+        self.feed = Feed(f"{epoch}@{started:.6f}", _HEARTBEAT_S)
+        self.succeeds: str | None = None
         self.claiming: dict[str, Claiming] = {}
         self._epoch = epoch
         self._shapes = shapes
@@ -42,7 +44,7 @@ class DemandFeed:
     def on_offers(self, message: Offers, now: float) -> list[Claiming]:
         """Returns those to claim. Each offer is taken up at most once."""
         position = message.epoch, message.number
-        if message.schedd_epoch != self._epoch or position <= self._seen:
+        if message.schedd_boot != self.feed.boot or position <= self._seen:
             return []
         if message.number > 1 and position != (self._seen[0], self._seen[1] + 1):
             self.feed.whole_wanted = True  # And so the reasons that were missed come again.
@@ -105,6 +107,7 @@ class DemandFeed:
             tuple((charge, self._held[charge]) for charge in charges),
             max_claims,
             self._shapes.machines_read if whole else None,
+            self.succeeds,
         )
         for charge in self._held_changed:
             if not self._held[charge]:

@@ -36,7 +36,7 @@ class Dispatch:
         self.settings = settings
         self.gate = Gate(journal.queue)
         self.shapes = Shapes(self.gate.admits)
-        self.demand = DemandFeed(epoch, self.shapes)
+        self.demand = DemandFeed(epoch, self.shapes, now.wall)
         self.on_stirred: Callable[[list[Job]], None] = lambda _: None
         self._sites = Sites(self.gate, self.demand, self.reshape)
         self._journal = journal

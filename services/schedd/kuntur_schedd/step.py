@@ -34,6 +34,7 @@ class Discard:
 class Step:
     records: list[Record] = field(default_factory=list)
     grants_lease: bool = False
+    proves_itself: bool = False
     messages: list[tuple[Address, Message]] = field(default_factory=list)
     replies: list[tuple[str, Message]] = field(default_factory=list)
     chores: list[Publish | Discard] = field(default_factory=list)
@@ -43,7 +44,7 @@ class Step:
     def must_commit(self) -> bool:
         """A schedd that has been replaced finds out by writing. It must not extend a lease
         before it has, since its successor counts every lease from the takeover."""
-        return bool(self.records) or self.grants_lease
+        return bool(self.records) or self.grants_lease or self.proves_itself
 
 
 class Journal:
