@@ -11,6 +11,7 @@ from kuntur_proto.handover import HandoverRequest
 from kuntur_proto.machines import MachineCommand
 from kuntur_proto.matching import Demand, Doubt, MakeRoom, NegotiatorRequest, Offers, ShapeBy
 from kuntur_proto.routing import RouterRequest
+from kuntur_proto.scouting import Findings, Questions
 from kuntur_proto.sites import SiteNews, SiteRequest, SurveyPool
 from kuntur_proto.spool import CheckpointRequest, SpoolCommand
 from kuntur_proto.subjects import Role
@@ -36,6 +37,7 @@ ROUTES: dict[tuple[Role, Role], object] = {
     | StreamOutput
     | CheckpointRequest,
     (Role.NEGOTIATOR, Role.SCHEDD): Chunk | Offers | ShapeBy | Doubt | Resend,
+    (Role.NEGOTIATOR, Role.NEGOTIATOR): Chunk | Questions | Findings,
     (Role.NEGOTIATOR, Role.STARTD): Chunk | Resend | MakeRoom,
     (Role.ROUTER, Role.SCHEDD): Chunk
     | Resend

@@ -49,20 +49,21 @@ def jobs(chance):
         yield job(RequestMemory=512 + 8 * number, Requirements=Expr(requirements), Rank=Expr(rank))
 
 
-def one_pass(count):
+def one_pass(count, scouts):
     collect_garbage_rarely()
     chance = random.Random(count)
     ads, wanted = list(slots(count, chance)), [(ad, 1) for ad in jobs(chance)]
-    rig = Rig(ads)
+    rig = Rig(ads, scouts=scouts)
+    rig.cpu_s.clear()
     gc.collect()
-    began = time.perf_counter(), time.process_time()
+    began = time.perf_counter()
     offers = rig.offers(wanted)
-    wall_s, cpu_s = time.perf_counter() - began[0], time.process_time() - began[1]
+    wall_s = time.perf_counter() - began
     assert sorted(offer.shape for offer in offers) == list(range(SHAPES))
     for offer in offers:
         slot = ads[int(offer.startd.removeprefix("node"))]
         assert matches(wanted[offer.shape][0], slot, now=NOW.wall)
-    return wall_s, cpu_s
+    return wall_s, *rig.cpu_s.values()
 
 
 def main():

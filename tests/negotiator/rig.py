@@ -1,16 +1,22 @@
 """A negotiator's core, with ads and demand handed to it directly."""
 
-from collections import Counter
+import time
+from collections import Counter, defaultdict
+from contextlib import contextmanager
 
 from kuntur_bus.clock import Now
 from kuntur_classad import ClassAd, Expr
 from kuntur_config import load_files
 from kuntur_negotiator.core import Core
+from kuntur_negotiator.lookout import Lookout
+from kuntur_negotiator.scout import Scout
 from kuntur_negotiator.settings import Settings
 from kuntur_proto.ads import AdChange, AdUpdate, Position
 from kuntur_proto.jobs import JobId
 from kuntur_proto.matching import Demand, ExplainShape, Offers, ShapeDemand
-from kuntur_proto.subjects import Principal, Role
+from kuntur_proto.scouting import Findings, Questions
+from kuntur_proto.subjects import NEGOTIATOR, Principal, Role
+from kuntur_proto.wire import decode_any, encode
 
 NOW = Now(1_900_000_000.0, 1.0)
 WHOLE = Position("boot", 1, whole=True)
@@ -29,27 +35,64 @@ def job(user="one", **more):
 
 
 class Rig:
-    def __init__(self, slots, files=(), **knobs):
+    """`scouts` more negotiators hear the same ads, and answer the leader whenever it waits."""
+
+    def __init__(self, slots, files=(), scouts=0, books=None, **knobs):
         environ = {f"_CONDOR_{name}": str(value) for name, value in knobs.items()}
-        config = load_files(files, environ=environ | {"_CONDOR_UID_DOMAIN": "site"})
-        self.core = Core(Settings.read(config), None, 1, NOW)
+        settings = Settings.read(
+            load_files(files, environ=environ | {"_CONDOR_UID_DOMAIN": "site"})
+        )
+        self.core = Core(settings, Lookout(settings), books, 1, NOW, "leader")
+        self.scouts = {f"scout{n}": Scout(settings, f"scout{n}") for n in range(scouts)}
+        self.books = books
+        self.counts = defaultdict(Counter)
+        self.cpu_s = Counter()
+        """Like `counts`, by instance."""
         for number, ad in enumerate(slots):
-            ad["Name"] = name = f"slot1@node{number}"
-            update = AdUpdate(WHOLE, 900, (AdChange(name, ad),))
-            self.core.on_message(Principal(Role.STARTD, f"node{number}"), update, NOW)
+            self.advertise(number, ad, [self.core, *self.scouts.values()])
+        self.core.set_peers(self.scouts)
+        self.settle()
+
+    def advertise(self, number, ad, hearers, edition=1):
+        ad["Name"] = name = f"slot1@node{number}"
+        update = AdUpdate(Position("boot", edition, whole=True), 900, (AdChange(name, ad),))
+        for core in hearers:
+            core.on_message(Principal(Role.STARTD, f"node{number}"), update, NOW)
 
     def offers(self, wanted, schedd="queue"):
         """`wanted` holds pairs of a job and a count. A shape's id is its place there."""
         shapes = tuple(ShapeDemand(id, n, JobId(1, id), ad) for id, (ad, n) in enumerate(wanted))
         reads = self.core.market.supply.reads
         demand = Demand(WHOLE, 60, 1, (1, 0), shapes=shapes, shaped_by=reads)
-        self.core.on_message(Principal(Role.SCHEDD, schedd), demand, NOW)
-        offers, more = [], True
-        while more:
-            step = self.core.take_step(NOW)
+        with self._timed("leader"):
+            self.core.on_message(Principal(Role.SCHEDD, schedd), demand, NOW)
+        return self.settle()
+
+    def settle(self):
+        """Takes steps until nobody has more to do, and returns the offers."""
+        cores, offers = {"leader": self.core, **self.scouts}, []
+        due = {"leader": []}
+        while due:
+            letters = due.pop(name := next(iter(due)))
+            with self._timed(name):
+                for letter in letters:
+                    message = decode_any(letter, Questions | Findings)
+                    cores[name].on_message(Principal(*NEGOTIATOR), message, NOW)
+                step = cores[name].take_step(NOW)
+                for addressee, message in step.letters:
+                    due.setdefault(addressee, []).append(encode(message))
+            if step.more:
+                due.setdefault(name, [])
             offers += [o for _, m in step.messages if isinstance(m, Offers) for o in m.offers]
-            more = step.more
+            self.books = step.books or self.books
+            self.counts[name] += step.counts
         return offers
+
+    @contextmanager
+    def _timed(self, name):
+        began = time.process_time()
+        yield
+        self.cpu_s[name] += time.process_time() - began
 
     def granted(self, wanted, schedd="queue"):
         """How many jobs of each shape are offered a slot."""
@@ -59,4 +102,7 @@ class Rig:
         return [counts[id] for id in range(len(wanted))]
 
     def why(self, shape, machine=None):
-        return self.core.explain(ExplainShape("queue", shape, machine), NOW)
+        request = ExplainShape("queue", shape, machine)
+        if self.core.prepare(request, NOW):
+            self.settle()
+        return self.core.explain(request, NOW)

@@ -106,6 +106,42 @@ def test_collectors_share_queries_and_one_announces_ads(make_pool):
     assert pool.kuntur(*get).stderr == ""
 
 
+def test_negotiators_divide_the_shapes_and_keep_a_limit_through_a_change_of_leader(make_pool):
+    pool = make_pool("NEGOTIATOR.SEAT_TIMEOUT = 8\nLICENCE_LIMIT = 2")
+    first, second = pool.pid("negotiator"), pool.spawn("serve", "negotiator")
+    eventually(lambda: states(pool, "negotiator") == {first: "leading", second.pid: "active"}, 60)
+    sweep = "executable = /bin/true\nrequest_memory = 100 + $(Process)\nqueue 12\n"
+
+    def both_match():
+        pool.kuntur("wait", pool.submit(sweep))
+        return all(one["counters"]["shapes_matched"] for one in instances(pool, "negotiator"))
+
+    eventually(both_match, 60)
+    pool.kuntur("prio", "someone", "--factor", "7")
+    licensed = gated(pool, "concurrency_limits = licence", count=4)
+    eventually(lambda: len(starts(pool)) == 2)
+
+    os.kill(first, signal.SIGSTOP)
+    try:
+        pool.kuntur("run", "--", "true")
+    finally:
+        os.kill(first, signal.SIGCONT)
+    eventually(lambda: pool.pid("negotiator") != first)
+    wanted = {second.pid: "leading", pool.pid("negotiator"): "active"}
+    eventually(lambda: states(pool, "negotiator") == wanted, 60)
+    assert 7 in [ad.get("PriorityFactor") for ad in pool.json("prio", "--all")]
+    assert pool.json("why", f"{licensed}.3")["cause"] == "concurrency_limit"
+    assert len(starts(pool)) == 2
+
+    second.terminate()
+    assert second.wait(30) == 0
+    open_gate(pool)
+    pool.kuntur("wait", licensed)
+    assert len(starts(pool)) == 4
+    (last,) = instances(pool, "negotiator")
+    assert last["holds"] == ["the accounts", "all shapes"]
+
+
 def test_routers_divide_the_schedds_and_stand_by_for_each_other(make_pool):
     pool = make_pool(
         PATIENT + "SCHEDD_NAME = east\n" + route("Only", "MaxJobs = 1", "WaitWhenFull = true")

@@ -8,7 +8,7 @@ from kuntur_schedd.settings import Settings
 from kuntur_schedd.snapshot import encode_queue, recover
 from kuntur_startd.machine import Machine
 from tests.simulation.ledger import LICENCES, Ledger
-from tests.simulation.negotiator import Negotiator
+from tests.simulation.negotiator import Negotiators
 from tests.simulation.schedd import NAME, Schedd, open_log
 from tests.simulation.startd import Host, Startd
 from tests.simulation.storage import Disk
@@ -53,8 +53,7 @@ class Scenario:
         self.policed = seed % 8 == 7
         policy = POLICY if self.policed else {}
         self.disks = Disk("log"), Disk("snapshots")
-        self.accounts = Disk("usage"), Disk("accounts")
-        self.negotiator = self._new_negotiator()
+        self.negotiators = Negotiators(world, config(2400), 1 + seed % 3)
         self.hosts = [
             Host(world, self.ledger, Machine.detect(f"node{n}", config(1, 2 + n % 3, **policy)))
             for n in range(world.random.randint(2, 4))
@@ -68,7 +67,8 @@ class Scenario:
         )
         for _ in range(random.randint(2, 5)):
             random.choice(self.users).plan(STORM_S / 2, meddles=not self.gentle)
-        faults = [self._crash_schedd, self._rival_schedd, self._crash_negotiator]
+        faults = [self._crash_schedd, self._rival_schedd, self.negotiators.crash_one]
+        faults += [self.negotiators.upset] * (self.negotiators.count - 1)
         faults += [self._pause, self._cut, self._isolate]
         faults += [] if self.gentle else [self._crash_startd, self._isolate, self._split_brain]
         faults += [self._drain] * 3 if self.policed else []
@@ -105,8 +105,7 @@ class Scenario:
     def _supervise(self):
         if not self._newest() and all(schedd.core for schedd in self._schedds()):
             self._rival_schedd()
-        if not self.negotiator.alive:
-            self.negotiator = self._new_negotiator()
+        self.negotiators.supervise()
         for host in self.hosts:
             if not host.startd.alive:
                 host.startd = Startd(host)
@@ -117,15 +116,9 @@ class Scenario:
         lease_s = 2400 if self.gentle else self.world.random.choice([5, 8, 20])
         return Schedd(self.world, self.ledger, self.disks, Settings.read(config(lease_s)))
 
-    def _new_negotiator(self):
-        return Negotiator(self.world, self.accounts, config(2400))
-
     def _crash_schedd(self):
         for schedd in self._schedds()[-1:]:
             schedd.crash()
-
-    def _crash_negotiator(self):
-        self.negotiator.crash()
 
     def _crash_startd(self):
         self.world.random.choice(self.hosts).startd.crash()

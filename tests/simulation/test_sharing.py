@@ -1,7 +1,6 @@
 """Sharing over time, on the real cores and a simulated clock, without faults."""
 
 from collections import Counter
-from functools import partial
 
 import pytest
 
@@ -12,7 +11,7 @@ from kuntur_proto.matching import SetPriority
 from kuntur_schedd.settings import Settings
 from kuntur_startd.machine import Machine
 from tests.simulation.ledger import Ledger
-from tests.simulation.negotiator import Negotiator
+from tests.simulation.negotiator import Negotiators
 from tests.simulation.schedd import Schedd
 from tests.simulation.startd import Host
 from tests.simulation.storage import Disk
@@ -21,24 +20,29 @@ from tests.simulation.world import World
 
 
 class Site:
-    def __init__(self, machines, cpus, **knobs):
+    def __init__(self, machines, cpus, negotiators=1, **knobs):
         knobs |= {"NUM_CPUS": cpus, "MEMORY": 100_000, "DISK": 10**7, "UID_DOMAIN": "site"}
         config = load_config(None, environ={f"_CONDOR_{k}": str(v) for k, v in knobs.items()})
         self.world = world = World(1)
         self.ledger = Ledger(world)
-        self._start_negotiator = partial(Negotiator, world, (Disk("usage"), Disk("books")), config)
-        self.negotiator = self._start_negotiator()
+        self.negotiators = Negotiators(world, config, negotiators)
         for number in range(machines):
             Host(world, self.ledger, Machine.detect(f"node{number}", config))
-        Schedd(world, self.ledger, (Disk("log"), Disk("snapshots")), Settings.read(config))
+        self.settings = Settings.read(config)
+        self.schedd = Schedd(world, self.ledger, (Disk("log"), Disk("snapshots")), self.settings)
         self.run(2)
 
+    @property
+    def negotiator(self):
+        return self.negotiators.leader
+
     def run(self, duration_s):
+        self.world.after(duration_s, lambda: None)
         self.world.run(until=self.world.time + duration_s)
 
     def restart_negotiator(self):
         self.negotiator.crash()
-        self.negotiator = self._start_negotiator()
+        self.negotiators.supervise()
         self.run(2)
 
     def set(self, name, **values):

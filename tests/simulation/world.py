@@ -63,10 +63,10 @@ class World:
             self.time, _, action = heapq.heappop(self._agenda)
             action()
 
-    def send(self, source, address, message, reply_to=""):
+    def send(self, source, address, message, reply_to="", instance=None):
         data, kinds = encode(message), ROUTES[source.principal.role, address.role]
         for target in self.processes:
-            if target.listens_at(address):
+            if target.id == instance if instance else target.listens_at(address):
                 self.carry(source, target, lambda: decode_any(data, kinds), reply_to)
 
     def carry(self, source, target, message, reply_to=""):

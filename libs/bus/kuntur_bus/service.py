@@ -110,25 +110,29 @@ class Shell:
     ) -> None:
         await self.bus.listen(address, self._contained(handler), shared=shared, senders=senders)
 
-    async def listen_as_standby(self) -> None:
-        """Until `listen` is called for this instance's address, only `answerers` are served."""
+    async def listen_as_standby(self, handler: Handler | None = None) -> None:
+        """Until `listen` is called for this instance's address, only what is sent to it in person
+        is heard: by `answerers`, and by the handler if there is one."""
 
         def refuse(delivery: Delivery) -> None:
             reason = f"this instance of the {self.bus.principal.role} is not at work yet"
             self.spawn(self.bus.reply(delivery.reply_to, Refusal(reason, "try again")))
 
-        await self.bus.listen_in_person(Address(*self.bus.principal), self._contained(refuse))
+        me = Address(*self.bus.principal)
+        await self.bus.listen_in_person(me, self._contained(handler or refuse))
 
     async def work_from_seat(
         self,
         seat: str,
         begin: Callable[[], Awaitable[None]],
         stand_by: Callable[[], Coroutine[Any, Any, None]] | None = None,
+        states: tuple[State, State] = (State.STANDBY, State.ACTIVE),
     ) -> None:
         """For work that is one instance's alone. If the seat is vacant, returns after `begin`.
         If not, returns at once, and begins when it is. The service exits if it loses the seat.
 
         `stand_by` is run meanwhile, and is to return soon after the seat has been taken.
+        `states` are the instance's without the seat, and with it.
         """
         seats = self.seats
 
@@ -139,7 +143,7 @@ class Shell:
             seats.on_change.append(lambda: None if seats.holds(seat) else self.spawn(depose()))
             seats.state = lambda: State.STARTING
             await begin()
-            seats.state = lambda: State.ACTIVE
+            seats.state = lambda: states[1]
 
         async def wait() -> None:
             if stand_by:
@@ -151,7 +155,7 @@ class Shell:
             await take_up()
         else:
             log.info("another instance holds the seat '%s'; standing by to take over", seat)
-            seats.state = lambda: State.STANDBY
+            seats.state = lambda: states[0]
             self.spawn(wait())
 
     def answer(self, delivery: Delivery, work: Coroutine[Any, Any, Any]) -> None:

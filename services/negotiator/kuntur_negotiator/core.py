@@ -1,22 +1,28 @@
-"""The negotiator's core: ads and demand in, offers out. It matches when either has changed."""
+"""The leading negotiator's core: ads and demand in, offers out, whenever either has changed."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from kuntur_bus.ads import Mirror
 from kuntur_bus.clock import Now
 from kuntur_bus.feeds import Follower
 from kuntur_negotiator import demand, diagnosis, placing, site_diagnosis
 from kuntur_negotiator.accounts import Accounts
+from kuntur_negotiator.crew import Crew
+from kuntur_negotiator.lookout import Lookout
 from kuntur_negotiator.market import Market
+from kuntur_negotiator.matchmaker import ShapeKey
+from kuntur_negotiator.placing import Pass
 from kuntur_negotiator.room import Room
 from kuntur_negotiator.schedds import Schedd, Shape
 from kuntur_negotiator.settings import Settings
+from kuntur_negotiator.step import EXPLAINED, MATCHED, Step
+from kuntur_negotiator.tally import Survey
 from kuntur_proto.ads import AdUpdate, Resend
 from kuntur_proto.events import MatchMade
 from kuntur_proto.matching import Demand, ExplainShape, PrioritySet, SetPriority
 from kuntur_proto.reasons import clip
+from kuntur_proto.scouting import Findings
 from kuntur_proto.sites import SiteNews
 from kuntur_proto.subjects import ADS, Address, Principal, Role
 from kuntur_proto.why import Explanation
@@ -29,38 +35,46 @@ _MAX_DIAGNOSED_SLOTS = 20_000
 """In one step, summed over the shapes."""
 
 
-@dataclass(slots=True)
-class Step:
-    books: bytes | None = None
-    """To be stored before anything else in the step happens."""
-    messages: list[tuple[Address, Message]] = field(default_factory=list)
-    matches: list[MatchMade] = field(default_factory=list)
-    more: bool = False
-    """Another step should follow at once."""
-
-
 class Core:
-    def __init__(self, settings: Settings, books: bytes | None, epoch: int, now: Now) -> None:
-        self.market = Market(settings, Accounts.load(settings, books), epoch)
+    def __init__(
+        self,
+        settings: Settings,
+        lookout: Lookout,
+        books: bytes | None,
+        epoch: int,
+        now: Now,
+        me: str = "",
+    ) -> None:
+        """The lookout is the one that this instance has kept while it did not lead."""
+        self.market = Market(settings, lookout.supply, Accounts.load(settings, books), epoch)
+        self.crew = Crew(lookout, me)
         self._room = Room(self.market)
-        self._mirror = Mirror()
+        self._lookout = lookout
         self._follower = Follower()
         self._changed = self._look = False
         self._changed_at = self._review_at = now.mono
         self._step = Step()
+        self._paused: set[Shape] = set()
+        """The shapes of a pass that waits for a shortlist."""
+        self._asked_about: dict[ShapeKey, Explanation | None] = {}
+        """By users, from `prepare` until `explain`."""
+        self._explained = 0
         for name in self.market.accounts.books.limit_holders:
             self.market.schedds[name] = Schedd(name, silent_since=now.mono)
-        self.on_reconnect()
+        self._ask_for_all()
 
     def configure(self, settings: Settings) -> None:
         self.market.configure(settings)
         self._changed = True
 
+    def set_peers(self, instances: Iterable[str]) -> None:
+        self.crew.set_peers(instances)
+
     def on_message(self, sender: Principal, message: Message, now: Now) -> None:
         if isinstance(message, AdUpdate) and sender.role is Role.STARTD:
-            for change in self._mirror.apply(sender, message, now.mono):
-                self.market.supply.on_change(change)
-                self._changed |= not change.ad.boolean("DynamicSlot")
+            self._changed |= self._lookout.on_update(sender, message, now)
+        elif isinstance(message, Findings):
+            self.crew.on_findings(message, now)
         elif isinstance(message, Demand):
             schedd = self.market.schedds.setdefault(sender.name, Schedd(sender.name, news=False))
             position, lifetime_s = message.position, message.lifetime_s
@@ -75,14 +89,13 @@ class Core:
             self.market.sites.board.retell()
 
     def on_reconnect(self) -> None:
-        roles = Role.STARTD, Role.SCHEDD, Role.ADS
-        self._step.messages += [(Address(role), Resend()) for role in roles]
+        self._lookout.on_reconnect()
+        self._ask_for_all()
 
     def on_tick(self, now: Now) -> None:
         market = self.market
-        for change in self._mirror.expire(now.mono):
-            market.supply.on_change(change)
-            self._changed = True
+        self._changed |= self._lookout.on_tick(now)
+        self.crew.on_tick(now)
         for sender in self._follower.expire(now.mono):
             if schedd := market.schedds.get(sender.name):
                 demand.withdraw(market, schedd, list(schedd.shapes))
@@ -95,13 +108,21 @@ class Core:
             self._review_at = now.mono + _REVIEW_S
             self._review(now)
 
+    def prepare(self, request: ExplainShape, now: Now) -> bool:
+        """Returns whether `explain` had better wait for the negotiator whose shape it is."""
+        shape = self._shape_of(request) if request.machine is None else None
+        if shape is None:
+            return False
+        if shape.key not in self._asked_about and self.crew.ask_why(shape, now):
+            self._asked_about[shape.key] = None
+        return self.crew.awaits(shape, why=True)
+
     def explain(self, request: ExplainShape, now: Now) -> Explanation:
-        schedd = self.market.schedds.get(request.schedd)
-        shape = schedd.shapes.get(request.shape) if schedd else None
-        if shape is None or not self.market.supply.reads <= shape.schedd.shaped_by:
+        prepared = self._asked_about.pop(ShapeKey(request.schedd, request.shape), None)
+        if (shape := self._shape_of(request)) is None:
             return Explanation("the negotiator has yet to hear of it", cause="unheard")
         if request.machine is None:
-            found = self._why(shape, now)
+            found = prepared or self._why(shape, None, now)
         elif shape.for_site:
             found = site_diagnosis.diagnose_pair(self.market, shape, request.machine, now)
         else:
@@ -131,9 +152,9 @@ class Core:
 
     def take_step(self, now: Now) -> Step:
         market, step, self._step = self.market, self._step, Step()
-        for follower in (self._mirror.follower, self._follower):
-            step.messages += [(Address(*who), Resend()) for who in follower.to_ask(now.mono)]
-        if self._changed or self._look:
+        step.messages += self._lookout.take_messages(now)
+        step.messages += [(Address(*who), Resend()) for who in self._follower.to_ask(now.mono)]
+        if self._changed or self._look or self._paused or self.crew.surveys:
             self._decide(step, now)
         for shape, offer in demand.take_offers(market):
             owner = clip(shape.ad.string("Owner"), 200)
@@ -144,9 +165,15 @@ class Core:
             address = Address(Role.SCHEDD, name)
             step.messages += [(address, told) for told in demand.messages_for(market, schedd, now)]
         step.messages += self._room.messages(now)
+        step.letters = self.crew.take_letters(now)
+        step.counts.update({MATCHED: market.supply.free.tried, EXPLAINED: self._explained})
+        market.supply.free.tried = self._explained = 0
         if market.must_save:
             step.books, market.must_save = market.accounts.save(now.wall), False
         return step
+
+    def _ask_for_all(self) -> None:
+        self._step.messages += [(Address(role), Resend()) for role in (Role.SCHEDD, Role.ADS)]
 
     def _decide(self, step: Step, now: Now) -> None:
         market, changed, look = self.market, self._changed, self._look
@@ -155,13 +182,25 @@ class Core:
         waiting = [shape for shape in market.shapes() if shape.unserved]
         if changed:
             self._changed_at = now.mono
+        if paused := self._paused:
+            # Shapes that have come since wait for the next pass, or they could hold up every one.
+            self._changed = changed = True
+            waiting, self._paused = [shape for shape in waiting if shape in paused], set()
         if waiting and changed:
-            step.more = self._changed = not placing.place(market, waiting, now)
+            self.crew.ask_for_slots(waiting, now)
+            outcome = placing.place(market, waiting, self.crew.awaits, now)
+            if outcome is Pass.PAUSED:
+                self._paused, self._look = set(waiting), look
+                return
+            if outcome is Pass.MORE:
+                step.more = self._changed = True
+                return
             waiting = [shape for shape in waiting if shape.unserved]
-        if step.more:
-            return
+        step.more = self._changed
+        diagnosed = self._use_surveys(now)
         # An offer does not wait for the reasons of other shapes; the next step sees to those.
-        diagnosed = not market.made and self._diagnose(waiting, now)
+        if (changed or look) and not market.made:
+            diagnosed |= self._diagnose(waiting, now)
         if look or diagnosed:
             self._room.look([shape for shape in waiting if not shape.for_site], now)
         if changed or diagnosed:
@@ -169,21 +208,41 @@ class Core:
 
     def _diagnose(self, waiting: list[Shape], now: Now) -> bool:
         """New shapes first, and then those whose reason is oldest. Returns whether any was."""
-        before = min(self._changed_at, now.mono - _DIAGNOSIS_S)
+        crew, before = self.crew, min(self._changed_at, now.mono - _DIAGNOSIS_S)
         stale = [s for s in waiting if s.diagnosed_at is None or s.diagnosed_at < before]
         stale.sort(key=lambda shape: shape.diagnosed_at or 0.0)
         most = 1 + _MAX_DIAGNOSED_SLOTS // (len(self.market.supply.slots) + len(waiting) + 100)
-        for shape in stale[:most]:
-            found = self._why(shape, now)
-            shape.diagnosed_at = now.mono
-            if (reason := clip(found.summary, 500)) != shape.reason:
-                shape.reason = shape.schedd.reasons[shape.key.id] = reason
-        return bool(stale)
+        own = [shape for shape in stale[:most] if not crew.ask_why(shape, now)]
+        for shape in own:
+            self._note_reason(shape, self._why(shape, None, now), now)
+        return bool(own)
 
-    def _why(self, shape: Shape, now: Now) -> Explanation:
+    def _use_surveys(self, now: Now) -> bool:
+        surveys, self.crew.surveys = self.crew.surveys, {}
+        for shape, survey in surveys.items():
+            if shape.idle:
+                found = self._why(shape, survey, now)
+                if shape.unserved:
+                    self._note_reason(shape, found, now)
+                if shape.key in self._asked_about:
+                    self._asked_about[shape.key] = found
+        return bool(surveys)
+
+    def _note_reason(self, shape: Shape, found: Explanation, now: Now) -> None:
+        shape.diagnosed_at = now.mono
+        if (reason := clip(found.summary, 500)) != shape.reason:
+            shape.reason = shape.schedd.reasons[shape.key.id] = reason
+
+    def _why(self, shape: Shape, survey: Survey | None, now: Now) -> Explanation:
+        self._explained += survey is None
         if shape.for_site:
             return site_diagnosis.diagnose(self.market, shape, now)
-        return diagnosis.diagnose(self.market, self._room, shape, now)
+        return diagnosis.diagnose(self.market, self._room, shape, now, survey)
+
+    def _shape_of(self, request: ExplainShape) -> Shape | None:
+        schedd = self.market.schedds.get(request.schedd)
+        is_heard = schedd and self.market.supply.reads <= schedd.shaped_by
+        return schedd.shapes.get(request.shape) if schedd and is_heard else None
 
     def _watch(self, schedd: Schedd, now: Now) -> None:
         market = self.market

@@ -7,20 +7,24 @@ from kuntur_classad import ClassAd, explain_mismatch
 from kuntur_negotiator import mismatch
 from kuntur_negotiator.caps import cap_reached
 from kuntur_negotiator.market import Market
-from kuntur_negotiator.matchmaker import fit
+from kuntur_negotiator.matchmaker import SlotKey, fit
 from kuntur_negotiator.room import Room
 from kuntur_negotiator.schedds import Shape
 from kuntur_negotiator.supply import Standing, as_if_empty
+from kuntur_negotiator.tally import Survey, fitting, tally
 from kuntur_negotiator.usage import EPSILON
 from kuntur_proto.jobs import Resources
-from kuntur_proto.slots import as_attributes, minus, resources_of, shortage
+from kuntur_proto.scouting import Tally
+from kuntur_proto.slots import as_attributes, shortage
 from kuntur_proto.why import Explanation
 
 _MAX_SLOTS_NAMED = 10
 _HOPELESS_REFUSALS = 3
 
 
-def diagnose(market: Market, room: Room, shape: Shape, now: Now) -> Explanation:
+def diagnose(
+    market: Market, room: Room, shape: Shape, now: Now, survey: Survey | None = None
+) -> Explanation:
     """Also notes in the shape whether it is worth others making way for."""
     supply = market.supply
     shape.contends, shape.charge = False, None
@@ -29,6 +33,8 @@ def diagnose(market: Market, room: Room, shape: Shape, now: Now) -> Explanation:
         return Explanation("the pool has no machines", (), (advice,), cause="no_machines")
     placement = supply.empty.best(shape.key, shape.ad, now.wall)
     if placement is None:
+        if survey and isinstance(survey.evidence, Explanation):
+            return survey.evidence
         return mismatch.explain(supply.empty.table, shape.ad, now.wall)
     placement = supply.free.best(shape.key, shape.ad, now.wall, shape.barred) or placement
     slot = supply.slots[placement.slot]
@@ -57,7 +63,7 @@ def diagnose(market: Market, room: Room, shape: Shape, now: Now) -> Explanation:
         )
         summary = f"{slot.key.name} is being kept for it, while {how}"
         return Explanation(summary, (evidence,), cause="making_room")
-    return _busy(market, shape, placement.takes, now)
+    return _busy(market, shape, placement.takes, survey, now)
 
 
 def diagnose_pair(market: Market, room: Room, shape: Shape, name: str, now: Now) -> Explanation:
@@ -120,18 +126,18 @@ def _refused(shape: Shape) -> Explanation:
     )
 
 
-def _busy(market: Market, shape: Shape, takes: Resources, now: Now) -> Explanation:
+def _busy(
+    market: Market, shape: Shape, takes: Resources, survey: Survey | None, now: Now
+) -> Explanation:
     supply, name = market.supply, shape.submitter
-    rows = supply.empty.matching(shape.ad, None, now.wall).tolist()
-    slots = [supply.slots[supply.empty.table.keys[row]] for row in rows]
-    opened = [slot for slot in slots if slot.ad.string("State") == "Unclaimed"]
-    free = Resources()
-    for slot in opened:
-        if slot.is_open and not slot.withheld:
-            free = minus(free, resources_of(slot.free_ad()), -1)
+    if survey and isinstance(survey.evidence, Tally):
+        slots = fitting(supply, shape.ad, now, survey.apart)
+        found = tally(slots, survey.evidence)
+    else:
+        found = tally(slots := fitting(supply, shape.ad, now))
     evidence = [
-        f"It would fit {len(slots)} of the pool's {len(supply.slots)} slots if they were empty.",
-        f"It takes {_amounts(takes)}. Between them they have free {_amounts(free)}.",
+        f"It would fit {found.count} of the pool's {len(supply.slots)} slots if they were empty.",
+        f"It takes {_amounts(takes)}. Between them they have free {_amounts(found.free)}.",
     ]
     if kept := [slot.key.name for slot in slots if slot.withheld]:
         evidence.append(f"Kept for other jobs: {', '.join(kept[:_MAX_SLOTS_NAMED])}.")
@@ -150,12 +156,13 @@ def _busy(market: Market, shape: Shape, takes: Resources, now: Now) -> Explanati
             summary = f"{slot.key.name} has room for it, but is being kept for another job"
             advice = "It starts when running jobs elsewhere end, or once that job has had its turn."
             return Explanation(summary, tuple(evidence), (advice,), cause="busy")
-    if not any(slot.claims or slot.offered.cpus for slot in slots):
-        states = ", ".join(sorted({slot.ad.string("State") for slot in slots}))
-        obstacle = _obstacle(shape.ad, opened[0].free_ad(), now) if opened else None
+    if not found.in_use:
+        states = ", ".join(sorted(found.states))
+        example = supply.slots.get(SlotKey(*found.example)) if found.example else None
+        obstacle = _obstacle(shape.ad, example.free_ad(), now) if example else None
         summary = obstacle or f"the machines that it fits take no jobs now ({states})"
         return Explanation(summary, tuple(evidence), cause="unavailable")
-    if shortage(free, takes) is None and len(opened) > 1:
+    if shortage(found.free, takes) is None and found.unclaimed > 1:
         settings = market.settings
         advice = (
             f"After {settings.reserve_after_s:g} s (NEGOTIATOR_RESERVE_AFTER) a machine is kept "

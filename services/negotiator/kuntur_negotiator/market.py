@@ -35,11 +35,11 @@ class Earmark:
 
 
 class Market:
-    def __init__(self, settings: Settings, accounts: Accounts, epoch: int) -> None:
+    def __init__(self, settings: Settings, supply: Supply, accounts: Accounts, epoch: int) -> None:
         self.settings = settings
         self.accounts = accounts
         self.epoch = epoch
-        self.supply = Supply(settings)
+        self.supply = supply
         self.sites = Sites(self.supply)
         self.usage = Usage(settings.groups)
         self.schedds: dict[str, Schedd] = {}

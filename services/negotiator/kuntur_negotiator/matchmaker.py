@@ -1,11 +1,13 @@
 """Which slot suits a shape best.
 
 A new shape is tried against all slots at once. After that it is tried only against the slots that
-have changed, and keeps its best few in a heap.
+have changed, and keeps its best few in a heap. Another negotiator's shortlist can stand in for the
+first try.
 """
 
 import heapq
 import itertools
+import math
 from collections.abc import Callable, Container, Iterator, Set
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -17,6 +19,7 @@ from kuntur_negotiator.columns.evaluation import Evaluation, as_rank
 from kuntur_negotiator.columns.table import Rows, Table, grown
 from kuntur_negotiator.columns.vectors import Array
 from kuntur_proto.jobs import Resources
+from kuntur_proto.scouting import Shortlist
 from kuntur_proto.slots import RequestError, consumption, resources_of, shortage
 
 REQUIREMENTS = Expr("MY.Requirements")
@@ -61,12 +64,16 @@ class _Line:
     cut: _Order | None = None
     """Slots that are worse than this may be missing from the heap."""
     size: int = 1
+    told: tuple[Shortlist, Set[SlotKey]] | None = None
+    """A shortlist that has yet to be used, and the slots for which it does not count."""
 
 
 class Matchmaker:
     def __init__(self, criteria: tuple[Criterion, ...] = (), fits: Fit | None = None) -> None:
         self._fit = fits or fit
         self.table = Table[SlotKey]()
+        self.tried = 0
+        """How many new shapes it has tried by itself."""
         self._criteria = criteria
         self._lines: dict[ShapeKey, _Line] = {}
         self._changes: dict[SlotKey, int] = {}
@@ -94,6 +101,19 @@ class Matchmaker:
         """Its next question is answered from scratch."""
         self._lines.pop(shape, None)
 
+    def knows(self, shape: ShapeKey) -> bool:
+        return shape in self._lines
+
+    def shortlist(self, job: ClassAd, most: int, now: float) -> Shortlist:
+        line = _Line(job, size=most)
+        self._fill(line, now)
+        slots = tuple((key, order[:-1]) for order, _, key in line.heap)
+        return Shortlist(slots, line.cut is None)
+
+    def adopt(self, shape: ShapeKey, job: ClassAd, told: Shortlist, doubted: Set[SlotKey]) -> None:
+        """The shortlist holds for all slots as they now are, but for those that are `doubted`."""
+        self._lines[shape] = _Line(job, self._last_change, told=(told, doubted))
+
     def set_criteria(self, criteria: tuple[Criterion, ...]) -> None:
         self._criteria = criteria
         self._lines.clear()
@@ -103,6 +123,7 @@ class Matchmaker:
     ) -> Placement | None:
         """A slot that was barred is passed over until it changes or the shape is forgotten."""
         line = self._lines.get(shape) or self._lines.setdefault(shape, _Line(job))
+        self.tried += line.seen < 0
         self._catch_up(line, now)
         while line.heap or line.cut:
             if not line.heap or (line.cut and line.heap[0][0] > line.cut):
@@ -132,6 +153,10 @@ class Matchmaker:
         latest = reversed(self._changes.items())
         changed = [key for key, _ in itertools.takewhile(lambda item: item[1] > line.seen, latest)]
         line.seen = self._last_change
+        if line.told:
+            (told, doubted), line.told = line.told, None
+            self._take_up(line, told, {*doubted, *changed}, now)
+            return
         if len(changed) <= _FEW_SLOTS:
             ranked = self._rank_each(line.job, changed, now)
         else:
@@ -140,12 +165,26 @@ class Matchmaker:
         for order, key in ranked:
             heapq.heappush(line.heap, (order, self._changes[key], key))
 
-    def _fill(self, line: _Line, now: float) -> None:
+    def _take_up(self, line: _Line, told: Shortlist, doubted: Set[SlotKey], now: float) -> None:
+        rows = self.table.rows
+        if own := [row for row in map(rows.get, doubted) if row is not None]:
+            self._fill(line, now, own)
+        for name, ranks in told.slots:
+            if name not in doubted and (key := SlotKey(*name)) in rows:
+                order = (*ranks, int(self._arrivals[rows[key]]))
+                heapq.heappush(line.heap, (order, self._changes[key], key))
+        if told.slots and not told.is_whole:
+            # Whatever is missing is no better than the last, however long it has been here.
+            cut = (*told.slots[-1][1], math.inf)
+            line.cut = min(cut, line.cut or cut)
+
+    def _fill(self, line: _Line, now: float, among: list[int] | None = None) -> None:
         line.seen, line.cut = self._last_change, None
         if len(self.table) <= _FEW_SLOTS:
-            ranked = sorted(self._rank_each(line.job, self.table.keys, now))
+            keys = self.table.keys if among is None else [self.table.keys[row] for row in among]
+            ranked = sorted(self._rank_each(line.job, keys, now))
         else:
-            rows = self.matching(line.job, None, now)
+            rows = self.matching(line.job, None if among is None else np.array(among), now)
             ranked = list(self._rank_best(line.job, rows, line.size, now))
             if len(ranked) < len(rows):
                 line.cut = ranked[-1][0]

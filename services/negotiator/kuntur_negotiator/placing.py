@@ -3,7 +3,8 @@
 import heapq
 import math
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from enum import Enum, auto
 
 from kuntur_bus.clock import Now
 from kuntur_bus.feeds import RETRY_S
@@ -18,6 +19,16 @@ MAX_PLACEMENTS = 2000
 """In one step, so that the first offers go out while the rest are being made."""
 
 
+class Pass(Enum):
+    DONE = auto()
+    MORE = auto()
+    PAUSED = auto()
+    """The shape whose turn it is waits for another negotiator's shortlist."""
+
+
+Awaits = Callable[[Shape], bool]
+
+
 def in_order(shapes: Sequence[Shape]) -> dict[str, deque[Shape]]:
     """Each submitter's shapes: the highest priority first, and then the oldest."""
     lines: dict[str, deque[Shape]] = {}
@@ -26,16 +37,18 @@ def in_order(shapes: Sequence[Shape]) -> dict[str, deque[Shape]]:
     return lines
 
 
-def place(market: Market, waiting: Sequence[Shape], now: Now) -> bool:
-    """Returns whether it got to the end."""
-    at_slots = _place(market, [shape for shape in waiting if not shape.for_site], now)
-    if not market.sites.matchmaker.table.keys:
+def place(market: Market, waiting: Sequence[Shape], awaits: Awaits, now: Now) -> Pass:
+    at_slots = _place(market, [shape for shape in waiting if not shape.for_site], awaits, now)
+    if at_slots is Pass.PAUSED or not market.sites.matchmaker.table.keys:
         return at_slots
     grid = [shape for shape in waiting if shape.for_site and market.sites.best(shape, now)]
-    return _place(market, grid, now, at_sites=True) and at_slots
+    at_sites = _place(market, grid, awaits, now, at_sites=True)
+    return at_slots if at_sites is Pass.DONE else at_sites
 
 
-def _place(market: Market, waiting: Sequence[Shape], now: Now, *, at_sites: bool = False) -> bool:
+def _place(
+    market: Market, waiting: Sequence[Shape], awaits: Awaits, now: Now, *, at_sites: bool = False
+) -> Pass:
     """The submitter who has the least of their share goes next.
 
     A share is not cut down to what is wanted here, or one who wants little would always go last.
@@ -43,7 +56,7 @@ def _place(market: Market, waiting: Sequence[Shape], now: Now, *, at_sites: bool
     """
     has_room = (market.sites.matchmaker if at_sites else market.supply.free).table.keys
     if not has_room or not waiting:
-        return True
+        return Pass.DONE
     lines = in_order(waiting)
     shares = market.shares(waiting, now, all_contend=at_sites)
     floors = {name: market.account(name, now).floor for name in lines}
@@ -59,13 +72,15 @@ def _place(market: Market, waiting: Sequence[Shape], now: Now, *, at_sites: bool
     while turns and has_room and placed < MAX_PLACEMENTS:
         *_, name = heapq.heappop(turns)
         line = lines[name]
+        if awaits(line[0]):
+            return Pass.PAUSED
         served = _place_one(market, line[0], now)
         placed += served
         if not served or not line[0].unserved:
             line.popleft()
         if line:
             heapq.heappush(turns, turn(name))
-    return placed < MAX_PLACEMENTS
+    return Pass.DONE if placed < MAX_PLACEMENTS else Pass.MORE
 
 
 def _place_one(market: Market, shape: Shape, now: Now) -> bool:

@@ -15,6 +15,7 @@ from kuntur_negotiator.placing import in_order
 from kuntur_negotiator.preemption import Victim
 from kuntur_negotiator.schedds import Shape
 from kuntur_negotiator.supply import Standing, as_if_empty
+from kuntur_negotiator.tally import fitting
 from kuntur_negotiator.usage import EPSILON
 from kuntur_proto.jobs import Resources
 from kuntur_proto.matching import Charge, MakeRoom
@@ -140,14 +141,13 @@ class Room:
 
     def _make_way(self, shape: Shape, spare: float, now: Now) -> None:
         """A machine is emptied only for a job that the end of no single claim makes room for."""
-        market, supply = self._market, self._market.supply
+        market = self._market
         may_drain = sum(not k.victims for k in self.reservations) < market.settings.max_reserved
         is_owed = spare + shape.weight <= EPSILON or not market.usage.of(shape.submitter)
         may_close = is_owed and now.mono >= shape.close_at
         if self.of(shape) or not (may_drain or may_close):
             return
-        rows = supply.empty.matching(shape.ad, None, now.wall).tolist()
-        slots = [supply.slots[supply.empty.table.keys[row]] for row in rows]
+        slots = fitting(market.supply, shape.ad, now)
         slots = [s for s in slots if s.claims and not s.withheld and s.key not in shape.barred]
         if may_close:
             self._close_claims(shape, slots, now)

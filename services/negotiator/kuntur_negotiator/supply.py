@@ -72,6 +72,8 @@ class Supply:
         """The slots that can be offered, with what is left of them."""
         self.empty = Matchmaker()
         """All slots, as they would be without any job."""
+        self.spoken_for: set[SlotKey] = set()
+        """Those with an offer out, or kept for a job. Only the leader knows of either."""
         self.capacity = 0.0
         self.ranking: dict[SlotKey, Standing] = {}
         """Those that prefer some jobs to others."""
@@ -165,6 +167,7 @@ class Supply:
             self.capacity -= slot.weight
             for index in (self._volatile, self.ranking, self._dynamic):
                 index.pop(key, None)
+            self.spoken_for.discard(key)
             self.free.set_slot(key, None)
             self.empty.set_slot(key, None)
 
@@ -174,6 +177,10 @@ class Supply:
         slot.weight = weight
 
     def _publish(self, slot: Standing, only: set[str] | None = None) -> None:
+        if slot.withheld or slot.offered.cpus:
+            self.spoken_for.add(slot.key)
+        else:
+            self.spoken_for.discard(slot.key)
         on_offer = slot.is_open and not slot.withheld
         self.free.set_slot(slot.key, slot.free_ad() if on_offer else None, only)
 
