@@ -70,23 +70,29 @@ class Rig:
 
     def settle(self):
         """Takes steps until nobody has more to do, and returns the offers."""
-        cores, offers = {"leader": self.core, **self.scouts}, []
-        due = {"leader": []}
+        offers, due = [], {"leader": []}
         while due:
-            letters = due.pop(name := next(iter(due)))
-            with self._timed(name):
-                for letter in letters:
-                    message = decode_any(letter, Questions | Findings)
-                    cores[name].on_message(Principal(*NEGOTIATOR), message, NOW)
-                step = cores[name].take_step(NOW)
-                for addressee, message in step.letters:
-                    due.setdefault(addressee, []).append(encode(message))
+            name = next(iter(due))
+            step = self.turn(name, due.pop(name))
+            for addressee, letter in step.letters:
+                due.setdefault(addressee, []).append(letter)
             if step.more:
                 due.setdefault(name, [])
             offers += [o for _, m in step.messages if isinstance(m, Offers) for o in m.offers]
             self.books = step.books or self.books
             self.counts[name] += step.counts
         return offers
+
+    def turn(self, name, letters):
+        """Letters come and go as bytes."""
+        core = self.scouts.get(name, self.core)
+        with self._timed(name):
+            for letter in letters:
+                message = decode_any(letter, Questions | Findings)
+                core.on_message(Principal(*NEGOTIATOR), message, NOW)
+            step = core.take_step(NOW)
+            step.letters = [(addressee, encode(message)) for addressee, message in step.letters]
+        return step
 
     @contextmanager
     def _timed(self, name):
