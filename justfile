@@ -20,6 +20,10 @@ test *arguments:
 test-peers *arguments:
     pytest tests/peers "$@"
 
+# Run compose.yaml's pool, and scale, kill and cut off its containers; needs Docker and Compose
+test-containers *arguments:
+    pytest tests/containers "$@"
+
 # Check format, style, types and the imports between packages
 lint:
     ruff format --check . deploy/bootstrap
@@ -36,7 +40,10 @@ fmt:
 simulate seeds="10000":
     python -m tests.simulation --seeds "$1"
 
-# Pin pyproject.toml's dependencies in requirements.txt; --upgrade moves them to the latest
+compile := "uv pip compile --universal --python-version 3.11 --generate-hashes --quiet --custom-compile-command 'deploy/bootstrap pin'"
+
+# Pin pyproject.toml's dependencies, for a checkout and for the image; --upgrade moves them to the latest
 pin *arguments:
-    uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 --generate-hashes \
-        --custom-compile-command "deploy/bootstrap pin" --quiet --output-file requirements.txt "$@"
+    {{ compile }} pyproject.toml --extra dev --output-file requirements.txt "$@"
+    {{ compile }} pyproject.toml --constraints requirements.txt --no-annotate --output-file deploy/pins/run.txt
+    echo hatchling | {{ compile }} - --constraints requirements.txt --no-annotate --output-file deploy/pins/build.txt

@@ -37,7 +37,11 @@ def test_admin_is_whoever_has_an_admins_ticket(pool):
     roles = {user["name"]: user["admin"] for user in pool.json("user", "list")}
     assert roles.items() >= {"ann": True, "bob": False, account_name(): True}.items()
     cluster = pool.submit("executable = /bin/true\nhold = true\nqueue")
-    for command in (("prio", "bob", "--factor", "2"), ("edit", cluster, "Note", "1"), ("rm", cluster)):
+    for command in (
+        ("prio", "bob", "--factor", "2"),
+        ("edit", cluster, "Note", "1"),
+        ("rm", cluster),
+    ):
         refused = holding(pool, "bob.json", *command)
         assert refused.returncode == 1
         assert "admin" in refused.stderr

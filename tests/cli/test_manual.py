@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from kuntur_cli.commands import COMMANDS
+from tests.examples import examples
 from tests.pool_fixture import EVERY_SERVICE, KUNTUR, ROOT
 
 MANUAL = (ROOT / "docs/commands.md").read_text()
@@ -32,17 +33,14 @@ MANUAL = (ROOT / "docs/commands.md").read_text()
 def test_examples_print_what_the_manual_shows(make_pool, page):
     pool = make_pool(EVERY_SERVICE, up=False)
     environ = pool.environ | {"PATH": f"{KUNTUR.parent}:{pool.environ['PATH']}"}
-    session = "".join(re.findall(r"```console\n(.*?)```", (ROOT / page).read_text(), re.DOTALL))
-    examples = re.split(r"^\$ ", session, flags=re.MULTILINE)[1:]
-    assert len(examples) > 2
-    for example in examples:
-        command, _, shown = example.partition("\n")
+    assert len(examples(page)) > 2
+    for example in examples(page):
+        command = example.command
         done = subprocess.run(
             command, shell=True, cwd=pool.work, env=environ, capture_output=True, text=True
         )
         assert done.returncode == 0, f"{command}\n{done.stderr}"
-        pattern = ".*".join(map(re.escape, shown.split("...")))
-        assert re.fullmatch(pattern, done.stdout), f"{command}\n{done.stdout}"
+        assert example.shows(done.stdout), f"{command}\n{done.stdout}"
 
 
 def test_every_command_has_a_section():

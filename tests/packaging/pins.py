@@ -7,8 +7,8 @@ from tests.pool_fixture import ROOT
 PINS = ROOT / "requirements.txt"
 
 
-def pins():
+def pins(file=PINS):
     """Each pinned requirement, with its hashes."""
-    lines = PINS.read_text().replace("\\\n", "").splitlines()
+    lines = file.read_text().replace("\\\n", "").splitlines()
     entries = [line.split("--hash=") for line in lines if not line.lstrip().startswith("#")]
     return {Requirement(requirement): hashes for requirement, *hashes in entries}
