@@ -107,7 +107,10 @@ def test_ticket_for_any_name_cannot_speak_for_a_node_with_its_own(pool):
 
     assert refused("scaled-3")[0] == []
     found, every = refused("fixed")
-    assert found == every != []
+    assert found == [subject.lower() for subject in every] != []
+    impostor = holding(pool, "fleet.json", "serve", "startd", "--name", "fixed")
+    assert impostor.returncode == 1
+    assert "does not let this ticket speak as startd fixed" in impostor.stderr
 
 
 def test_commands_go_to_the_tickets_schedd_or_else_the_only_one(pool):

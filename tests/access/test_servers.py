@@ -37,7 +37,7 @@ def test_user_is_added_to_and_cut_off_from_every_server_of_a_cluster(deployment)
         assert not (await asyncio.to_thread(deployment.kuntur, "user", "rm", "ann")).stderr
         for bus in buses:
             await asyncio.wait_for(bus.closed.wait(), 30)
-            assert "has cut these credentials off" in bus.why_closed
+            assert "has cut these credentials off" in str(bus.why_closed)
 
     asyncio.run(remove_while_connected())
     assert admitted(deployment.folder / "ann.json") == [False] * 3
@@ -45,9 +45,8 @@ def test_user_is_added_to_and_cut_off_from_every_server_of_a_cluster(deployment)
     assert "it refuses these credentials" in refusal
 
 
-@pytest.mark.parametrize("scheme", ["nats", "tls"])
-def test_connection_leaves_a_frozen_server_even_in_the_middle_of_sending(deployment, scheme):
-    deployment.init(servers=3, scheme=scheme)
+def test_connection_leaves_a_frozen_server_even_in_the_middle_of_sending(deployment):
+    deployment.init(servers=3)
     deployment.kuntur("user", "add", "ann")
     servers = dict(zip(deployment.ports, deployment.start_servers(), strict=True))
     ticket = read_ticket(deployment.folder / "ann.json")

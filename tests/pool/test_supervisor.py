@@ -125,7 +125,7 @@ def test_pool_whose_directory_is_deleted_stops_and_spares_its_successor(pool):
     shutil.rmtree(pool.directory.path)
     pool.up()
     eventually(lambda: not survivors(before), 120)
-    assert services(pool) == ALL
+    assert services(pool) == sorted([*ALL, "job-router"])
 
 
 def test_process_that_was_given_a_recorded_pid_is_left_alone(make_pool):

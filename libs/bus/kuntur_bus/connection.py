@@ -61,15 +61,16 @@ class Bus:
         self.instance = os.urandom(8).hex()
         self.closed = asyncio.Event()
         """Set when the server has ended the connection for good."""
-        self.why_closed = ""
+        self.why_closed: BusError | None = None
         self.on_reconnect: list[Callable[[], None]] = []
         """Messages in both directions may have been lost."""
         self.stream_replicas = 0
         """How many servers are to keep each stream that is opened. 0: three in a cluster."""
         self._credentials = credentials
         self._main = Line()
-        self._replier = Line()
+        self._replier = Line(quiet=True)
         self._inbox = f"{inbox_prefix(self.principal)}.{self.instance}"
+        self._main.own_inbox = self._inbox
         self._numbers = itertools.count()
         self._waiting: dict[str, _Replies] = {}
         self._assembler = Assembler(MAX_MESSAGE_BYTES)
@@ -197,7 +198,7 @@ class Bus:
         self, line: Line, servers: Sequence[str], seed: str, ca: str | None, patient: bool
     ) -> None:
         async def on_closed() -> None:
-            self.why_closed = self.why_closed or line.why_closed
+            self.why_closed = self.why_closed or line.why_closed()
             self.closed.set()
 
         await line.open(

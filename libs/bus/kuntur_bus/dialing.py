@@ -12,7 +12,7 @@ from typing import Any
 import nats.errors
 from nats.aio.client import Client
 
-from kuntur_bus.errors import NoConnectionError, NotAdmittedError
+from kuntur_bus.errors import BusError, NoConnectionError, NotAdmittedError
 
 log = logging.getLogger(__name__)
 # nats-py starts TLS in a way that has asyncio say this at the end of each connection.
@@ -29,10 +29,18 @@ _NEW_TICKET = "they were removed or are another pool's, so ask the pool's admin 
 
 
 class Line(Client):
-    """nats-py's client, which left to itself tries for ever, and waits for a frozen server."""
+    """nats-py's client, which left to itself tries for ever, and waits for a frozen server.
 
-    def __init__(self) -> None:
+    It overrides methods that are not public, which is why pyproject.toml names one minor version.
+    """
+
+    def __init__(self, *, quiet: bool = False) -> None:
+        """`quiet` is for a second line, whose troubles with servers would be said twice."""
         super().__init__()
+        self._log_level = logging.DEBUG if quiet else logging.WARNING
+        self.own_inbox = ""
+        """If the server denies this, the key does not go with the name that it is used under."""
+        self._refusal: BusError | None = None
         self._urls: Sequence[str] = ()
         self._is_patient = self._is_open = False
         self._dialled = ""
@@ -53,7 +61,7 @@ class Line(Client):
         """Tries each server once, or if `patient` until one admits it or all have refused."""
 
         async def reconnected() -> None:
-            log.info("bus: connected to %s", self._dialled)
+            log.log(self._log_level, "bus: connected to %s", self._dialled)
             self._forget_troubles()
             if on_reconnect:
                 await on_reconnect()
@@ -99,13 +107,12 @@ class Line(Client):
     def were_credentials_refused(self) -> bool:
         return (_CREDENTIALS_REFUSED, True) in self._troubles.values()
 
-    @property
-    def why_closed(self) -> str:
+    def why_closed(self) -> BusError:
+        if self._refusal:
+            return self._refusal
         if self.last_error and _explain(self.last_error)[0] == _CREDENTIALS_REFUSED:
-            return f"{self._dialled} has cut these credentials off; {_NEW_TICKET}"
-        if self._is_refused_by_all():
-            return str(self._failure())
-        return f"{self._dialled} has closed the connection for good: {self.last_error}"
+            return NotAdmittedError(f"{self._dialled} has cut these credentials off; {_NEW_TICKET}")
+        return BusError(f"{self._dialled} has closed the connection for good: {self.last_error}")
 
     async def _connect_to_server(self, s: Any) -> None:
         self._drop()
@@ -136,20 +143,31 @@ class Line(Client):
     async def _on_error(self, error: Exception) -> None:
         if self.is_connected:
             # A denied publish and messages dropped for a slow consumer are reported only here.
-            self._say(str(error) or type(error).__name__)
+            if (said := _explain(error)[0]) != self._last_said:
+                log.warning("bus: %s", said)
+            self._last_said = said
+            if self.own_inbox and f'subscription to "{self.own_inbox.lower()}' in str(error):
+                text = f"{self._dialled} does not let this ticket speak as {self.options['name']}"
+                self._give_up(
+                    NotAdmittedError(f"{text}; use the ticket that was made for that name")
+                )
             return
         trouble = _explain(error)
         is_news = self._troubles.get(self._dialled) != trouble
         self._troubles[self._dialled] = trouble
         if self._is_open:
             if self._is_refused_by_all():
-                self._closing = asyncio.create_task(self.close())
+                self._give_up(self._failure())
         elif self._is_refused_by_all() or (
             not self._is_patient and len(self._troubles) >= len(set(self._urls))
         ):
             raise self._failure()
         if is_news:
-            self._say(f"waiting for {self._dialled}: {trouble[0]}")
+            log.log(self._log_level, "bus: waiting for %s: %s", self._dialled, trouble[0])
+
+    def _give_up(self, refusal: BusError) -> None:
+        self._refusal = refusal
+        self._closing = asyncio.create_task(self.close())
 
     def _is_refused_by_all(self) -> bool:
         refusals = sum(refused for _, refused in self._troubles.values())
@@ -164,11 +182,6 @@ class Line(Client):
             text += f"; {_NEW_TICKET}"
         refused = any(refused for _, refused in self._troubles.values())
         return (NotAdmittedError if refused else NoConnectionError)(f"cannot connect to {text}")
-
-    def _say(self, text: str) -> None:
-        if text != self._last_said:
-            log.warning("bus: %s", text)
-        self._last_said = text
 
     def _forget_troubles(self) -> None:
         self._troubles.clear()

@@ -295,4 +295,5 @@ def _on_stop_signal(action: Callable[[], object]) -> None:
 
 async def _fail_when_closed(bus: Bus) -> None:
     await bus.closed.wait()
-    raise BusError(bus.why_closed)
+    assert bus.why_closed is not None
+    raise bus.why_closed

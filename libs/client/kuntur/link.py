@@ -141,7 +141,10 @@ class Link:
     async def _connect(self) -> Bus:
         async with self._connecting:
             if self._bus is None or self._bus.closed.is_set():
+                why_closed = self._bus and self._bus.why_closed
                 await self.close()
+                if isinstance(why_closed, bus_errors.NotAdmittedError):
+                    raise why_closed
                 self._bus = await self._open()
                 self._bus.on_reconnect.append(self._wake)
             if self._sleepers and self._watched is not self._bus:

@@ -1,4 +1,4 @@
-"""`kuntur up`, `down`, `ps`, `serve` and `health`: the commands that work on a pool's directory."""
+"""`kuntur up`, `down`, `ps` and `serve`: the commands that work on a pool's directory."""
 
 import sys
 import time
