@@ -1,5 +1,8 @@
 """Services and clients that have only a ticket."""
 
+import subprocess
+import sys
+
 from kuntur_pool.directory import account_name
 from tests.access.conftest import SERVICES
 from tests.waiting import eventually
@@ -41,3 +44,32 @@ def test_sigterm_stops_a_service_that_is_still_waiting(deployment):
         service.terminate()
         assert service.wait(60) == 0
     assert "Traceback" not in deployment.log("schedd") + deployment.log("startd")
+
+
+SWALLOWS_SIGTERM = """
+import asyncio, contextlib, os, signal, sys
+from pathlib import Path
+from kuntur_bus import service
+from kuntur_pool.tickets import read_ticket
+
+class Careless:
+    async def start(self):
+        with contextlib.suppress(asyncio.CancelledError):
+            os.kill(os.getpid(), signal.SIGTERM)
+            await asyncio.Event().wait()
+
+    async def stop(self):
+        print("stopped in good order")
+
+service._INSIST_S = 0.5
+ticket = read_ticket(Path(sys.argv[1]))
+sys.exit(service.run_service(ticket.servers, *ticket.credentials, lambda _: Careless()))
+"""
+
+
+def test_sigterm_is_not_lost_if_a_starting_service_swallows_it(deployment):
+    deployment.init("--tickets", "tickets", scheme="nats")
+    deployment.start_servers()
+    command = [sys.executable, "-c", SWALLOWS_SIGTERM, "tickets/startd/ticket.json"]
+    output = subprocess.check_output(command, cwd=deployment.folder, text=True, timeout=60)
+    assert output == "stopped in good order\n"

@@ -37,7 +37,7 @@ def test_user_is_added_to_and_cut_off_from_every_server_of_a_cluster(deployment)
         assert not (await asyncio.to_thread(deployment.kuntur, "user", "rm", "ann")).stderr
         for bus in buses:
             await asyncio.wait_for(bus.closed.wait(), 30)
-            assert "has cut these credentials off" in str(bus.why_closed)
+            assert "admin for a new ticket" in str(bus.why_closed)
 
     asyncio.run(remove_while_connected())
     assert admitted(deployment.folder / "ann.json") == [False] * 3

@@ -12,6 +12,7 @@ from kuntur_bus.connection import Bus
 from kuntur_bus.credentials import Credentials
 from kuntur_bus.errors import NotAdmittedError
 from kuntur_pool.directory import PoolError, account_name
+from kuntur_pool.enrolment import changing_keys
 from kuntur_pool.keys import create_credentials
 from kuntur_proto.subjects import Principal, Role, inbox_prefix
 
@@ -131,3 +132,11 @@ def test_unreadable_credentials_name_their_file(nats_only, text, complaint):
     with pytest.raises(PoolError, match=complaint) as refusal:
         nats_only.directory.user_credentials()
     assert str(file) in str(refusal.value)
+
+
+def test_change_that_the_server_was_never_told_of_is_made_up_for(nats_only):
+    with changing_keys(nats_only.directory, tell="never"):
+        credentials = create_credentials(nats_only.directory.credentials_folder, SCHEDD)
+    with pytest.raises(NotAdmittedError):
+        connect(nats_only, credentials)
+    connect(nats_only, nats_only.credentials(SCHEDD))

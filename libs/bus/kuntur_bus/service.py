@@ -30,6 +30,7 @@ log = logging.getLogger(__name__)
 TICK_S = 0.5
 """How often a core looks for lost messages and ended leases. No work waits for this."""
 _DEPART_S = 2.0
+_INSIST_S = 5.0
 
 
 class Replication(NamedTuple):
@@ -252,7 +253,7 @@ async def _run(
 ) -> int:
     starting = asyncio.current_task()
     assert starting is not None
-    _on_stop_signal(starting.cancel)
+    stop = _StopSignal(starting.cancel)
     bus = await Bus.connect(servers, credentials, patient=True, ca=ca)
     bus.stream_replicas = replication.stream_replicas
     me = Instance(bus.instance, socket.gethostname(), os.getpid(), time.time())
@@ -262,7 +263,7 @@ async def _run(
             shell = Shell(bus, tasks)
             shell.seats = seats
             try:
-                await _serve(shell, make(shell), ready)
+                await _serve(shell, make(shell), ready, stop)
             finally:
                 shell.cancel_tasks()
     finally:
@@ -274,13 +275,15 @@ async def _run(
     return shell.exit_status
 
 
-async def _serve(shell: Shell, service: Service, ready: Callable[[], None]) -> None:
+async def _serve(
+    shell: Shell, service: Service, ready: Callable[[], None], stop: "_StopSignal"
+) -> None:
     shell.spawn(_fail_when_closed(shell.bus))
     introduction = Introduction(shell)
     await introduction.arrive()
     await service.start()
     introduction.is_ready = True
-    _on_stop_signal(shell.stopping.set)
+    stop.action = shell.stopping.set
     log.info("%s is ready", shell.bus.principal)
     ready()
     await shell.stopping.wait()
@@ -288,9 +291,17 @@ async def _serve(shell: Shell, service: Service, ready: Callable[[], None]) -> N
     await shell.briefly(introduction.say_goodbye())
 
 
-def _on_stop_signal(action: Callable[[], object]) -> None:
-    for number in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(number, action)
+class _StopSignal:
+    """Acts on SIGTERM and SIGINT, and goes on acting: libraries can swallow a cancellation."""
+
+    def __init__(self, action: Callable[[], object]) -> None:
+        self.action = action
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, self._act)
+
+    def _act(self) -> None:
+        self.action()
+        asyncio.get_running_loop().call_later(_INSIST_S, self._act)
 
 
 async def _fail_when_closed(bus: Bus) -> None:

@@ -51,9 +51,15 @@ def changing_keys(
         lines = user_lines([c for folder in folders for c in all_credentials(folder)])
         witness = secrets.witness_seed("\n".join(lines))
         text = users_file(layout.account, lines, witness).encode()
-        has_changed = write_for_nats(directory.nats_folder / USERS_FILE, text)
-        if tell == "always" or (tell == "if changed" and has_changed):
+        file = directory.nats_folder / USERS_FILE
+        # This outlasts a process that dies between writing the file and telling the servers.
+        untold = directory.credentials_folder / "untold"
+        if not file.exists() or file.read_bytes() != text:
+            write_whole(untold, b"")
+            write_for_nats(file, text)
+        if tell == "always" or (tell == "if changed" and untold.exists()):
             warnings += _announce(directory, layout, secrets, witness)
+            untold.unlink(missing_ok=True)
 
 
 def enrol(directory: PoolDirectory, principal: Principal) -> Credentials:
@@ -69,12 +75,9 @@ def home_ticket(directory: PoolDirectory, principal: Principal) -> Ticket:
     return Ticket(tuple(servers), (enrol(directory, principal),), layout.ca, layout.schedd)
 
 
-def write_for_nats(path: Path, data: bytes) -> bool:
-    """Returns whether the file has changed. It belongs to whoever owns its folder."""
-    if path.exists() and path.read_bytes() == data:
-        return False
+def write_for_nats(path: Path, data: bytes) -> None:
+    """The file belongs to whoever owns its folder."""
     write_whole(path, data, owner=Owner.of(path.parent))
-    return True
 
 
 def _announce(

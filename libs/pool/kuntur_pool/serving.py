@@ -65,9 +65,9 @@ def serve(
     ready: Callable[[], None] = lambda: None,
 ) -> int:
     """Returns the exit status. `ready` is called when this process is at work or stands by."""
-    # Until the service takes these over, there is nothing to wind up.
+    # Until the service takes these over, there is nothing to wind up. An exception could be lost.
     for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda *_: sys.exit(0))
+        signal.signal(number, lambda *_: os._exit(0))
     signal.signal(signal.SIGHUP, lambda *_: None)
     systemd = os.environ.pop("NOTIFY_SOCKET", None)
     # The supervisor imports this module too, and has no use for a client of the bus.
