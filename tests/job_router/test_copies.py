@@ -221,3 +221,18 @@ def test_a_site_that_has_served_again_is_not_kept_waiting_for_earlier_failures(r
 def test_a_copy_may_only_fill_in_its_sources_output_names(text, filled, taken):
     names = output_names(ClassAd({"Out": text}), ClassAd({"MATCH_EXP_Out": filled}))
     assert names == (ClassAd({"Out": filled}) if taken else None)
+
+
+def test_a_back_end_that_cannot_be_opened_holds_only_jobs_without_a_copy(rig):
+    rig.queue(GRID)
+    rig.sites[SLURM].failure = SiteFailure(Fault.UNUSABLE, "its knobs are wrong")
+    rig.restart()
+    rig.queue(GRID)
+    rig.wait(5)
+    assert rig.schedd.values("JobStatus") == [IDLE, HELD]
+    assert rig.schedd.legs()[-1].trouble == "its knobs are wrong"
+    rig.sites[SLURM].failure = None
+    rig.wait(60)
+    assert [(leg.attempt, leg.trouble, leg.ended_at) for leg in rig.schedd.legs()] == [
+        (1, "", None)
+    ]

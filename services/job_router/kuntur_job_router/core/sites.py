@@ -104,8 +104,10 @@ class Sites:
         blame = Failed(clip(failure.reason), HoldCode.UNSPECIFIED)
         for attempt in list(self._bound_for(words)):
             suspect = attempt.run in failure.suspects
-            # A routed job did not choose its destination, and waits for the admin to mend it.
-            hopeless = failure.fault is Fault.UNUSABLE and attempt.route is None
+            # These wait for the admin: a routed job, which did not choose its destination, and any
+            # whose copy may be running, since it would get a second one when it was released.
+            is_free = attempt.route is None and attempt.phase is Phase.UNSENT
+            hopeless = failure.fault is Fault.UNUSABLE and is_free
             if hopeless or (suspect and attempt.phase is Phase.FETCHING):
                 self._attempts.end(attempt, blame)
                 continue
