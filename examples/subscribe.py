@@ -18,7 +18,7 @@ async def print_events(ticket, subject="kuntur.event.>"):
     connection = await nats.connect(
         ticket["servers"],
         nkeys_seed_str=ticket["credentials"][0]["seed"],
-        tls=ssl.create_default_context(cadata=ticket.get("ca")),
+        tls=ssl.create_default_context(cadata=ticket["ca"]) if ticket["ca"] else None,
     )
     events = await connection.subscribe(subject)
     async for event in events.messages:

@@ -54,9 +54,10 @@ from kuntur_pool.tickets import read_ticket
 
 class Careless:
     async def start(self):
-        with contextlib.suppress(asyncio.CancelledError):
-            os.kill(os.getpid(), signal.SIGTERM)
-            await asyncio.Event().wait()
+        os.kill(os.getpid(), signal.SIGTERM)
+        for _ in range(2):
+            with contextlib.suppress(asyncio.CancelledError):
+                await asyncio.Event().wait()
 
     async def stop(self):
         print("stopped in good order")

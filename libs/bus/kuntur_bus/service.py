@@ -284,6 +284,8 @@ async def _serve(
     await service.start()
     introduction.is_ready = True
     stop.action = shell.stopping.set
+    if stop.has_come:
+        shell.stopping.set()
     log.info("%s is ready", shell.bus.principal)
     ready()
     await shell.stopping.wait()
@@ -296,10 +298,12 @@ class _StopSignal:
 
     def __init__(self, action: Callable[[], object]) -> None:
         self.action = action
+        self.has_come = False
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, self._act)
 
     def _act(self) -> None:
+        self.has_come = True
         self.action()
         asyncio.get_running_loop().call_later(_INSIST_S, self._act)
 
