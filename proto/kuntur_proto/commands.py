@@ -150,6 +150,19 @@ class Tally(Message, frozen=True):
     trouble: ClassAd | None = None
     """The id, status, exit and reasons of one job that is held, failed or removed."""
 
+    @property
+    def done(self) -> int:
+        return self.succeeded + self.failed + self.removed
+
+    @property
+    def total(self) -> int:
+        return self.done + self.idle + self.running + self.held
+
+    def __str__(self) -> str:
+        """Such as "2 succeeded, 1 running"."""
+        states = ("succeeded", "failed", "removed", "running", "idle", "held")
+        return ", ".join(f"{count} {state}" for state in states if (count := getattr(self, state)))
+
 
 Command = (
     ReserveCluster

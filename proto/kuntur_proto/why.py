@@ -1,5 +1,8 @@
 """Why a job is where it is: one sentence, the evidence for it, and what would help."""
 
+import textwrap
+from typing import Any
+
 from msgspec import Struct
 
 from kuntur_proto.itinerary import Leg
@@ -32,6 +35,17 @@ class Explanation(Message, frozen=True):
     """Routing decisions and attempts, the oldest first. The evidence has them in words."""
     routing_cut: int = 0
     """How many more there have been, which are no longer kept."""
+
+    def __str__(self) -> str:
+        parts = [self.summary]
+        for heading, items in (("Evidence:", self.evidence), ("What would help:", self.advice)):
+            if items:
+                parts.append("\n".join([heading, textwrap.indent("\n".join(items), "  ")]))
+        return "\n\n".join(parts)
+
+    def _repr_pretty_(self, printer: Any, _cycle: bool) -> None:
+        """How a notebook shows it."""
+        printer.text(str(self))
 
 
 def describe(heading: str, verdict: Verdict) -> str:

@@ -11,7 +11,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from kuntur import Client
+from kuntur.tools import ToolClient
 from kuntur_config import load_config
 from kuntur_pool.nats_program import find_nats_server
 from tests.access.conftest import Deployment
@@ -25,7 +25,7 @@ WATCH_S = 3
 async def run_job(client):
     """It is routed and matched, so it needs every service."""
     began = time.monotonic()
-    submitted = await client.submit(client.command_job(["/bin/true"]))
+    submitted = await client.enqueue(client.command_job(["/bin/true"]))
     async for _ in client.progress([submitted.cluster]):
         pass
     await client.ads(limit=1)
@@ -54,7 +54,7 @@ async def measure(pool, servers):
             longest_s = max(longest_s, took_s)
         print(f"{what:<12} {how.name}  {longest_s:5.1f} s", flush=True)
 
-    async with Client(pool.home, patience_s=120) as client:
+    async with ToolClient(pool.home, patience_s=120) as client:
         await all_at_work(client)
         clusters.append((await run_job(client))[0])
         files = sorted(pool.directory.nats_folder.glob("server*.conf"))

@@ -8,6 +8,7 @@ import signal
 import pytest
 
 from kuntur import Client, OutcomeUnknownError
+from kuntur.tools import ToolClient
 
 UNTIL_GO = """\
 executable = /bin/sh
@@ -65,7 +66,7 @@ def test_unanswered_change_is_reported_as_unknown(pool):
 
 def test_submission_starts_again_when_its_reservation_is_lost(pool):
     async def submit():
-        async with Client(pool.directory.path) as client:
+        async with ToolClient(pool.directory.path) as client:
             file = client.read_submit(
                 "executable = /bin/true\n+Seen = $(Cluster)\nhold = true\nqueue"
             )
@@ -78,7 +79,7 @@ def test_submission_starts_again_when_its_reservation_is_lost(pool):
                 return jobs(cluster)
 
             file.jobs = jobs_after_a_crash
-            return await client.submit(file), clusters
+            return await client.enqueue(file), clusters
 
     submission, clusters = asyncio.run(submit())
     assert len(clusters) == 2

@@ -5,8 +5,8 @@ import re
 
 import pytest
 
-import kuntur
 from kuntur import link
+from kuntur.tools import ToolClient
 from kuntur_pool import directory, nats_server
 from kuntur_proto.subjects import Principal, Role
 from tests.pool_fixture import ROOT
@@ -24,9 +24,9 @@ def shows(output, expected):
 
 def submit_as_alice(pool, count):
     async def submit():
-        async with kuntur.Client(pool.directory.path) as client:
+        async with ToolClient(pool.directory.path) as client:
             text = f"executable = /bin/true\nrequirements = false\nqueue {count}"
-            await client.submit(client.read_submit(text))
+            await client.enqueue(client.read_submit(text))
 
     nats_server.enrol(pool.directory, Principal(Role.USER, "alice"))
     with pytest.MonkeyPatch.context() as patch:

@@ -51,8 +51,8 @@ class Diagnostic:
         return "\n".join(lines)
 
 
-class InputError(ValueError):
-    """An expression, ad or file was refused."""
+class KunturError(Exception):
+    """The root of Kuntur's errors. `diagnostic` says what went wrong, and what to do next."""
 
     def __init__(self, diagnostic: Diagnostic) -> None:
         super().__init__(diagnostic)
@@ -60,3 +60,7 @@ class InputError(ValueError):
 
     def __str__(self) -> str:
         return str(self.diagnostic)
+
+
+class InputError(KunturError, ValueError):
+    """An expression, ad, file or argument was refused."""

@@ -7,7 +7,7 @@ import warnings
 from argparse import Namespace
 from importlib import import_module
 
-from kuntur import InputError, KunturError
+from kuntur import KunturError
 from kuntur_classad import Diagnostic
 from kuntur_cli.arguments import Parser, UsageError
 from kuntur_cli.commands import COMMANDS, Action
@@ -36,7 +36,7 @@ def main(argv: list[str] | None = None) -> int:
     except UsageError as error:
         report(error)
         return 2
-    except (InputError, KunturError) as error:
+    except KunturError as error:
         report(error, *getattr(error, "__notes__", ()))
         return 1
     except PoolError as error:

@@ -5,8 +5,8 @@ import time
 from argparse import Namespace
 from collections import Counter
 
-from kuntur import Client
 from kuntur.instances import ServiceInstance
+from kuntur.tools import ToolClient
 from kuntur_cli import wording
 from kuntur_cli.output import say
 from kuntur_cli.records import print_json, record_filter
@@ -31,7 +31,7 @@ _COLUMNS: list[Column[ServiceInstance]] = [
 
 async def show_services(arguments: Namespace) -> int:
     wanted, names = record_filter(arguments.constraint), set(arguments.names)
-    async with Client() as client:
+    async with ToolClient() as client:
         found = [
             one
             for one in await client.instances()

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from kuntur import Client
+from kuntur.tools import ToolClient
 from kuntur_classad import Diagnostic, InputError
 from kuntur_cli.arguments import Parser, UsageError, add_schedd
 from kuntur_cli.issuing import changing, printing_ticket, server_url, ticket_path
@@ -80,7 +80,7 @@ async def _allow(name: str, arguments: Namespace) -> None:
     owners = list(dict.fromkeys(arguments.owner or ()))
     directory, path = PoolDirectory.locate(), ticket_path(arguments.output, name)
     directory.refuse_ticket()
-    async with Client(schedd=arguments.schedd) as client:
+    async with ToolClient(schedd=arguments.schedd) as client:
         uids = {owner: uid for owner in owners if (uid := uid_in_use(directory, owner))}
         await client.allow_guest(name, owners, uids=uids)
     with changing(directory):
@@ -101,7 +101,7 @@ async def _revoke(name: str, arguments: Namespace) -> None:
         say(f"The ticket of {name} is void.")
     guests: list[Guest] = []
     for schedd in [arguments.schedd] if arguments.schedd else await _schedds():
-        async with Client(schedd=schedd) as client:
+        async with ToolClient(schedd=schedd) as client:
             if known := [guest for guest in await client.guests() if guest.name == name]:
                 await client.allow_guest(name, [], forget=arguments.remove_jobs)
                 guests += known
@@ -115,7 +115,7 @@ async def _revoke(name: str, arguments: Namespace) -> None:
 
 async def _schedds() -> list[str | None]:
     """Those that advertise, or else the pool's own."""
-    async with Client() as client:
+    async with ToolClient() as client:
         names = [found.name for found in await client.services() if found.role is Role.SCHEDD]
     return names or [None]
 
@@ -124,7 +124,7 @@ async def _list(arguments: Namespace) -> None:
     (directory := PoolDirectory.locate()).require_home()
     principals = (c.principal for c in all_credentials(directory.credentials_folder))
     with_key = {principal.name for principal in principals if is_guest(principal)}
-    async with Client(schedd=arguments.schedd) as client:
+    async with ToolClient(schedd=arguments.schedd) as client:
         known = {guest.name: guest for guest in await client.guests()}
     guests = [known.get(name) or Guest(name, (), 0) for name in sorted({*with_key, *known})]
     if arguments.json:

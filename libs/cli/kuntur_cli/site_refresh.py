@@ -5,9 +5,10 @@ import sys
 import time
 from argparse import Namespace
 
-from kuntur import Client, UnavailableError
+from kuntur import UnavailableError
 from kuntur.editing import read_values
 from kuntur.sites import site_ad, survey
+from kuntur.tools import ToolClient
 from kuntur_classad import ClassAd, Diagnostic, InputError, format_ads
 from kuntur_cli.arguments import Parser, UsageError, duration_s, setting
 from kuntur_cli.commands.advertise import add_ticket
@@ -56,7 +57,7 @@ async def advertise_site(words: list[str], arguments: Namespace) -> int:
     if arguments.print:
         emit(format_ads([ad], "long"))
         return 0
-    async with Client(ticket=arguments.to) as client:
+    async with ToolClient(ticket=arguments.to) as client:
         lifetime_s = await source.send(client, ad)
         while not arguments.once:
             await asyncio.sleep(min(arguments.interval, lifetime_s / 3))
@@ -97,7 +98,7 @@ class _Source:
         ad.update({"DaemonStartTime": self._started_at, sites.SEQUENCE: self._number})
         return ad
 
-    async def send(self, client: Client, ad: ClassAd) -> float:
+    async def send(self, client: ToolClient, ad: ClassAd) -> float:
         """Returns the ad's lifetime. What is surveyed now is newer than any ad in the pool."""
         self._number += 1
         while (answer := await client.advertise(ad)).kept is not None:

@@ -4,7 +4,7 @@ import time
 from collections.abc import Mapping
 
 from kuntur_classad import ClassAd
-from kuntur_proto.jobs import JobStatus, signal_name
+from kuntur_proto.jobs import JobStatus
 
 _STATUS_NAMES = {status.value: status.name.lower() for status in JobStatus}
 
@@ -48,16 +48,3 @@ def job_id(job: ClassAd) -> str:
 
 def status(job: ClassAd) -> str:
     return _STATUS_NAMES.get(job.integer("JobStatus"), "unknown")
-
-
-def trouble(job: ClassAd) -> str:
-    """A sentence on a job that is held, was removed or has failed."""
-    if job.integer("JobStatus") == JobStatus.HELD:
-        return f"job {job_id(job)} is held: {job.string('HoldReason', 'no reason was given')}"
-    if job.integer("JobStatus") == JobStatus.REMOVED:
-        return f"job {job_id(job)} was removed: {job.string('RemoveReason', 'no reason was given')}"
-    if job.boolean("ExitBySignal"):
-        return f"job {job_id(job)} was killed by {signal_name(job.integer('ExitSignal'))}"
-    wanted = job.integer("JobSuccessExitCode")
-    instead = f", and its success_exit_code is {wanted}" if wanted else ""
-    return f"job {job_id(job)} exited with code {job.integer('ExitCode')}{instead}"

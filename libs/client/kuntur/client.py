@@ -4,19 +4,28 @@ import asyncio
 import contextlib
 import math
 import os
-from collections.abc import AsyncGenerator, Iterable, Mapping, Sequence
-from functools import partial
+from collections.abc import AsyncGenerator, Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from kuntur.errors import RefusedError, UnavailableError
-from kuntur.instances import ServiceInstance, find_instances
+from kuntur.ads import Ad, job_id
+from kuntur.cluster import Cluster
+from kuntur.errors import RefusedError, UnavailableError, warn
 from kuntur.link import ANSWER_S, Link, new_key
-from kuntur.selection import Target, checked_constraint, parse_id, select, select_ids
+from kuntur.progress import showing
+from kuntur.selection import (
+    Target,
+    Targets,
+    checked_constraint,
+    id_list,
+    one_job,
+    select,
+    select_ids,
+)
+from kuntur.waiting import OUTCOME, Delivery, Result, outcome, within
 from kuntur_bus.clock import monotonic
-from kuntur_classad import ClassAd, Diagnostic, InputError
+from kuntur_classad import Diagnostic, InputError
 from kuntur_pool.directory import PoolDirectory, PoolError
-from kuntur_proto.admin import GetKnobs, KnobValue, KnobValues, Reload, Reloaded
 from kuntur_proto.ads import QueryAds
 from kuntur_proto.commands import (
     KEY_LIFETIME_S,
@@ -29,35 +38,19 @@ from kuntur_proto.commands import (
     QueryQueue,
     Tally,
 )
-from kuntur_proto.copies import AllowRouter, Guest, Guests, ListGuests
 from kuntur_proto.events import Event, EventFilter, EventPage, ReadEvents
-from kuntur_proto.jobs import JobId
-from kuntur_proto.machines import CancelDrain, Drain, Draining, Speed
-from kuntur_proto.matching import PrioritySet, QueryShares, SetPriority
+from kuntur_proto.matching import QueryShares
 from kuntur_proto.reasons import clip
-from kuntur_proto.routing import QueryRoutes, Trial
-from kuntur_proto.sites import (
-    SLOTS_ONLY,
-    Advertise,
-    Advertised,
-    PoolSurveyed,
-    SurveyPool,
-    Withdraw,
-    Withdrawn,
-)
-from kuntur_proto.subjects import ANY_INSTANCE, COLLECTOR, NEGOTIATOR, ROUTER, Address, Role
+from kuntur_proto.routing import QueryRoutes
+from kuntur_proto.subjects import COLLECTOR, NEGOTIATOR, Address, Role
 from kuntur_proto.tail import Tail
+from kuntur_proto.why import Explanation
 
 if TYPE_CHECKING:
-    from kuntur.fetching import Delivery
-    from kuntur.submitting import DryRun, Submission
-    from kuntur_config import Config
     from kuntur_jobspec import SubmitContext, SubmitFile
-    from kuntur_proto.why import Explanation
 
 _REPAIR_POLL_S = 2.0
 _LONG_POLL_S = 5.0
-_RELOAD_S = 60.0
 _SHORTEST_REST_S, _LONGEST_REST_S = 0.01, 0.25
 
 
@@ -66,7 +59,7 @@ class Client:
 
     `pool` is a pool's directory or a user's ticket; the default is KUNTUR_POOL, else the personal
     pool. While the pool is up, a request is repeated for `patience_s` if its service or the bus is
-    away. With a site's `ticket`, it speaks as that site to the pool that made the ticket.
+    away.
 
     A *target* is a cluster (12), a job ("12.0") or an owner ("alice"). A job is selected if it
     belongs to any of the targets, or there are none, and the constraint is true for it.
@@ -78,7 +71,6 @@ class Client:
         *,
         schedd: str | None = None,
         patience_s: float = 30.0,
-        ticket: str | os.PathLike[str] | None = None,
     ) -> None:
         if schedd == "":
             raise InputError(Diagnostic("the name of a schedd cannot be empty"))
@@ -87,7 +79,16 @@ class Client:
         except PoolError as error:
             raise UnavailableError(str(error)) from None
         self._named_schedd = self._schedd_name = schedd
-        self._link = Link(directory, min(patience_s, KEY_LIFETIME_S / 2), ticket)
+        self._link = Link(directory, min(patience_s, KEY_LIFETIME_S / 2))
+
+    def __repr__(self) -> str:
+        return f"<kuntur.Client of {self.pool}>"
+
+    @property
+    def pool(self) -> Path:
+        """The directory or ticket, as another client or KUNTUR_POOL would name it."""
+        directory = self._link.directory
+        return directory.ticket_file if directory.has_ticket else directory.path
 
     async def __aenter__(self) -> Self:
         return self
@@ -98,51 +99,69 @@ class Client:
     async def close(self) -> None:
         await self._link.close()
 
-    def read_submit(
+    async def submit(
         self,
-        text: str,
+        file: str | os.PathLike[str] | None = None,
+        /,
         *,
-        source: str = "<submit>",
-        settings: Sequence[str] = (),
-        append: Sequence[str] = (),
-        queue: str | None = None,
-    ) -> "SubmitFile":
-        """Reads a submit file's text, for the current directory. Needs no running pool.
+        text: str | None = None,
+        items: Iterable[Mapping[str, object]] | None = None,
+        count: int | None = None,
+        spool: bool = False,
+        **commands: object,
+    ) -> Cluster:
+        """Queues all the jobs or none, after the checks of `kuntur submit`.
 
-        `settings` are `key = value` lines that stand before the text, and `append` lines that
-        stand before each queue statement. `queue` is what follows that word, for a text without
-        such a statement. Diagnostics call the text `source`.
+        They are those of a submit `file` or its `text`, of `commands`, or of both. Each of `items`
+        makes `count` jobs, and holds the commands or macros in which they differ from the others.
+        With `spool`, inputs are sent along, and outputs stay with the schedd until fetched.
         """
-        from kuntur_jobspec import read_submit
+        cluster = await self._enqueue(self._describe(file, text, items, count, commands), spool)
+        warn(cluster.warnings)
+        return cluster
 
-        context = self._context()
-        return read_submit(
-            text, source=source, context=context, settings=settings, append=append, queue=queue
-        )
-
-    def command_job(self, argv: Sequence[str], *, settings: Sequence[str] = ()) -> "SubmitFile":
-        """Describes one job that runs exactly these words."""
-        from kuntur_jobspec import command_job
-
-        return command_job(argv, context=self._context(), settings=settings)
-
-    def dry_run(self, file: "SubmitFile", *, spool: bool = False) -> "DryRun":
-        """The `ads` that `submit` would queue, and its `warnings`. Needs no running pool."""
+    def dry_run(
+        self,
+        file: str | os.PathLike[str] | None = None,
+        /,
+        *,
+        text: str | None = None,
+        items: Iterable[Mapping[str, object]] | None = None,
+        count: int | None = None,
+        spool: bool = False,
+        **commands: object,
+    ) -> list[Ad]:
+        """The jobs that `submit` would queue, as cluster 1. Needs no running pool."""
         from kuntur.submitting import dry_run
 
-        return dry_run(file, spool, self._link.user())
+        described = self._describe(file, text, items, count, commands)
+        preview = dry_run(described, spool, self._link.user())
+        warn(preview.warnings)
+        return list(map(Ad, preview.ads))
 
-    async def submit(self, file: "SubmitFile", *, spool: bool = False) -> "Submission":
-        """Queues all the jobs or none, and gives their `cluster`, `count` and `warnings`.
+    async def cluster(self, id: int) -> Cluster:
+        """The handle of an earlier submission."""
+        return Cluster(self, id, (await self.count(id)).total, ())
 
-        With `spool`, or if the schedd cannot see their directory, their inputs are sent along.
-        The answer is then `spooled`, and the outputs have to be fetched.
+    async def wait(
+        self,
+        ids: Targets,
+        *,
+        timeout_s: float | None = None,
+        progress: bool | Callable[[Tally], object] = False,
+    ) -> Result:
+        """Waits until none of the jobs is idle or running, and fetches what they have spooled.
+
+        `progress` is True for a bar, or a function that is given each new count.
         """
-        from kuntur.submitting import submit
+        named = id_list(ids)
+        with showing(progress) as show:
+            async with contextlib.aclosing(self._watch(named, timeout_s)) as tallies:
+                async for tally in tallies:
+                    show(tally)
+        return await self._result(named)
 
-        return await submit(self._link, await self._schedd(), file, spool)
-
-    async def fetch(self, ids: Iterable[Target], *, discard: bool = False) -> "Delivery":
+    async def fetch(self, ids: Targets, *, discard: bool = False) -> Delivery:
         """Puts the outputs and user logs that these jobs have in the spool where they belong.
 
         The answer has the `jobs` whose outputs came, and `problems`. `discard` deletes them from
@@ -156,27 +175,27 @@ class Client:
 
     async def queue(
         self,
-        targets: Iterable[Target] = (),
+        targets: Targets = (),
         *,
         constraint: str | None = None,
         attributes: Sequence[str] | None = None,
         limit: int | None = None,
-    ) -> list[ClassAd]:
+    ) -> list[Ad]:
         """The jobs in the queue, in the order of their ids."""
         query = QueryQueue(select(targets, constraint), _projection(attributes), limit)
-        return await self._link.pages(await self._schedd(), query)
+        return list(map(Ad, await self._link.pages(await self._schedd(), query)))
 
     async def history(
         self,
-        targets: Iterable[Target] = (),
+        targets: Targets = (),
         *,
         constraint: str | None = None,
         attributes: Sequence[str] | None = None,
         limit: int | None = None,
-    ) -> list[ClassAd]:
+    ) -> list[Ad]:
         """The jobs that have left the queue, the latest first."""
         query = QueryHistory(select(targets, constraint), _projection(attributes), limit)
-        return await self._link.pages(await self._schedd(), query)
+        return list(map(Ad, await self._link.pages(await self._schedd(), query)))
 
     async def ads(
         self,
@@ -185,35 +204,15 @@ class Client:
         constraint: str | None = None,
         attributes: Sequence[str] | None = None,
         limit: int | None = None,
-    ) -> list[ClassAd]:
+    ) -> list[Ad]:
         """The collector's ads of one type, such as "Machine", in the order of their names."""
         query = QueryAds(my_type, checked_constraint(constraint), _projection(attributes), limit)
-        return await self._link.pages(COLLECTOR, query)
-
-    async def advertise(self, ad: ClassAd) -> Advertised:
-        """Puts a site's ad into the pool. Only for admins and for that site.
-
-        The answer has its `lifetime_s`. If its UpdateSequenceNumber is no higher than that of the
-        site's ad so far, that ad stays, and the answer has its number as `kept`.
-        """
-        answer: Advertised = await self._link.ask(COLLECTOR, Advertise(ad), Advertised)
-        return answer
-
-    async def survey(self) -> PoolSurveyed:
-        """The pool's `total_cpus` and `free_cpus`, and the schedd's `running_jobs` and
-        `waiting_jobs`. A site's ticket is enough for it."""
-        request = SurveyPool((await self._schedd()).name or "")
-        answer: PoolSurveyed = await self._link.ask(COLLECTOR, request, PoolSurveyed)
-        return answer
-
-    async def withdraw(self, site: str) -> None:
-        """Takes a site's ad out of the pool. Jobs that are there go on."""
-        await self._link.ask(COLLECTOR, Withdraw(site), Withdrawn)
+        return list(map(Ad, await self._link.pages(COLLECTOR, query)))
 
     async def act(
         self,
         action: str,
-        targets: Iterable[Target] = (),
+        targets: Targets = (),
         *,
         constraint: str | None = None,
         reason: str = "",
@@ -224,6 +223,9 @@ class Client:
         The answer counts the jobs `changed`, and has `problems` for what was named in vain.
         With `force`, a removal does not wait for the copy of a routed or grid job to end.
         """
+        if action not in list(Action):
+            hint = f"choose one of {', '.join(Action)}"
+            raise InputError(Diagnostic(f"'{action}' is not an action", hint=hint))
         selection = select(targets, constraint)
         if not (selection.clusters or selection.jobs or selection.owners or constraint):
             raise InputError(Diagnostic(f"no jobs were named to {action}"))
@@ -237,25 +239,26 @@ class Client:
 
     async def edit(
         self,
-        targets: Iterable[Target],
-        attributes: Mapping[str, str],
+        targets: Targets,
+        attributes: Mapping[str, object],
         *,
         constraint: str | None = None,
         allow_near_miss: bool = False,
     ) -> Edited:
-        """Sets attributes, each to a ClassAd expression's text, in all the jobs or in none.
+        """Sets attributes in all the jobs or in none.
 
         The answer has their `count`, and `warnings`.
         """
         from kuntur.editing import edit, read_values
+        from kuntur_jobspec.values import attribute_text
 
         selection = select(targets, constraint)
         if selection == select(()):
             raise InputError(Diagnostic("no jobs were named to edit"))
-        changes = read_values(attributes)
+        changes = read_values({name: attribute_text(name, it) for name, it in attributes.items()})
         return await edit(self._link, await self._schedd(), selection, changes, allow_near_miss)
 
-    async def why(self, job: Target, *, machine: str | None = None) -> "Explanation":
+    async def why(self, job: Target, *, machine: str | None = None) -> Explanation:
         """Why the job is where it is: `summary`, `evidence`, `advice` and `verdicts`.
 
         A cluster stands for its first job. For an idle job, `machine` narrows it to that machine
@@ -263,7 +266,7 @@ class Client:
         """
         from kuntur.why import why
 
-        return await why(self._link, await self._schedd(), _one_job(job), machine)
+        return await why(self._link, await self._schedd(), one_job(job), machine)
 
     async def routes(
         self,
@@ -271,24 +274,14 @@ class Client:
         constraint: str | None = None,
         attributes: Sequence[str] | None = None,
         limit: int | None = None,
-    ) -> list[ClassAd]:
+    ) -> list[Ad]:
         """An ad for each route and source schedd; only for this client's, if it has named one."""
         from kuntur.routing import list_routes
 
         wanted = checked_constraint(constraint), _projection(attributes), limit
-        return await list_routes(self._link, QueryRoutes(*wanted, schedd=self._named_schedd))
-
-    async def try_routes(self, job: Target | ClassAd, *, config: "Config | None" = None) -> Trial:
-        """The `decision` that the routes would make now, and the chosen one's `ad`.
-
-        They are those of `config`, else the running router's, else those in the pool's files.
-        """
-        from kuntur.routing import try_routes
-        from kuntur.why import find_job
-
-        if not isinstance(job, ClassAd):
-            job = await find_job(self._link, await self._schedd(), _one_job(job))
-        return await try_routes(self._link, (await self._schedd()).name or "", job, config)
+        return list(
+            map(Ad, await list_routes(self._link, QueryRoutes(*wanted, schedd=self._named_schedd)))
+        )
 
     async def shares(
         self,
@@ -296,24 +289,10 @@ class Client:
         constraint: str | None = None,
         attributes: Sequence[str] | None = None,
         limit: int | None = None,
-    ) -> list[ClassAd]:
+    ) -> list[Ad]:
         """An ad for each submitter, accounting group and concurrency limit that is in use."""
         query = QueryShares(checked_constraint(constraint), _projection(attributes), limit)
-        return await self._link.pages(NEGOTIATOR, query)
-
-    async def set_priority(
-        self,
-        submitter: str,
-        *,
-        factor: float | None = None,
-        floor: float | None = None,
-        ceiling: float | None = None,
-        reset_usage: bool = False,
-    ) -> PrioritySet:
-        """For admins. A factor of 0 is the default, and a ceiling of 0 is none."""
-        request = SetPriority(submitter, factor, floor, ceiling, reset_usage)
-        answer: PrioritySet = await self._link.ask(NEGOTIATOR, request, PrioritySet)
-        return answer
+        return list(map(Ad, await self._link.pages(NEGOTIATOR, query)))
 
     def tail(
         self,
@@ -336,45 +315,9 @@ class Client:
             )
         start = -min(last_bytes or 2**62, 2**62)
         name = os.fsencode(file or "")
-        return tail(self._link, self._schedd, Tail("", _one_job(job), start, name, stderr, follow))
+        return tail(self._link, self._schedd, Tail("", one_job(job), start, name, stderr, follow))
 
-    async def drain(
-        self, startd: str, *, speed: str = "graceful", resume: bool = False, reason: str = ""
-    ) -> Draining:
-        """Empties a machine "graceful", "quick" or "fast". Only for admins.
-
-        The answer counts the `jobs` that are on their way out, and has the `longest_s` they have.
-        """
-        return await self._command_startd(
-            startd, Drain(new_key(), Speed(speed), resume, clip(reason))
-        )
-
-    async def cancel_drain(self, startd: str) -> Draining:
-        """Lets a machine take jobs again. Refused if it is not being drained."""
-        return await self._command_startd(startd, CancelDrain(new_key()))
-
-    async def guests(self) -> tuple[Guest, ...]:
-        """The routers of other pools that the schedd knows: `name`, `owners` and `copies`."""
-        answer: Guests = await self._link.ask(await self._schedd(), ListGuests(), Guests)
-        return answer.guests
-
-    async def allow_guest(
-        self,
-        name: str,
-        owners: Sequence[str],
-        *,
-        forget: bool = False,
-        uids: Mapping[str, int] | None = None,
-    ) -> None:
-        """Sets for whom another pool's router may place jobs in the schedd. Only for admins.
-
-        With no owners and `forget`, the jobs that it has placed are removed. `uids` has the
-        assigned accounts among the owners.
-        """
-        request = AllowRouter(name, tuple(owners), forget, dict(uids or {}))
-        await self._link.ask(await self._schedd(), request, Guests)
-
-    async def count(self, ids: Iterable[Target]) -> Tally:
+    async def count(self, ids: Targets) -> Tally:
         """How many of these jobs are in each state. Refuses an id that the schedd does not know."""
         request = _count_jobs(ids)
         singles = [CountJobs(clusters=(cluster,)) for cluster in request.clusters]
@@ -384,7 +327,7 @@ class Client:
                 await self._count(single, None)
         return await self._count(request, None)
 
-    async def progress(self, ids: Iterable[Target]) -> AsyncGenerator[Tally, None]:
+    async def progress(self, ids: Targets) -> AsyncGenerator[Tally, None]:
         """The `count` now and whenever it changes, until no job is idle or running.
 
         After its first answer, it outlasts any restart for as long as the pool is up.
@@ -410,7 +353,7 @@ class Client:
         *,
         cursor: str | None = None,
         since: float | None = None,
-        ids: Iterable[Target] = (),
+        ids: Targets = (),
         types: Sequence[str] = (),
         follow: bool = False,
     ) -> AsyncGenerator[tuple[str, Event], None]:
@@ -421,7 +364,7 @@ class Client:
         any restart, for as long as the pool is up.
         """
         selection = select_ids(ids)
-        wanted = EventFilter(tuple(types), selection.clusters, selection.jobs)
+        wanted = EventFilter(_names(types), selection.clusters, selection.jobs)
         if cursor is None and since is None and not follow:
             since = 0.0
         # The first read does not wait: its cursor pins down "now" before anything can restart.
@@ -442,66 +385,41 @@ class Client:
             request = ReadEvents(wanted, page.cursor, wait_s=_LONG_POLL_S if follow else 0.0)
             patience_s = math.inf if follow else None
 
-    async def services(self) -> list[Address]:
-        """The collector, the negotiator, a router if one runs, and every schedd and startd."""
-        ads = await self.ads(constraint=SLOTS_ONLY, attributes=["AuthenticatedIdentity"])
-        senders = {ad.string("AuthenticatedIdentity").partition(" ") for ad in ads}
-        named = [Address(Role(role), name) for role, _, name in sorted(senders)]
-        routers = [ROUTER] if await self._link.listens(ROUTER) else []
-        return [COLLECTOR, NEGOTIATOR, *routers, *named]
-
-    async def instances(self, service: Address | None = None) -> list[ServiceInstance]:
-        """The processes of this service, or of all that answer: their states, what each holds,
-        and counts of the work that each has done."""
-        if service is not None:
-            return await find_instances(self._link, service, ANSWER_S)
-
-        async def if_any(service: Address) -> list[ServiceInstance]:
-            try:
-                return await find_instances(self._link, service, 0)
-            except UnavailableError:
-                return []
-
-        found = await asyncio.gather(*map(if_any, await self.services()))
-        return [one for replicas in found for one in replicas]
-
-    async def knobs(
-        self, service: Address, names: Sequence[str], *, instance: str | None = None
-    ) -> tuple[KnobValue, ...]:
-        """As that instance of the running service has them, or else any one of its instances.
-        That may not be what the files now say."""
-        answer: KnobValues = await self._link.ask(
-            service, GetKnobs(tuple(names)), KnobValues, instance=instance or ANY_INSTANCE
-        )
-        return answer.knobs
-
-    async def reload(
-        self, service: Address, *, rehearsal: bool = False, instance: str | None = None
-    ) -> tuple[str, ...]:
-        """Has that instance of the service, or else each one, read its configuration again. Gives
-        the warnings about it.
-
-        Raises RefusedError if an instance keeps the configuration that it had. A `rehearsal`
-        raises the same, but applies nothing.
-        """
-        ids = [instance] if instance else [one.instance for one in await self.instances(service)]
-        ask = partial(self._link.ask, service, Reload(rehearsal), Reloaded, answer_s=_RELOAD_S)
-        answers = await asyncio.gather(*(ask(instance=id, patience_s=ANSWER_S) for id in ids))
-        return tuple(dict.fromkeys(warning for answer in answers for warning in answer.warnings))
-
     async def _schedd(self) -> Address:
         self._schedd_name = self._schedd_name or await self._link.own_schedd()
         return Address(Role.SCHEDD, self._schedd_name)
 
-    async def _command_startd(self, name: str, command: Drain | CancelDrain) -> Draining:
-        known = [service.name for service in await self.services() if service.role is Role.STARTD]
-        if name not in known:
-            hint = "'kuntur status' shows its name in each of its slots, after the @"
-            raise RefusedError(f"the pool has no startd named '{name}'", hint)
-        if_unsure = "'kuntur status' shows the state of its slots once the pool is back"
-        startd = Address(Role.STARTD, name)
-        answer: Draining = await self._link.ask(startd, command, Draining, if_unsure=if_unsure)
-        return answer
+    def _describe(
+        self,
+        file: str | os.PathLike[str] | None,
+        text: str | None,
+        items: Iterable[Mapping[str, object]] | None,
+        count: int | None,
+        commands: Mapping[str, object],
+    ) -> "SubmitFile":
+        from kuntur_jobspec.keywords import describe
+
+        return describe(self._context(), file, text, commands, items, count)
+
+    async def _enqueue(self, file: "SubmitFile", spool: bool) -> Cluster:
+        from kuntur.submitting import submit
+
+        queued = await submit(self._link, await self._schedd(), file, spool)
+        return Cluster(self, queued.cluster, queued.count, queued.warnings)
+
+    def _watch(self, ids: Targets, timeout_s: float | None) -> AsyncGenerator[Tally, None]:
+        return within(timeout_s, self.progress(ids))
+
+    async def _result(self, ids: Targets) -> Result:
+        delivery = await self.fetch(ids)
+        return Result(tuple(map(outcome, await self._jobs(ids, OUTCOME))), tuple(delivery.problems))
+
+    async def _jobs(self, ids: Targets, attributes: Sequence[str] | None) -> list[Ad]:
+        """The queue is asked first, since a job only ever moves from there to history."""
+        wanted = None if attributes is None else ("ClusterId", "ProcId", *_names(attributes))
+        ads = await self.queue(ids, attributes=wanted) + await self.history(ids, attributes=wanted)
+        by_id = {job_id(ad): ad for ad in ads}
+        return [by_id[id] for id in sorted(by_id)]
 
     def _context(self) -> "SubmitContext":
         from kuntur.submitting import submit_context
@@ -512,22 +430,21 @@ class Client:
         tally: Tally = await self._link.ask(
             await self._schedd(), request, Tally, patience_s=patience_s
         )
-        if not any(_counts(tally)):
+        if not tally.total:
             named = ", ".join(map(str, (*request.clusters, *request.jobs)))
             raise RefusedError(f"there is no job {named} in the queue or in history")
         return tally
 
 
-def _one_job(job: Target) -> JobId:
-    id = parse_id(str(job))
-    return id if isinstance(id, JobId) else JobId(id, 0)
-
-
 def _projection(attributes: Sequence[str] | None) -> tuple[str, ...] | None:
-    return None if attributes is None else tuple(attributes)
+    return None if attributes is None else _names(attributes)
 
 
-def _count_jobs(ids: Iterable[Target]) -> CountJobs:
+def _names(names: Sequence[str]) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(names)
+
+
+def _count_jobs(ids: Targets) -> CountJobs:
     selection = select_ids(ids)
     if not selection.clusters and not selection.jobs:
         raise InputError(Diagnostic("no jobs were named"))

@@ -1,26 +1,53 @@
 """What the client raises, sorted by what the caller may conclude."""
 
-from kuntur_classad import Diagnostic
+import sys
+import warnings
+from collections.abc import Iterable
+
+from kuntur_classad.diagnostic import Diagnostic, InputError, KunturError
+
+__all__ = [
+    "InputError",
+    "KunturError",
+    "OutcomeUnknownError",
+    "RefusedError",
+    "SubmitWarning",
+    "UnavailableError",
+    "WaitTimeoutError",
+    "warn",
+]
 
 
-class KunturError(Exception):
-    """A request was not seen through. `diagnostic` says why, and what to do next."""
-
+class _RequestError(KunturError):
     def __init__(self, message: str, hint: str = "") -> None:
-        super().__init__(message, hint)
-        self.diagnostic = Diagnostic(message, hint=hint)
-
-    def __str__(self) -> str:
-        return str(self.diagnostic)
+        super().__init__(Diagnostic(message, hint=hint))
+        self.args = (message, hint)  # for pickle
 
 
-class UnavailableError(KunturError):
+class UnavailableError(_RequestError):
     """The pool or one of its services cannot be reached. Nothing was changed."""
 
 
-class RefusedError(KunturError):
+class RefusedError(_RequestError):
     """The request was understood and turned down. Nothing was changed."""
 
 
-class OutcomeUnknownError(KunturError):
+class OutcomeUnknownError(_RequestError):
     """A change was sent but never answered. Look at the queue before asking for it again."""
+
+
+class WaitTimeoutError(_RequestError, TimeoutError):
+    """The time for a wait is up. The jobs are left as they are."""
+
+
+class SubmitWarning(UserWarning):
+    """The jobs are accepted, but something in them looks like a mistake."""
+
+
+def warn(doubts: Iterable[Diagnostic]) -> None:
+    """At the line that called into this package."""
+    level = 2
+    while sys._getframe(level - 1).f_globals.get("__package__") == __package__:
+        level += 1
+    for doubt in doubts:
+        warnings.warn(str(doubt), SubmitWarning, stacklevel=level)

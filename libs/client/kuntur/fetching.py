@@ -7,12 +7,12 @@ import fcntl
 import hashlib
 import os
 from collections.abc import AsyncIterator
-from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import unquote_to_bytes
 
 from kuntur.errors import RefusedError
 from kuntur.link import Link
+from kuntur.waiting import Delivery
 from kuntur_pool.appending import append_logs
 from kuntur_pool.destinations import Destinations, destinations
 from kuntur_pool.parcels import FileError, blaming
@@ -25,16 +25,6 @@ from kuntur_proto.subjects import Address
 from kuntur_proto.wire import Message
 
 _LOCK_POLL_S = 0.05
-
-
-@dataclass(slots=True)
-class Delivery:
-    jobs: set[JobId] = field(default_factory=set)
-    """Those whose outputs have now been put in place, or discarded."""
-    problems: list[str] = field(default_factory=list)
-    """A sentence for each thing that could not be."""
-    left_in_spool: bool = False
-    """Some of that can still be fetched."""
 
 
 class Fetcher:

@@ -41,18 +41,17 @@ def new_key() -> str:
 
 
 class Link:
-    def __init__(
-        self,
-        directory: PoolDirectory,
-        patience_s: float,
-        ticket: str | os.PathLike[str] | None = None,
-    ) -> None:
-        self._site_ticket = ticket
+    def __init__(self, directory: PoolDirectory, patience_s: float) -> None:
+        self.site_ticket: str | os.PathLike[str] | None = None
         self.directory = directory
         self._patience_s = patience_s
+        self._known: set[Address] = set()
+        self.start_afresh()
+
+    def start_afresh(self) -> None:
+        """Forgets all that belongs to an event loop, so that another may take over."""
         self._bus: Bus | None = None
         self._connecting = asyncio.Lock()
-        self._known: set[Address] = set()
         self._watched: Bus | None = None
         self._sleepers: set[asyncio.Event] = set()
 
@@ -136,7 +135,7 @@ class Link:
         try:
             yield news
         finally:
-            self._sleepers.remove(news)
+            self._sleepers.discard(news)
 
     async def _connect(self) -> Bus:
         async with self._connecting:
@@ -154,10 +153,10 @@ class Link:
 
     async def _open(self) -> Bus:
         directory = self.directory
-        if self._site_ticket:
-            directory = PoolDirectory(directory.path, Path(self._site_ticket))
+        if self.site_ticket:
+            directory = PoolDirectory(directory.path, Path(self.site_ticket))
         ticket = directory.ticket()
-        credentials = _credentials(directory, Role.ROUTER if self._site_ticket else Role.USER)
+        credentials = _credentials(directory, Role.ROUTER if self.site_ticket else Role.USER)
         return await Bus.connect(ticket.servers, credentials, ca=ticket.ca)
 
     def _wake(self, _event: bytes = b"") -> None:
@@ -167,11 +166,11 @@ class Link:
     def _reason_to_stop(self, error: Exception, deadline: float) -> UnavailableError | None:
         if isinstance(error, PoolError | bus_errors.NotAdmittedError):
             return UnavailableError(str(error))
-        if not self._site_ticket and self.is_stopped():
+        if not self.site_ticket and self.is_stopped():
             message = f"the pool in {self.directory.path} has been stopped"
             return UnavailableError(message, "start it with 'kuntur up --detach'")
         if monotonic() >= deadline:
-            is_far = self._site_ticket or not self.directory.is_supervised()
+            is_far = self.site_ticket or not self.directory.is_supervised()
             if is_far and isinstance(error, bus_errors.NoConnectionError):
                 return UnavailableError(str(error), "check the network, or ask the pool's admin")
             return UnavailableError(str(error), self.where_to_look())

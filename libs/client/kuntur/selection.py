@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from typing import cast
 
 from kuntur_classad import Diagnostic, InputError, Place
 from kuntur_proto.commands import Selection
@@ -9,6 +10,7 @@ from kuntur_proto.jobs import JobId
 
 Target = int | JobId | str
 """A cluster, a job, or text: `12`, `12.0` or an owner's name."""
+Targets = Target | Iterable[Target]
 
 _ID = re.compile(r"([0-9]{1,18})(?:\.([0-9]{1,18}))?")
 _RAW_BYTE = re.compile("[\udc80-\udcff]")
@@ -26,12 +28,22 @@ def parse_target(text: str) -> Target:
     return text if text[:1].isalpha() or text[:1] == "_" else parse_id(text)
 
 
-def select(targets: Iterable[Target], constraint: str | None = None) -> Selection:
-    return _selection([parse_target(str(target)) for target in _many(targets)], constraint)
+def select(targets: Targets, constraint: str | None = None) -> Selection:
+    return _selection([parse_target(_typed(target)) for target in _many(targets)], constraint)
 
 
-def select_ids(ids: Iterable[Target]) -> Selection:
-    return _selection([parse_id(str(id)) for id in _many(ids)], None)
+def select_ids(ids: Targets) -> Selection:
+    return _selection(id_list(ids), None)
+
+
+def id_list(ids: Targets) -> list[Target]:
+    return [parse_id(_typed(id)) for id in _many(ids)]
+
+
+def one_job(job: Target) -> JobId:
+    """A cluster stands for its first job."""
+    id = parse_id(_typed(job))
+    return id if isinstance(id, JobId) else JobId(id, 0)
 
 
 def checked_constraint(text: str | None) -> str | None:
@@ -45,9 +57,16 @@ def checked_constraint(text: str | None) -> str | None:
     return _RAW_BYTE.sub(lambda byte: f"\\{ord(byte[0]) - 0xDC00:o}", text)
 
 
-def _many(targets: Iterable[Target]) -> Iterable[Target]:
+def _typed(target: object) -> str:
+    if isinstance(target, float):  # 12.10 would name job 12.1
+        raise InputError(Diagnostic(f"{target} is not a job id", hint="write the id in quotes"))
+    return str(target)
+
+
+def _many(targets: Targets) -> Iterable[Target]:
     """Taken apart, "12" or JobId(1, 2) would name clusters 1 and 2."""
-    return [targets] if isinstance(targets, str | JobId) else targets
+    is_one = isinstance(targets, str | JobId) or not isinstance(targets, Iterable)
+    return [cast(Target, targets)] if is_one else cast(Iterable[Target], targets)
 
 
 def _selection(targets: list[Target], constraint: str | None) -> Selection:

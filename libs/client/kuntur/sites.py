@@ -7,8 +7,8 @@ from pathlib import Path
 
 from msgspec.structs import astuple
 
-from kuntur.client import Client
 from kuntur.errors import KunturError
+from kuntur.tools import ToolClient
 from kuntur_classad import ClassAd, Diagnostic, Expr, InputError
 from kuntur_config import Config
 from kuntur_jobspec.grid import SURVEYS_GROUP, Survey, resource_fault
@@ -63,5 +63,5 @@ def survey_kuntur(words: Sequence[str], config: Config) -> Survey:
 
 
 async def _survey_kuntur(schedd: str, ticket: Path | None) -> Survey:
-    async with Client(ticket=ticket, schedd=schedd, patience_s=_PATIENCE_S) as client:
+    async with ToolClient(ticket=ticket, schedd=schedd, patience_s=_PATIENCE_S) as client:
         return Survey(*astuple(await client.survey()))

@@ -137,7 +137,7 @@ def read_description(
 ) -> Description:
     description = start_description(source, context, settings)
     queued = False
-    for command in _commands(description, text, source):
+    for command in statements(description, text, source):
         if queue is not None:
             message = "the command line has a queue statement too"
             raise InputError(Diagnostic(message, command.place, "keep one of the two"))
@@ -155,12 +155,12 @@ def read_description(
         description.warnings.append(Diagnostic(message, Place(source), hint, "warning"))
         description.add(Queue(Place(source)))
     else:
-        for command in _commands(description, f"queue {queue}", SETTINGS):
+        for command in statements(description, f"queue {queue}", SETTINGS):
             description.add(read_queue(command, description.macros, description.warnings))
     return description
 
 
-def _commands(description: Description, text: str, source: str) -> Iterator[Command]:
+def statements(description: Description, text: str, source: str) -> Iterator[Command]:
     templates = partial(_templates, description.context.config)
     language = Language("submit file", ("queue",), attributes=True, templates=templates)
     reader = Reader(description.macros, language)
@@ -185,6 +185,6 @@ def _templates(config: Config, category: str, items: str, place: Place | None) -
 
 def _assign(description: Description, lines: Sequence[str], source: str) -> None:
     for line in lines:
-        for command in _commands(description, line, source):
+        for command in statements(description, line, source):
             message = "a setting has the form 'name=value'; it cannot be a queue statement"
             raise InputError(Diagnostic(message, command.place))

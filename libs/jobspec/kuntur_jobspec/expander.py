@@ -6,6 +6,7 @@ from pathlib import Path
 from kuntur_config.lines import BLANKS
 from kuntur_config.macros import Definition
 from kuntur_jobspec.description import CLUSTER, ITEM, PROCESS, STEP, Batch
+from kuntur_jobspec.values import settled
 
 _FULL_PATH = re.compile(r"\$F[a-zA-Z]*[fF]")
 
@@ -36,6 +37,10 @@ class Expander:
 
         `iwd` is where `$Ff()` starts from, once it is known: a path, or one for each job.
         """
+        texts = self._expand(definition, iwd)
+        return settled(texts) if isinstance(texts, str) else list(map(settled, texts))
+
+    def _expand(self, definition: Definition, iwd: object) -> list[str] | str:
         macros, live = self._macros, self._macros.live
         live.update((key, texts[0]) for key, texts in self._live)
         if self._needs_directory and isinstance(iwd, list):

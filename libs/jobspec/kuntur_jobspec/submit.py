@@ -6,9 +6,7 @@ from collections.abc import Sequence
 
 from kuntur_classad import AdTable, ClassAd, Diagnostic, InputError
 from kuntur_config.macros import Definition
-from kuntur_config.references import escape
 from kuntur_config.spelling import did_you_mean, near_miss
-from kuntur_jobspec.arguments import quote_arguments
 from kuntur_jobspec.attributes import steps
 from kuntur_jobspec.attributes.requests import is_custom_request
 from kuntur_jobspec.commands import COMMAND_OF, SPELLINGS
@@ -20,6 +18,7 @@ from kuntur_jobspec.description import (
 )
 from kuntur_jobspec.draft import Draft
 from kuntur_jobspec.queueing import Queue
+from kuntur_jobspec.values import command_text, verbatim
 
 # DAGMan sets the first four for every node. The others are read by the checks, or belong to a
 # command that the checks speak of.
@@ -125,13 +124,7 @@ def command_job(
         program = str(context.cwd / found)
         settings = ["transfer_executable = false", *settings]
     description = start_description("<command>", context, settings)
-    description.macros.define("executable", _verbatim(program))
-    arguments = quote_arguments(argv[1:]).replace('"', '""')
-    description.macros.define("arguments", _verbatim(f'"{arguments}"'))
+    description.macros.define("executable", verbatim(program))
+    description.macros.define("arguments", command_text("arguments", argv[1:]))
     description.add(Queue(None))
     return SubmitFile(description)
-
-
-def _verbatim(text: str) -> str:
-    """On a command line neither `$(` nor `$$(` is special."""
-    return escape(text.replace("$$(", "$$(DOLLARDOLLAR)("))

@@ -3,7 +3,8 @@
 from argparse import Namespace
 from pathlib import Path
 
-from kuntur import Client, RefusedError
+from kuntur import RefusedError
+from kuntur.tools import ToolClient
 from kuntur_classad import ClassAd, Diagnostic
 from kuntur_cli.arguments import Parser, read_input
 from kuntur_cli.commands import Action
@@ -48,7 +49,7 @@ def add_ticket(parser: Parser) -> None:
 
 
 async def _withdraw(arguments: Namespace) -> int:
-    async with Client(ticket=arguments.to) as client:
+    async with ToolClient(ticket=arguments.to) as client:
         for name in arguments.withdraw:
             await client.withdraw(name)
             say(f"Site {name} withdrawn. Jobs that are there go on.")
@@ -63,12 +64,12 @@ async def _advertise(arguments: Namespace) -> int:
     if arguments.check:
         say(f"{plural(len(checked), 'ad')} can be advertised.")
         return 0
-    async with Client(ticket=arguments.to) as client:
+    async with ToolClient(ticket=arguments.to) as client:
         sent = [await _send(client, each.ad) for each in checked]
     return 0 if all(sent) else 1
 
 
-async def _send(client: Client, ad: ClassAd) -> bool:
+async def _send(client: ToolClient, ad: ClassAd) -> bool:
     try:
         answer = await client.advertise(ad)
     except RefusedError as refused:

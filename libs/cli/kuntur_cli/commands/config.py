@@ -4,7 +4,7 @@ import asyncio
 from argparse import Namespace
 from collections.abc import Coroutine, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 
@@ -23,6 +23,9 @@ from kuntur_pool.configs import describe_knob, find_mistakes
 from kuntur_pool.directory import PoolDirectory
 from kuntur_proto.admin import KnobValue, State
 from kuntur_proto.subjects import Address
+
+if TYPE_CHECKING:
+    from kuntur.tools import ToolClient
 
 _SERVICES = ("collector", "job-router", "negotiator", "schedd", "startd")
 
@@ -101,7 +104,7 @@ async def _get(arguments: Namespace) -> int:
     names: list[str] = arguments.words
     knobs: Sequence[KnobValue]
     if arguments.service:
-        async with kuntur.Client() as client:
+        async with _client() as client:
             service, *others = await _chosen(client, arguments)
             if others:
                 message = f"the pool has {len(others) + 1} {service.role}s"
@@ -123,7 +126,7 @@ async def _get(arguments: Namespace) -> int:
 
 
 async def _live_knobs(
-    client: "kuntur.Client", service: Address, names: list[str]
+    client: "ToolClient", service: Address, names: list[str]
 ) -> Sequence[KnobValue]:
     """As its oldest instance has them. Any other that differs is named in a warning."""
     shown = None
@@ -160,7 +163,7 @@ async def _reload(arguments: Namespace) -> int:
         except kuntur.KunturError as error:
             return "not reached", [error]
 
-    async with kuntur.Client() as client:
+    async with _client() as client:
         chosen = await _chosen(client, arguments)
         found = await asyncio.gather(*(_replicas(client, service) for service in chosen))
         services = [replica for replicas in found for replica in replicas]
@@ -176,7 +179,13 @@ async def _reload(arguments: Namespace) -> int:
     return 0 if all(outcome == "reloaded" for outcome, _ in answers.values()) else 1
 
 
-async def _replicas(client: "kuntur.Client", service: Address) -> list[_Replica]:
+def _client() -> "ToolClient":
+    from kuntur.tools import ToolClient  # most of these commands need no pool
+
+    return ToolClient()
+
+
+async def _replicas(client: "ToolClient", service: Address) -> list[_Replica]:
     """If there is only one, or none answers, the service as a whole."""
     try:
         found = await client.instances(service)
@@ -195,7 +204,7 @@ async def _replicas(client: "kuntur.Client", service: Address) -> list[_Replica]
     ]
 
 
-async def _chosen(client: "kuntur.Client", arguments: Namespace) -> list[Address]:
+async def _chosen(client: "ToolClient", arguments: Namespace) -> list[Address]:
     services = [s for s in await client.services() if arguments.service in (None, s.role)]
     if chosen := [service for service in services if arguments.name in (None, service.name)]:
         return chosen

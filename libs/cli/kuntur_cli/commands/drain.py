@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from kuntur import Client
+from kuntur.tools import ToolClient
 from kuntur_cli.arguments import Parser
 from kuntur_cli.commands import Action
 from kuntur_cli.output import say
@@ -38,7 +38,7 @@ def drain_command(parser: Parser) -> Action:
         name, resume = arguments.startd, arguments.resume
         if arguments.cancel and (resume or arguments.reason):
             parser.error("--cancel cannot go with --resume or --reason")
-        async with Client() as client:
+        async with ToolClient() as client:
             if arguments.cancel:
                 left = await client.cancel_drain(name)
                 say(f"{name} takes jobs again{f', but {_leaving(left)}' if left.jobs else ''}.")

@@ -3,7 +3,7 @@
 from argparse import Namespace
 from itertools import takewhile
 
-from kuntur import Client, InputError
+from kuntur import Client, InputError, Raw
 from kuntur.selection import Target, parse_target
 from kuntur_classad import Diagnostic
 from kuntur_cli.arguments import Parser, add_constraint, add_schedd
@@ -45,7 +45,7 @@ def edit_command(parser: Parser) -> Action:
         async with Client(schedd=arguments.schedd) as client:
             edited = await client.edit(
                 targets,
-                attributes,
+                {name: Raw(text) for name, text in attributes.items()},
                 constraint=constraint,
                 allow_near_miss=arguments.allow_near_miss,
             )

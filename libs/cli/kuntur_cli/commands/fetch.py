@@ -11,7 +11,7 @@ from kuntur_cli.commands import Action
 from kuntur_cli.output import report, say
 
 if TYPE_CHECKING:
-    from kuntur.fetching import Delivery
+    from kuntur import Delivery
 
 _MOST_PROBLEMS = 10
 

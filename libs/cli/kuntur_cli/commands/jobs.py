@@ -60,12 +60,13 @@ async def _list(arguments: Namespace, *, finished: bool) -> int:
     async with Client(schedd=arguments.schedd) as client:
 
         async def fetch(attributes: Sequence[str] | None) -> list[ClassAd]:
-            return await (client.history if finished else client.queue)(
+            ads = await (client.history if finished else client.queue)(
                 arguments.targets,
                 constraint=arguments.constraint,
                 attributes=attributes,
                 limit=arguments.limit,
             )
+            return [ad.classad for ad in ads]
 
         found = await show_listing(arguments, fetch, _HISTORY if finished else _QUEUE)
         ids = [target for target in arguments.targets if not isinstance(target, str)]

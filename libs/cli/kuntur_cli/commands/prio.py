@@ -3,8 +3,8 @@
 from argparse import ArgumentTypeError, Namespace
 from collections.abc import Callable, Sequence
 
-from kuntur import Client
 from kuntur.selection import checked_constraint
+from kuntur.tools import ToolClient
 from kuntur_classad import ClassAd, Diagnostic, unparse
 from kuntur_cli import wording
 from kuntur_cli.arguments import Parser
@@ -61,7 +61,7 @@ def _amount(nothing: str, least: float) -> Callable[[str], float]:
 
 
 async def _set(arguments: Namespace) -> int:
-    async with Client() as client:
+    async with ToolClient() as client:
         done = await client.set_priority(
             arguments.name,
             factor=arguments.factor,
@@ -87,13 +87,14 @@ async def _show(arguments: Namespace) -> int:
         terms.append(f"member({unparse(name)}, {{Name, splitUserName(Name)[0]}})")
     if constraint := checked_constraint(arguments.constraint):
         terms.append(f"({constraint}\n)")
-    async with Client() as client:
+    async with ToolClient() as client:
 
         async def fetch(attributes: Sequence[str] | None) -> list[ClassAd]:
             wanted = " && ".join(terms)
-            return await client.shares(
+            ads = await client.shares(
                 constraint=wanted, attributes=attributes, limit=arguments.limit
             )
+            return [ad.classad for ad in ads]
 
         await show_listing(arguments, fetch, view)
     return 0

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import msgspec
 
-from kuntur import Client
+from kuntur.tools import ToolClient
 from kuntur_classad import ClassAd, Diagnostic, InputError, format_ads, parse_ads
 from kuntur_cli import wording
 from kuntur_cli.arguments import Parser, add_schedd, read_input
@@ -55,7 +55,7 @@ def routes_command(parser: Parser) -> Action:
             parser.error("name the job to test: an id, a submit file or a file with an ad")
         if arguments.constraint or arguments.limit is not None:
             parser.error("'test' takes neither --constraint nor --limit")
-        client, config = Client(schedd=arguments.schedd), None
+        client, config = ToolClient(schedd=arguments.schedd), None
         if arguments.config:
             folder = PoolDirectory.locate().path
             config = load_files(arguments.config, directory=folder, subsystem=Role.ROUTER)
@@ -66,22 +66,23 @@ def routes_command(parser: Parser) -> Action:
 
 
 async def _list(arguments: Namespace) -> int:
-    async with Client(schedd=arguments.schedd) as client:
+    async with ToolClient(schedd=arguments.schedd) as client:
 
         async def fetch(attributes: Sequence[str] | None) -> list[ClassAd]:
-            return await client.routes(
+            ads = await client.routes(
                 constraint=arguments.constraint, attributes=attributes, limit=arguments.limit
             )
+            return [ad.classad for ad in ads]
 
         await show_listing(arguments, fetch, _VIEW)
     return 0
 
 
-def _read(client: Client, name: str) -> ClassAd:
+def _read(client: ToolClient, name: str) -> ClassAd:
     """Only a submit file has a queue statement."""
     text, source = read_input(name)
     if _QUEUE_STATEMENT.search(text):
-        ads = list(client.dry_run(client.read_submit(text, source=source)).ads)
+        ads = list(client.preview(client.read_submit(text, source=source)).ads)
     else:
         try:
             ads = parse_ads(text, source=source)
@@ -96,7 +97,7 @@ def _read(client: Client, name: str) -> ClassAd:
 
 
 async def _test(
-    client: Client, job: str | ClassAd, config: Config | None, arguments: Namespace
+    client: ToolClient, job: str | ClassAd, config: Config | None, arguments: Namespace
 ) -> int:
     async with client:
         trial = await client.try_routes(job, config=config)

@@ -9,9 +9,10 @@ import tempfile
 from pathlib import Path
 from typing import BinaryIO
 
-from kuntur import Client, KunturError
+from kuntur import Ad, KunturError
+from kuntur.tools import ToolClient
+from kuntur.waiting import outcome
 from kuntur_classad import ClassAd, Diagnostic
-from kuntur_cli import wording
 from kuntur_cli.arguments import Parser, add_schedd, setting
 from kuntur_cli.commands import Action
 from kuntur_cli.commands.fetch import report_problems
@@ -72,7 +73,7 @@ def run_command(parser: Parser) -> Action:
             settings = [
                 f"{key} = {escape(text)}" for key, text in values.items() if text is not None
             ]
-            async with Client(schedd=arguments.schedd) as client:
+            async with ToolClient(schedd=arguments.schedd) as client:
                 file = client.command_job(argv, settings=[*settings, *arguments.set])
                 return await _until_signal(client, file, (out, err))
 
@@ -99,7 +100,7 @@ class _Relay:
         self._stream.flush()
 
 
-async def _until_signal(client: Client, file: SubmitFile, relays: tuple[_Relay, ...]) -> int:
+async def _until_signal(client: ToolClient, file: SubmitFile, relays: tuple[_Relay, ...]) -> int:
     """The first signal leads to the job's removal, and a second gives that up."""
     running = asyncio.create_task(_see_through(client, file, relays))
     received: list[int] = []
@@ -117,8 +118,8 @@ async def _until_signal(client: Client, file: SubmitFile, relays: tuple[_Relay, 
         return 128 + received[0]
 
 
-async def _see_through(client: Client, file: SubmitFile, relays: tuple[_Relay, ...]) -> int:
-    submitting = asyncio.create_task(client.submit(file))
+async def _see_through(client: ToolClient, file: SubmitFile, relays: tuple[_Relay, ...]) -> int:
+    submitting = asyncio.create_task(client.enqueue(file))
     try:
         # A submission that is broken off may have been queued, with nobody left to remove it.
         submission = await asyncio.shield(submitting)
@@ -139,18 +140,18 @@ async def _see_through(client: Client, file: SubmitFile, relays: tuple[_Relay, .
     if job is None:
         return 1 if undelivered else 0
     if job.integer("JobStatus") != JobStatus.COMPLETED:
-        report(Diagnostic(wording.trouble(job)))
+        report(Diagnostic(str(outcome(Ad(job)))))
         if job.integer("JobStatus") == JobStatus.HELD:
             await _remove(client, submission.cluster, f"held: {job.string('HoldReason')}")
         return 1
     if job.boolean("ExitBySignal"):
-        report(wording.trouble(job))
+        report(str(outcome(Ad(job))))
         return 128 + job.integer("ExitSignal")
     return job.integer("ExitCode")
 
 
 async def _relay_until_end(
-    client: Client, cluster: int, relays: tuple[_Relay, ...]
+    client: ToolClient, cluster: int, relays: tuple[_Relay, ...]
 ) -> ClassAd | None:
     """The job's ad, unless it has succeeded."""
 
@@ -168,7 +169,7 @@ async def _relay_until_end(
         ending.cancel()
 
 
-async def _remove(client: Client, cluster: int, reason: str) -> None:
+async def _remove(client: ToolClient, cluster: int, reason: str) -> None:
     try:
         await client.act("remove", [cluster], reason=reason)
     except KunturError as error:

@@ -56,9 +56,10 @@ async def _status(arguments: Namespace) -> int:
     async with Client() as client:
 
         async def fetch(attributes: Sequence[str] | None) -> list[ClassAd]:
-            return await client.ads(
+            ads = await client.ads(
                 "Machine", constraint=constraint, attributes=attributes, limit=arguments.limit
             )
+            return [ad.classad for ad in ads]
 
         if arguments.json or arguments.long or arguments.attributes:
             await show_listing(arguments, fetch, _SLOTS)
@@ -81,7 +82,7 @@ async def _status(arguments: Namespace) -> int:
 async def _whole_sites(client: Client, names: set[str]) -> list[ClassAd]:
     """What people write may be expressions of any other attribute."""
     ads = await client.ads("Machine", constraint=sites.SITES_ONLY)
-    return sorted((ad for ad in ads if ad.string("Name") in names), key=by_machine)
+    return sorted((ad.classad for ad in ads if ad.string("Name") in names), key=by_machine)
 
 
 async def require_known(client: Client, names: list[str]) -> None:

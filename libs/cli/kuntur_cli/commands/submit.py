@@ -3,7 +3,7 @@
 from argparse import Namespace
 from collections.abc import Coroutine
 
-from kuntur import Client
+from kuntur.tools import ToolClient
 from kuntur_cli.arguments import Parser, add_schedd, read_input, setting
 from kuntur_cli.commands import Action
 from kuntur_cli.listing import print_ads
@@ -58,7 +58,7 @@ def submit_command(parser: Parser) -> Action:
 def _submit(arguments: Namespace) -> int | Coroutine[None, None, int]:
     # Inside the event loop, Ctrl-C would not interrupt a read from the terminal.
     text, source = read_input(arguments.file)
-    client = Client(schedd=arguments.schedd)
+    client = ToolClient(schedd=arguments.schedd)
     file = client.read_submit(
         text,
         source=source,
@@ -68,7 +68,7 @@ def _submit(arguments: Namespace) -> int | Coroutine[None, None, int]:
     )
     if not arguments.dry_run:
         return _queue(client, file, spool=arguments.spool, as_json=arguments.json)
-    preview = client.dry_run(file, spool=arguments.spool)
+    preview = client.preview(file, spool=arguments.spool)
     report(*preview.warnings)
     if arguments.json:
         print_ads(preview.ads, as_json=True)
@@ -77,9 +77,9 @@ def _submit(arguments: Namespace) -> int | Coroutine[None, None, int]:
     return 0
 
 
-async def _queue(client: Client, file: SubmitFile, *, spool: bool, as_json: bool) -> int:
+async def _queue(client: ToolClient, file: SubmitFile, *, spool: bool, as_json: bool) -> int:
     async with client:
-        submission = await client.submit(file, spool=spool)
+        submission = await client.enqueue(file, spool=spool)
     report(*submission.warnings)
     if submission.spooled:
         why = "" if spool else ", since the schedd cannot see their directory"

@@ -1,22 +1,18 @@
 """`kuntur wait`."""
 
-import asyncio
 import contextlib
 from argparse import Namespace
 
-from kuntur import Client
+from kuntur import Ad, Client, WaitTimeoutError
+from kuntur.progress import show_progress
 from kuntur.selection import parse_id
+from kuntur.waiting import outcome, within
 from kuntur_classad import Diagnostic
-from kuntur_cli import wording
 from kuntur_cli.arguments import Parser, add_schedd, checked_by, duration_s
 from kuntur_cli.commands import Action
 from kuntur_cli.commands.fetch import report_problems
 from kuntur_cli.output import report
-from kuntur_cli.progress import show_progress
 from kuntur_proto.commands import Tally
-
-_FIRST_ANSWER_S = 2.0
-"""Even `--timeout 0` looks once."""
 
 
 def wait_command(parser: Parser) -> Action:
@@ -45,30 +41,24 @@ async def _wait(arguments: Namespace) -> int:
     async with Client(schedd=arguments.schedd) as client:
         try:
             tally = await _watch(client, arguments)
-        except TimeoutError:
-            message = f"the jobs have not finished after {arguments.timeout:g} s"
+        except WaitTimeoutError as error:
+            message = error.diagnostic.message
             named = " ".join(map(str, arguments.ids))
             report(Diagnostic(message, hint=f"they are left as they are; see 'kuntur q {named}'"))
             return 1
         undelivered = report_problems(await client.fetch(arguments.ids))
     if tally.trouble is None:
         return 1 if undelivered else 0
-    report(Diagnostic(wording.trouble(tally.trouble)))
+    report(Diagnostic(str(outcome(Ad(tally.trouble)))))
     return 1
 
 
 async def _watch(client: Client, arguments: Namespace) -> Tally:
-    timeout_s: float | None = arguments.timeout
-    began = asyncio.get_running_loop().time()
-    first_s = None if timeout_s is None else max(timeout_s, _FIRST_ANSWER_S)
+    tallies = within(arguments.timeout, client.progress(arguments.ids))
     with show_progress() as show:
-        async with (
-            asyncio.timeout(first_s) as limit,
-            contextlib.aclosing(client.progress(arguments.ids)) as tallies,
-        ):
+        async with contextlib.aclosing(tallies):
             async for tally in tallies:
                 show(tally)
-                if tally.trouble is not None or not (tally.idle or tally.running):
+                if tally.trouble is not None:
                     break
-                limit.reschedule(None if timeout_s is None else began + timeout_s)
     return tally

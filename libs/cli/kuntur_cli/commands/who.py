@@ -47,9 +47,10 @@ async def _who(arguments: Namespace) -> int:
         constraint = " && ".join(f"({clause}\n)" for clause in clauses if clause)
 
         async def fetch(attributes: Sequence[str] | None) -> list[ClassAd]:
-            slots = await client.ads(
+            ads = await client.ads(
                 "Machine", constraint=constraint, attributes=attributes, limit=arguments.limit
             )
+            slots = [ad.classad for ad in ads]
             return sorted(slots, key=by_machine)
 
         await show_listing(arguments, fetch, _JOBS)

@@ -1,7 +1,6 @@
 """`kuntur why`."""
 
 import json
-import textwrap
 from argparse import Namespace
 
 import msgspec
@@ -37,19 +36,10 @@ def why_command(parser: Parser) -> Action:
         if arguments.json:
             emit(_as_json(explanation))
         else:
-            say(_as_text(explanation))
+            say(str(explanation))
         return 0
 
     return explain
-
-
-def _as_text(explanation: Explanation) -> str:
-    parts = [explanation.summary]
-    sections = {"Evidence:": explanation.evidence, "What would help:": explanation.advice}
-    for heading, items in sections.items():
-        if items:
-            parts.append("\n".join([heading, textwrap.indent("\n".join(items), "  ")]))
-    return "\n\n".join(parts)
 
 
 def _as_json(explanation: Explanation) -> str:
