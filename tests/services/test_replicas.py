@@ -107,7 +107,7 @@ def test_collectors_share_queries_and_one_announces_ads(make_pool):
 
 
 def test_negotiators_divide_the_shapes_and_keep_a_limit_through_a_change_of_leader(make_pool):
-    pool = make_pool("NEGOTIATOR.SEAT_TIMEOUT = 5\nLICENCE_LIMIT = 2")
+    pool = make_pool("NEGOTIATOR.SEAT_TIMEOUT = 8\nLICENCE_LIMIT = 2")
     first, second = pool.pid("negotiator"), pool.spawn("serve", "negotiator")
     eventually(lambda: states(pool, "negotiator") == {first: "leading", second.pid: "active"}, 60)
     sweep = "executable = /bin/true\nrequest_memory = 100 + $(Process)\nqueue 12\n"
