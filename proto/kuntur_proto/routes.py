@@ -1,6 +1,6 @@
 """Who may send what to whom. Decoders and the server's permissions both come from this table."""
 
-from kuntur_proto.admin import Admin, Presence
+from kuntur_proto.admin import Admin, GetKnobs, Presence
 from kuntur_proto.ads import AdUpdate, CallRoll, QueryAds, Resend
 from kuntur_proto.claims import Booted, Orders, Reports
 from kuntur_proto.commands import Command
@@ -51,6 +51,10 @@ ROUTES: dict[tuple[Role, Role], object] = {
     (Role.COLLECTOR, Role.COLLECTOR): CallRoll,
     (Role.COLLECTOR, Role.SCHEDD): Resend,
     (Role.COLLECTOR, Role.STARTD): Resend,
+    (Role.ARCHIVIST, Role.SCHEDD): GetKnobs,
+    (Role.ARCHIVIST, Role.NEGOTIATOR): GetKnobs,
+    (Role.ARCHIVIST, Role.COLLECTOR): GetKnobs,
+    (Role.ARCHIVIST, Role.ROUTER): GetKnobs,
 }
 """(sender, addressee): the union of the messages that may pass."""
 

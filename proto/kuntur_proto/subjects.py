@@ -30,6 +30,8 @@ class Role(StrEnum):
     SCHEDD = "schedd"
     STARTD = "startd"
     ROUTER = "job-router"
+    ARCHIVIST = "archivist"
+    """`kuntur backup` and `restore`, in the pool's home."""
     ADS = "ads"
     """Only an addressee: whoever keeps a copy of the pool's ads."""
 

@@ -16,6 +16,7 @@ MANUAL = (ROOT / "docs/commands.md").read_text()
     "page",
     [
         "README.md",
+        "docs/backup.md",
         "docs/commands.md",
         "docs/deploying.md",
         "docs/events.md",

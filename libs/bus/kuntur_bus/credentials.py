@@ -20,10 +20,10 @@ from kuntur_proto.subjects import (
 EVENT_STREAM = "KUNTUR_EVENTS"
 EVENTS_STORED = "kuntur.stored.events.>"
 """The server announces each stored batch of events here."""
-_STORES = {
-    Role.SCHEDD: ("queue", "snapshots", "history", "spool"),
-    Role.NEGOTIATOR: ("usage", "accounts"),
-}
+LOGS = {Role.SCHEDD: ("queue", "snapshots"), Role.NEGOTIATOR: ("usage", "accounts")}
+"""The kinds of stream that hold a service's log and its snapshots."""
+STORES = {**LOGS, Role.SCHEDD: (*LOGS[Role.SCHEDD], "history", "spool")}
+"""All the kinds that are its own, but for its seats."""
 
 
 class Credentials(msgspec.Struct, frozen=True):
@@ -88,6 +88,8 @@ def permissions(principal: Principal) -> Permissions:
         )
     if role is Role.USER:
         return Permissions(publish, [*subscribe, "kuntur.event.>"])
+    if role is Role.ARCHIVIST:
+        return Permissions([*publish, "$JS.API.STREAM.>", "kuntur.store.>"], subscribe)
     subscribe += [f"kuntur.msg.{principal.token}.>", f"kuntur.msg.{Address(role).token}.>"]
     if role is Role.STARTD:
         # Any JetStream right lets its holder make the server write into any stream.
@@ -103,7 +105,7 @@ def permissions(principal: Principal) -> Permissions:
 
     publish.append(store_subject("*", principal))
     publish += _stream_api(EVENT_STREAM, "CREATE", "UPDATE", "INFO", "MSG.GET")
-    for kind in _STORES.get(role, ()):
+    for kind in STORES.get(role, ()):
         stream = stream_name(kind, principal.name)
         publish += _stream_api(stream, "CREATE", "UPDATE", "INFO", "MSG.GET", "PURGE")
     if role is Role.SCHEDD:

@@ -2,6 +2,9 @@
 
 from kuntur_proto.wire import Refusal
 
+RESTORE = "'kuntur restore --force FILE' brings back what 'kuntur backup' has saved"
+"""The cure for a damaged store."""
+
 
 class BusError(Exception):
     """The text is a whole sentence for a person."""

@@ -8,7 +8,7 @@ without message ids, because a clustered server acknowledges a rejected write as
 import hashlib
 from dataclasses import dataclass
 
-from kuntur_bus.errors import DamagedStoreError, DeposedError
+from kuntur_bus.errors import RESTORE, DamagedStoreError, DeposedError
 from kuntur_bus.shelf import Chunker, Stream, read_values, shelve
 from kuntur_proto.wire import Message, WireError, decode_any, encode
 
@@ -22,6 +22,13 @@ class _Takeover(Message, frozen=True, tag="takeover"):
 
 class _Entry(Message, frozen=True, tag="entry"):
     data: bytes
+
+
+class _Restored(Message, frozen=True, tag="restored"):
+    """What is before this came from a backup."""
+
+    base: int
+    """If no snapshot says so: the number after which the log begins."""
 
 
 class Snapshot(Message, frozen=True, tag="snapshot"):
@@ -53,6 +60,8 @@ class Log:
     ) -> None:
         self.last = 0
         """The number of the last message that this writer has stored."""
+        self.is_restored = False
+        """The log has come from a backup, and no entry has been added to it since."""
         self._stream = stream
         self._snapshots = snapshots
         self._chunker = chunker
@@ -60,13 +69,31 @@ class Log:
         self._replay_bytes = 0
         self._snapshot_bytes = 0
         self._followed = 0
+        self._refilled: Snapshot | None = None
 
     async def follow(self) -> Recovery:
         """Reads what is new, as a standby, so that `take_over` has little left to read.
 
         May raise DamagedStoreError merely because the writer was compacting the log.
         """
-        return await self._recover((await self._stream.bounds()).last)
+        return await self.read((await self._stream.bounds()).last)
+
+    async def read(self, last: int) -> Recovery:
+        """Like `follow`, up to a certain message."""
+        return await self._recover(last)
+
+    async def refill(self, data: bytes, *, is_snapshot: bool) -> None:
+        """Adds a backup's snapshot or next entry to a new log, which begins after `last`."""
+        if is_snapshot:
+            self._refilled = await self.shelve(data, covers=self.last)
+        else:
+            await self.append(data)
+
+    async def seal(self, base: int) -> None:
+        """Until this returns, a refilled log lacks its beginning, and counts as damaged."""
+        await self._commit(_Restored(0 if self._refilled else base))
+        if self._refilled:
+            await self._commit(self._refilled)
 
     async def take_over(self) -> Recovery:
         """Fences off every earlier writer, then reads all that they committed."""
@@ -132,15 +159,19 @@ class Log:
         last_hole = 0 if continues else read
         snapshot: Snapshot | None = None
         entries: list[tuple[int, bytes]] = []
+        base = 0
         async for number, data in read_values(self._stream, read + 1, last):
             read = number
             try:
-                value = decode_any(data or b"", _Takeover | _Entry | Snapshot)
+                value = decode_any(data or b"", _Takeover | _Entry | _Restored | Snapshot)
             except WireError:
                 last_hole = read
                 continue
             if isinstance(value, _Entry):
                 entries.append((read, value.data))
+                self.is_restored = False
+            elif isinstance(value, _Restored):
+                base, self.is_restored = value.base, True
             elif isinstance(value, Snapshot):
                 snapshot = value
         if continues and not last_hole:
@@ -148,7 +179,7 @@ class Log:
             self._replay_bytes += _cost(later)
             self._followed = read
             return Recovery(self.last, None, later, continues=True)
-        covered = snapshot.covers if snapshot else 0
+        covered = snapshot.covers if snapshot else base
         if last_hole > covered:
             raise self._damaged(f"message {last_hole} is missing, or is of an unknown format")
         state = await self._load(snapshot) if snapshot else None
@@ -169,7 +200,7 @@ class Log:
     def _damaged(self, fault: str) -> DamagedStoreError:
         return DamagedStoreError(
             f"the log {self._stream.name} is damaged: {fault}. "
-            "Restore the NATS store from a backup; starting without it would lose jobs"
+            f"Starting without it would lose jobs; {RESTORE}"
         )
 
 

@@ -16,7 +16,7 @@ import orjson
 from kuntur_bus.clock import monotonic
 from kuntur_bus.connection import Bus
 from kuntur_bus.credentials import stream_name
-from kuntur_bus.errors import BusError, DamagedStoreError, StoreRefusedError
+from kuntur_bus.errors import RESTORE, BusError, DamagedStoreError, StoreRefusedError
 from kuntur_bus.shelf import Bounds
 from kuntur_proto.subjects import store_subject
 
@@ -36,7 +36,7 @@ _UNAVAILABLE = 10008
 _TOO_FEW_SERVERS = 10023
 _NO_SUCH_MESSAGE = 10037
 _NAME_IN_USE = 10058
-_NO_SUCH_STREAM = 10059
+NO_SUCH_STREAM = 10059
 _WRONG_LAST_SEQUENCE = 10071
 
 
@@ -61,7 +61,7 @@ class NatsStream:
         wanted = {"name": name, "subjects": [subject], "storage": "file", **settings}
         replicas = (bus.stream_replicas or _CLUSTER_REPLICAS) if bus.is_clustered else 1
         asked = replicas
-        while (info := await stream._api("INFO", {}, _NO_SUCH_STREAM)) is None:
+        while (info := await stream._api("INFO", {}, NO_SUCH_STREAM)) is None:
             request = wanted | {"num_replicas": asked}
             if info := await stream._api("CREATE", request, _NAME_IN_USE, _NO_PEERS):
                 break
@@ -146,15 +146,19 @@ class NatsStream:
             await asyncio.sleep(_RETRY_S)
 
     async def _get(self, request: Mapping[str, object]) -> tuple[int, bytes | None]:
+        if (message := await self._message(request)) is None:
+            return 0, None
+        return message["seq"], base64.b64decode(message.get("data", ""))
+
+    async def _message(self, request: Mapping[str, object]) -> Any:
         found = await self._api("MSG.GET", request, _NO_SUCH_MESSAGE)
         if found is None and self._bus.is_clustered:
             await self._info()  # A new leader may not have applied all of its log yet.
             found = await self._api("MSG.GET", request, _NO_SUCH_MESSAGE)
         if found is None:
-            return 0, None
-        message = found["message"]
-        self._seen = max(self._seen, message["seq"])
-        return message["seq"], base64.b64decode(message.get("data", ""))
+            return None
+        self._seen = max(self._seen, found["message"]["seq"])
+        return found["message"]
 
     async def _api(self, operation: str, request: Mapping[str, object], *expected: int) -> Any:
         subject = f"$JS.API.STREAM.{operation}.{self.name}"
@@ -185,8 +189,8 @@ class NatsStream:
                 code, trouble = answer["error"].get("err_code"), answer["error"]["description"]
                 if code in expected:
                     return None
-                if code == _NO_SUCH_STREAM and doubt.is_over():
-                    raise DamagedStoreError(f"the stream {self.name} has been deleted")
+                if code == NO_SUCH_STREAM and doubt.is_over():
+                    raise DamagedStoreError(f"the stream {self.name} has been deleted; {RESTORE}")
                 if not patient and code != _UNAVAILABLE:
                     raise StoreRefusedError(trouble)
             if trouble != reported and monotonic() > began + _QUIET_S:

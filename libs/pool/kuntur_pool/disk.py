@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import IO, NamedTuple, TypeVar
 
 import msgspec
 
@@ -39,6 +39,12 @@ class Owner(NamedTuple):
 
 
 def write_whole(path: Path, data: bytes, mode: int = 0o600, owner: Owner | None = None) -> None:
+    with writing_whole(path, mode, owner) as file:
+        file.write(data)
+
+
+@contextmanager
+def writing_whole(path: Path, mode: int = 0o600, owner: Owner | None = None) -> Iterator[IO[bytes]]:
     """Readers see the old contents or the new, also after a power cut."""
     draft = path.with_name(f".draft-{os.urandom(6).hex()}")
     with explained(f"write {path}", CHECK_DISK):
@@ -49,7 +55,7 @@ def write_whole(path: Path, data: bytes, mode: int = 0o600, owner: Owner | None 
                 if owner:
                     with explained(f"give {path} to user {owner.uid}", "only root can do that"):
                         os.fchown(file.fileno(), *owner)
-                file.write(data)
+                yield file
                 file.flush()
                 os.fsync(file.fileno())
             draft.replace(path)

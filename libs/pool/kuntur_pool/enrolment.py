@@ -48,7 +48,8 @@ def changing_keys(
         keep_root_apart(directory)
         secrets = bus_secrets(directory.credentials_folder)
         folders = [directory.credentials_folder, *directory.node_folders()]
-        lines = user_lines([c for folder in folders for c in all_credentials(folder)])
+        everyone = [c for folder in folders for c in all_credentials(folder)]
+        lines = user_lines([*everyone, secrets.archivist()])
         witness = secrets.witness_seed("\n".join(lines))
         text = users_file(layout.account, lines, witness).encode()
         file = directory.nats_folder / USERS_FILE

@@ -10,7 +10,7 @@ import nkeys  # type: ignore[import-untyped]
 from kuntur_bus.credentials import Credentials, uses_jetstream
 from kuntur_pool.disk import CHECK_DISK, Stored, load, store
 from kuntur_pool.errors import PoolError, explained
-from kuntur_proto.subjects import Principal, Role, escape, unescape
+from kuntur_proto.subjects import POOL, Principal, Role, escape, unescape
 from kuntur_proto.users import Uid
 
 _MAX_NAME_CHARS = 200
@@ -54,6 +54,11 @@ class KeyFile(Stored, frozen=True):
 class BusSecrets(Stored, frozen=True):
     reload_seed: str
     route_password: str
+
+    def archivist(self) -> Credentials:
+        """It may read and replace every stream, so it is in no ticket."""
+        seed = _seed(hmac.digest(self.reload_seed.encode(), b"archivist", "sha256"))
+        return Credentials(Principal(Role.ARCHIVIST, POOL), seed)
 
     def witness_seed(self, users: str) -> str:
         """A key that stands for this list of users."""

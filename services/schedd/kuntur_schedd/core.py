@@ -13,7 +13,7 @@ from kuntur_bus.clock import Now
 from kuntur_bus.errors import RefusedError
 from kuntur_classad import ClassAd
 from kuntur_proto.ads import Resend
-from kuntur_proto.claims import Booted, Reports
+from kuntur_proto.claims import Booted, Orders, Probe, Reports
 from kuntur_proto.commands import (
     Act,
     CancelReservation,
@@ -34,7 +34,7 @@ from kuntur_proto.copies import (
 from kuntur_proto.handover import Attach, Steer, Watch
 from kuntur_proto.jobs import Failed, JobStatus
 from kuntur_proto.matching import Doubt, Offers, ShapeBy
-from kuntur_proto.subjects import ADS, NEGOTIATOR, Principal, Role, is_admin
+from kuntur_proto.subjects import ADS, NEGOTIATOR, Address, Principal, Role, is_admin
 from kuntur_proto.users import User, user_of
 from kuntur_proto.wire import Message, Refusal
 from kuntur_schedd import actions
@@ -48,6 +48,7 @@ from kuntur_schedd.records import (
     Delivered,
     JobsActedOn,
     Record,
+    Restored,
     Spooled,
     SpoolRecord,
 )
@@ -56,6 +57,7 @@ from kuntur_schedd.step import Journal, Step
 
 _MAX_RESERVATIONS = 10_000
 _MAX_REFUSALS = 1000
+_ROLL_CALL_S = 5.0
 _Change = ReserveCluster | CancelReservation | Submit | Act | Edit
 
 
@@ -77,6 +79,8 @@ class Core:
         self._refusals: dict[str, Refusal] = {}
         """The latest, by key, for a client that asks again because the checks took long."""
         self._delivered: dict[str, int] = {}
+        self._epoch = epoch
+        self._roll_call_until = float("-inf")
 
     def configure(self, settings: Settings) -> None:
         """Runs that are under way keep their leases."""
@@ -137,6 +141,12 @@ class Core:
         """Noted in the log with the next tick. Until then, a crash means delivering again."""
         self._delivered[reader] = mark
 
+    def on_restored(self, now: Now) -> None:
+        """Startds may be running jobs that the backup has as idle. So all are asked for their
+        claims, and those that this queue does not know are ended, before it asks for any."""
+        self._journal.record(Restored(now.wall, self._epoch))
+        self._roll_call_until = now.mono + _ROLL_CALL_S
+
     def on_reconnect(self, now: Now) -> None:
         self._advertiser.feed.whole_wanted = self.dispatch.demand.feed.whole_wanted = True
         self.dispatch.probe(None, now)
@@ -144,6 +154,9 @@ class Core:
     def on_tick(self, now: Now) -> None:
         self.dispatch.on_tick(now)
         self.desk.on_tick(now)
+        if now.mono < self._roll_call_until:
+            everyone = Address(Role.STARTD)
+            self._journal.step.messages.append((everyone, Orders(self._epoch, (Probe(),))))
         self._advertiser.touch(self.queue.name)
         if self._delivered:
             self._journal.record(Delivered(now.wall, self._delivered))
@@ -154,7 +167,9 @@ class Core:
         self.desk.flush(now)
         self.reception.flush(now)
         step = self._journal.take()
-        if demand := self.dispatch.demand.take(self.settings.max_claims, now.mono):
+        if now.mono >= self._roll_call_until and (
+            demand := self.dispatch.demand.take(self.settings.max_claims, now.mono)
+        ):
             step.messages.append((NEGOTIATOR, demand))
         if update := self._advertiser.take_update(now.mono):
             step.messages.append((ADS, update))

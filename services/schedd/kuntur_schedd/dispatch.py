@@ -304,7 +304,11 @@ class Dispatch:
         lease.orders += [claims.Release(id) for id in holding.claims if id not in lease.claims]
         for id, claim in lease.claims.items():
             assert claim.run is not None
-            if holding.claims.get(id, 0) < claim.run.number or claim.run.stop_reason is not None:
+            latest = holding.claims.get(id, 0)
+            if latest > claim.run.number:  # It has gone on to runs that a restored queue lacks.
+                lease.orders.append(claims.Release(id))
+                claim.confirmed = False
+            elif latest < claim.run.number or claim.run.stop_reason is not None:
                 self._order_run(lease, claim, now)
             else:
                 claim.confirmed = True

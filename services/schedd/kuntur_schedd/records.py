@@ -143,6 +143,12 @@ class RunEnded(Fact, frozen=True):
     """If the job completes, it stays in the queue."""
 
 
+class Restored(Fact, frozen=True):
+    """The queue has come from a backup. Numbers that it gave out after that are not used again."""
+
+    floor: int
+
+
 class Delivered(Fact, frozen=True):
     """Each reader of the outbox that is named has taken everything up to its number."""
 
@@ -252,6 +258,7 @@ Record = (
     | RunEnded
     | RuleFired
     | Delivered
+    | Restored
     | RouterChanged
     | JobsJudged
     | CopySeen

@@ -96,6 +96,8 @@ class Schedd:
         settings = self._settings
         self._core = core = Core(queue, settings, epoch, clock.now())
         core.has_files_here = has_files_here
+        if standby.log.is_restored:
+            core.on_restored(clock.now())
         await standby.finished.configure(max_bytes=settings.history_bytes)
         self._history = History(
             shell, standby.finished, standby.index, partial(core.on_delivered, HISTORY)

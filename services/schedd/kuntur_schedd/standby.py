@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Self
 
 from kuntur_bus.connection import Bus
-from kuntur_bus.errors import DamagedStoreError
+from kuntur_bus.errors import RESTORE, DamagedStoreError
 from kuntur_bus.log import Log
 from kuntur_bus.seats import Seats
 from kuntur_bus.shelf import Chunker
@@ -40,7 +40,9 @@ class Standby:
         records, snapshots = await stream("queue"), await stream("snapshots")
         finished = await stream("history")
         if (await finished.bounds()).last and not (await records.bounds()).last:
-            raise DamagedStoreError(f"the log {records.name} is empty, though it has had jobs")
+            raise DamagedStoreError(
+                f"the log {records.name} is empty, though it has had jobs; {RESTORE}"
+            )
         queue_log = Log(records, snapshots, Chunker(bus.instance))
         index = Index(state / "history.db", finished.created)
         return cls(bus.principal.name, queue_log, finished, index)

@@ -31,6 +31,7 @@ from kuntur_schedd.records import (
     OutputsSpooled,
     OutputsStaged,
     Record,
+    Restored,
     RouterChanged,
     RuleFired,
     Ruling,
@@ -93,6 +94,8 @@ def _apply(queue: Queue, record: Record) -> list[Job]:
             return [handover.mirror(queue, queue.runs[record.run], record)]
         case Delivered():
             _forget_delivered(queue, record)
+        case Restored():
+            queue.last_run = queue.outbox.last_number = queue.copies.last_session = record.floor
     return []
 
 

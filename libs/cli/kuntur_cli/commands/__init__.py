@@ -19,6 +19,8 @@ COMMANDS = {
     "init": ("home", "make a pool's keys and NATS configuration, and start nothing"),
     "user": ("members", "add, remove or list the pool's users"),
     "node": ("members", "let another machine join, remove it, or list them"),
+    "backup": ("backup", "save the pool's state in a file"),
+    "restore": ("backup", "bring a pool's state back from such a file"),
     "submit": ("submit", "queue the jobs of a submit file"),
     "run": ("run", "run one command as a job and print its output"),
     "q": ("jobs", "list the jobs in the queue"),
