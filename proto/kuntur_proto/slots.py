@@ -77,3 +77,9 @@ def shortage(have: Resources, wanted: Resources) -> str | None:
         if asked > free.get(name, 0):
             return f"the request for {name} rounds up to {asked}, and {free.get(name, 0)} is free"
     return None
+
+
+def is_foreign(slot: str, startd: str) -> bool:
+    """Whether the name says that the slot is another startd's."""
+    _, at, host = slot.partition("@")
+    return bool(at) and host != startd

@@ -73,8 +73,12 @@ def test_state_moves_to_a_cluster_whose_services_are_stopped(pool, deployment): 
     pool.kuntur("down")
     pool.kuntur("backup", file := pool.work / "saved")
     deployment.init("--schedd", schedd, servers=3)
-    deployment.start_servers()
+    servers = deployment.start_servers()
     deployment.kuntur("restore", file)
+    for server in servers:
+        server.kill()
+        server.wait()
+    deployment.start_servers()
     deployment.serve("schedd", pool="home")
     deployment.await_log("schedd", "is ready")
     assert f"{cluster}.0" in deployment.kuntur("q", "--constraint", f"JobStatus == {HELD}").stdout

@@ -103,7 +103,10 @@ async def test_numbers_are_kept_but_the_log_fences_every_earlier_writer(connect)
                 assert await old.history.read(numbers) == history
                 assert await old.spool.get(f"b{turns}", 0) == b"%d" % turns
         await old.log.append(b"next")
-        assert not (await Writer().open(connect)).log.is_restored
+        connect.server.restart()
+        new = await Writer().open(connect)
+        assert (new.recovery.entries[-1], new.log.is_restored) == (b"next", False)
+        assert await new.history.read(numbers) == history
 
 
 @with_connections

@@ -17,6 +17,7 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
+from kuntur import Client
 from kuntur_bus.connection import Bus
 from kuntur_pool.tickets import read_ticket
 from kuntur_proto.subjects import Address, Role
@@ -59,10 +60,18 @@ class SharedPool(Pool):
         return f"{self.submit(text)}.0"
 
     def sh(self, body):
-        return self.kuntur("run", "--", "sh", "-c", body).stdout
+        """Runs a script as a job, and returns its output."""
+        self.kuntur("wait", self.queue(body, "output = said"))
+        return (self.work / "said").read_text()
 
     def job(self, id):
-        return (self.json("q", id) or self.json("history", id))[0]
+        """A command for each look would take most of the tests' time."""
+
+        async def look():
+            async with Client(Path(self.environ["KUNTUR_POOL"])) as client:
+                return await client.queue([str(id)]) or await client.history([str(id)])
+
+        return asyncio.run(look())[0]
 
     def held(self, id):
         return eventually(lambda: self.job(id).get("HoldReason"), 90)

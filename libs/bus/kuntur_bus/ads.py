@@ -7,7 +7,9 @@ from kuntur_bus.feeds import Feed, Follower
 from kuntur_classad import ClassAd
 from kuntur_config import Config
 from kuntur_proto.ads import AdChange, AdUpdate
-from kuntur_proto.subjects import Principal
+from kuntur_proto.sites import IS_SITE
+from kuntur_proto.slots import is_foreign
+from kuntur_proto.subjects import Principal, Role
 
 _COALESCE_S = 0.2
 
@@ -92,6 +94,20 @@ class Changed(NamedTuple):
     gone: bool = False
 
 
+def _make_own(sender: Principal, change: AdChange) -> bool:
+    """Keeps an ad from passing for another machine's, a schedd's or a site's, if it can."""
+    ad = change.set
+    if "Name" in ad:
+        ad["Name"] = change.name
+    if sender.role is Role.SCHEDD:
+        return change.name == sender.name
+    ad.pop(IS_SITE, None)
+    kind = ad.get("MyType", "")
+    if not isinstance(kind, str) or kind.lower() == "scheduler":
+        ad["MyType"] = "Machine"
+    return not is_foreign(change.name, sender.name)
+
+
 class Mirror:
     """Everyone's ads. They are kept by sender, so no sender can change another's."""
 
@@ -104,10 +120,11 @@ class Mirror:
             return []
         ads = self.ads.setdefault(sender, {})
         whole = update.position.whole
-        named = {change.name for change in update.changes}
+        changes = [change for change in update.changes if _make_own(sender, change)]
+        named = {change.name for change in changes}
         gone = [name for name in ads if name not in named] if whole else update.gone
         changed = [Changed(sender, name, ads.pop(name), gone=True) for name in gone if name in ads]
-        for change in update.changes:
+        for change in changes:
             ad = ads.get(change.name)
             arrived = ad is None
             if ad is None or whole:

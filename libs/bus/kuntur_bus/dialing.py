@@ -10,9 +10,9 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
 import nats.errors
-from nats.aio.client import Client
 
 from kuntur_bus.errors import BusError, NoConnectionError, NotAdmittedError
+from kuntur_bus.framing import WaryClient
 
 log = logging.getLogger(__name__)
 # nats-py starts TLS in a way that has asyncio say this at the end of each connection.
@@ -28,7 +28,7 @@ _CREDENTIALS_REFUSED = "it refuses these credentials"
 _NEW_TICKET = "they were removed or are another pool's, so ask the pool's admin for a new ticket"
 
 
-class Line(Client):
+class Line(WaryClient):
     """nats-py's client, which left to itself tries for ever, and waits for a frozen server.
 
     It overrides methods that are not public, which is why pyproject.toml names one minor version.

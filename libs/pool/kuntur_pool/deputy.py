@@ -5,7 +5,9 @@ other account. Calls run side by side, and may be answered in any order.
 """
 
 import asyncio
+import contextlib
 import itertools
+import logging
 import os
 import socket
 import subprocess
@@ -23,12 +25,15 @@ from kuntur_bus.heap import keep_heap_warm
 from kuntur_pool.accounts import Account
 from kuntur_proto.wire import Message, Refusal, decode_any, encode
 
+log = logging.getLogger(__name__)
+
 IDLE_S = 60
 """A deputy that has had no work for this long is dismissed."""
 
 _NOTICE = 0
 _MAX_FRAME_BYTES = 256 * 1024 * 1024
 _THREADS = 32
+_COMPLAINT_BYTES = 64 * 1024
 _INTERPRETER_VARIABLES = ("PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "LD_LIBRARY_PATH", "HOME")
 
 
@@ -41,7 +46,11 @@ class DeputyFaultError(Exception):
 
 
 def start_module(
-    module: str, *arguments: str, stdin: int, variables: Mapping[str, str] | None = None
+    module: str,
+    *arguments: str,
+    stdin: int,
+    stderr: int | None = None,
+    variables: Mapping[str, str] | None = None,
 ) -> subprocess.Popen[bytes]:
     """Runs a module of Kuntur in a session of its own, with next to none of our environment."""
     needed = {name: os.environ[name] for name in _INTERPRETER_VARIABLES if name in os.environ}
@@ -49,6 +58,7 @@ def start_module(
         [sys.executable, "-P", "-X", "utf8", "-m", module, *arguments],
         stdin=stdin,
         stdout=subprocess.DEVNULL,
+        stderr=stderr,
         cwd="/",
         env={**needed, **(variables or {})},
         start_new_session=True,
@@ -134,8 +144,13 @@ class Deputy:
         with far_end:
             name = "" if account.is_assigned else account.name
             identity = name, str(account.uid), str(account.gid)
+            # Our own stderr would let its jobs at the service's log, or at root's terminal.
             self._process = start_module(
-                module, *identity, stdin=far_end.fileno(), variables=variables
+                module,
+                *identity,
+                stdin=far_end.fileno(),
+                stderr=subprocess.PIPE,
+                variables=variables,
             )
 
     @property
@@ -158,6 +173,10 @@ class Deputy:
 
     async def attend(self, wind_up: Callable[[], Awaitable[None]] | None = None) -> None:
         """Returns when the deputy is gone. `wind_up` comes just before it is killed."""
+        assert self._process.stderr is not None
+        loop = asyncio.get_running_loop()
+        os.set_blocking(complaints := self._process.stderr.fileno(), False)
+        loop.add_reader(complaints, self._pass_on, complaints)
         try:
             await self._channel.run(self._end)
             for waiter in self._waiting.values():
@@ -167,6 +186,9 @@ class Deputy:
                 await wind_up()
         finally:
             self._process.kill()
+            self._pass_on(complaints)
+            loop.remove_reader(complaints)
+            self._process.stderr.close()
         if self._process.returncode is None:
             await until_exit(self._process.pid)
             self._process.wait()
@@ -188,6 +210,13 @@ class Deputy:
 
     def dismiss(self) -> None:
         self._channel.closed.set()
+
+    def _pass_on(self, complaints: int) -> None:
+        with contextlib.suppress(BlockingIOError):
+            if not (text := os.read(complaints, _COMPLAINT_BYTES)):
+                asyncio.get_running_loop().remove_reader(complaints)
+            for line in text.decode(errors="replace").splitlines():
+                log.warning("a deputy of '%s' says: %s", self.account.name, ascii(line)[1:-1])
 
     def _receive(self, number: int, message: Message) -> None:
         if number == _NOTICE:

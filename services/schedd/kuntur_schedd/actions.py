@@ -3,6 +3,7 @@
 from kuntur_proto.commands import Act, Action
 from kuntur_proto.jobs import JobId, JobStatus
 from kuntur_proto.reasons import clip
+from kuntur_schedd.privacy import view_of
 from kuntur_schedd.queue import Job, Queue
 from kuntur_schedd.records import JobsActedOn
 from kuntur_schedd.selection import Constraint, named_jobs
@@ -12,7 +13,7 @@ _MAX_PROBLEMS = 100
 
 def decide(queue: Queue, act: Act, key: str, user: str, is_admin: bool, at: float) -> JobsActedOn:
     selection = act.selection
-    constraint = Constraint(selection, at)
+    constraint = Constraint(selection, at, view_of(user, is_admin))
     chosen: list[JobId] = []
     obstacles: dict[int, str] = {}
 

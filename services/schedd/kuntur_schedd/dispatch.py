@@ -15,6 +15,7 @@ from kuntur_proto.handover import Take
 from kuntur_proto.jobs import Evicted, Failed, JobStatus
 from kuntur_proto.matching import Charge, Offers, submitter_of
 from kuntur_proto.reasons import clip
+from kuntur_proto.slots import is_foreign
 from kuntur_proto.subjects import Address, Role
 from kuntur_schedd.demand import Claiming, DemandFeed
 from kuntur_schedd.handover import moves
@@ -199,7 +200,7 @@ class Dispatch:
         self.demand.settle(offer.id, None if report.slots else report.refusal)
         retire_at = now.mono + self.settings.claim_worklife_s
         for slot in report.slots[: offer.count]:
-            if slot.claim not in lease.claims:
+            if slot.claim not in lease.claims and not is_foreign(slot.name, lease.startd):
                 self.demand.hold(offer.charge, 1)
                 claim = HeldClaim(slot, offer.charge, shape.key, shape.priority, retire_at)
                 claim.slot_ad = report.ads.get(slot.claim, claim.slot_ad)

@@ -12,6 +12,7 @@ from kuntur_proto.itinerary import WaitsFor
 from kuntur_proto.jobs import JobId, JobStatus
 from kuntur_schedd import attributes, throttle
 from kuntur_schedd.dispatch import Dispatch
+from kuntur_schedd.privacy import View
 from kuntur_schedd.queue import Job, Queue, overlay
 from kuntur_schedd.selection import FIRST, named_jobs
 
@@ -24,7 +25,7 @@ _WAITS_FOR = {
 }
 
 
-def list_jobs(queue: Queue, dispatch: Dispatch, query: QueryQueue) -> AdPage:
+def list_jobs(queue: Queue, dispatch: Dispatch, query: QueryQueue, view: View) -> AdPage:
     start = FIRST
     if query.cursor is not None:
         if not (cursor := _CURSOR.fullmatch(query.cursor)):
@@ -33,7 +34,7 @@ def list_jobs(queue: Queue, dispatch: Dispatch, query: QueryQueue) -> AdPage:
 
     def candidates() -> Iterator[tuple[JobId, ClassAd]]:
         for job in named_jobs(queue, query.selection, start):
-            yield job.id, _live_ad(job, dispatch)
+            yield job.id, view(_live_ad(job, dispatch))
 
     return fill_page(candidates(), parse_constraint(query.selection.constraint), query)
 

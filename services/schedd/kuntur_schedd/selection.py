@@ -9,6 +9,7 @@ from kuntur_classad import is_true
 from kuntur_proto.commands import Selection
 from kuntur_proto.jobs import JobId
 from kuntur_proto.wire import Refusal
+from kuntur_schedd.privacy import View
 from kuntur_schedd.queue import Job, Queue
 
 FIRST = JobId(0, 0)
@@ -19,7 +20,8 @@ _BUDGET_PER_JOB_S = 0.0002
 class Constraint:
     """Of a change. That is decided in one go while all else waits, so its cost is limited."""
 
-    def __init__(self, selection: Selection, at: float) -> None:
+    def __init__(self, selection: Selection, at: float, view: View) -> None:
+        self._view = view
         self._expr = parse_constraint(selection.constraint)
         self._at = at
         self._give_up_at = time.thread_time() + _BUDGET_S
@@ -34,7 +36,7 @@ class Constraint:
                 f"plus {_BUDGET_PER_JOB_S * 1000:g} ms for each job"
             )
             raise RefusedError(Refusal(reason, "simplify it, or name fewer jobs"))
-        return is_true(self._expr.evaluate(job.ad(), now=self._at))
+        return is_true(self._expr.evaluate(self._view(job.ad()), now=self._at))
 
 
 def named_jobs(queue: Queue, selection: Selection, start: JobId = FIRST) -> Iterator[Job]:

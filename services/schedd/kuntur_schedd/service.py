@@ -46,7 +46,7 @@ from kuntur_proto.spool import (
     StoreCheckpoint,
     Upload,
 )
-from kuntur_proto.subjects import POOL, Address, Principal, Role, store_subject
+from kuntur_proto.subjects import POOL, Address, Principal, Role, is_admin, store_subject
 from kuntur_proto.users import user_of
 from kuntur_proto.wire import Message, Refusal
 from kuntur_schedd.committer import Committer
@@ -56,6 +56,7 @@ from kuntur_schedd.files import JobFiles, has_files_here
 from kuntur_schedd.history import History
 from kuntur_schedd.logwriter import LogWriter
 from kuntur_schedd.outbox import EVENTS, HISTORY, Departure, job_event
+from kuntur_schedd.privacy import View, view_of
 from kuntur_schedd.queries import count_jobs, list_jobs
 from kuntur_schedd.queue import Run
 from kuntur_schedd.settings import Settings
@@ -160,9 +161,9 @@ class Schedd:
             self._shell.counters["requests"] += 1
         match message:
             case QueryQueue():
-                self._shell.answer(delivery, self._query_queue(message))
+                self._shell.answer(delivery, self._query_queue(message, self._view(sender)))
             case QueryHistory():
-                self._shell.answer(delivery, self._query_history(message))
+                self._shell.answer(delivery, self._query_history(message, self._view(sender)))
             case QueryItinerary():
                 self._shell.answer(delivery, self._locate(message.job))
             case CountJobs():
@@ -247,16 +248,19 @@ class Schedd:
             return await self._files.stream_output(run.ad(), request)
         return await self._files.stage_outputs(run.ad(), request)
 
-    async def _query_queue(self, query: QueryQueue) -> AdPage:
-        page = list_jobs(self._core.queue, self._core.dispatch, query)
+    def _view(self, sender: Principal) -> View:
+        return view_of(sender.name, is_admin(sender, self._settings.super_users))
+
+    async def _query_queue(self, query: QueryQueue, view: View) -> AdPage:
+        page = list_jobs(self._core.queue, self._core.dispatch, query, view)
         await self._committed()
         return page
 
-    async def _query_history(self, query: QueryHistory) -> AdPage:
+    async def _query_history(self, query: QueryHistory, view: View) -> AdPage:
         below = numeric_cursor(query.cursor, 2**62)
         constraint = parse_constraint(query.selection.constraint)
         jobs = self._history.index().jobs(query.selection, below=below)
-        return fill_page(jobs, constraint, query)
+        return fill_page(((number, view(ad)) for number, ad in jobs), constraint, query)
 
     async def _locate(self, id: JobId) -> Whereabouts:
         job = self._core.queue.job(id)

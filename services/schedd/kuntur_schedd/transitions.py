@@ -14,6 +14,7 @@ from kuntur_schedd.copies import changes as copies
 from kuntur_schedd.handover import changes as handover
 from kuntur_schedd.notices import log_path, notify, notify_all, user_log
 from kuntur_schedd.outbox import HISTORY, Departure, LogSpan
+from kuntur_schedd.privacy import is_private
 from kuntur_schedd.queue import Cluster, Job, Queue, Remembered, Run, split_changes
 from kuntur_schedd.records import (
     NO_KEY,
@@ -181,7 +182,8 @@ def _edit(queue: Queue, record: JobsEdited) -> list[Job]:
     for job in jobs:
         job.cluster.has_rules |= sets_rules
         job.change(changes)
-    edited = events.JobEdited(record.user, {name: show(new) for name, new in changes.items()})
+    shown = {name: "(private)" if is_private(name) else show(new) for name, new in changes.items()}
+    edited = events.JobEdited(record.user, shown)
     notify_all(queue, jobs, record.at, edited)
     _remember(queue, record.key, record.at, Edited(len(jobs), record.warnings))
     return jobs

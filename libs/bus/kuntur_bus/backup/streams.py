@@ -44,6 +44,13 @@ class ArchivedStream(NatsStream):
             for message in filter(None, await asyncio.gather(*behind)):
                 yield message
 
+    async def begin_at(self, first: int) -> None:
+        """For a new stream. Not by the setting `first_seq`: with that, nats-server 2.10 empties a
+        stream at its next start."""
+        await self.purge(below=first)
+        if (await self.bounds()).last != first - 1:
+            raise BusError(f"the servers did not let {self.name} begin at message {first}")
+
     async def put(self, message: StreamMessage, after: int) -> None:
         """As number `after + 1`."""
         self._subject = message.subject

@@ -95,14 +95,12 @@ async def _clear(bus: Bus) -> int:
 
 
 async def _empty_log(bus: Bus, writer: Principal, base: int) -> Log:
-    async def stream(kind: str, **settings: int) -> ArchivedStream:
-        name, subject = stream_name(kind, writer.name), store_subject(kind, writer)
-        return await ArchivedStream.open(bus, name, subject, **settings)
-
-    records, snapshots = LOGS[writer.role]
-    log = Log(
-        await stream(records, first_seq=base + 1), await stream(snapshots), Chunker(bus.instance)
-    )
+    records, snapshots = [
+        await ArchivedStream.open(bus, stream_name(kind, writer.name), store_subject(kind, writer))
+        for kind in LOGS[writer.role]
+    ]
+    await records.begin_at(base + 1)
+    log = Log(records, snapshots, Chunker(bus.instance))
     log.last = base
     return log
 
@@ -115,8 +113,8 @@ class _Filling:
 
     @classmethod
     async def begin(cls, bus: Bus, part: StreamBegins) -> "_Filling":
-        start = {"first_seq": part.first} if part.first and part.first > 1 else {}
-        stream = await ArchivedStream.open(bus, part.name, "", **part.settings, **start)
+        stream = await ArchivedStream.open(bus, part.name, "", **part.settings)
+        await stream.begin_at(part.first or 1)
         return cls(stream, part.first)
 
     async def add(self, message: StreamMessage) -> None:

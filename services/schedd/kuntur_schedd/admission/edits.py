@@ -17,6 +17,7 @@ from kuntur_schedd.admission import soundness, tables
 from kuntur_schedd.admission.requirements import check_requirements
 from kuntur_schedd.admission.rules import Rules
 from kuntur_schedd.admission.wording import refusal, show
+from kuntur_schedd.privacy import view_of
 from kuntur_schedd.queue import Job, Queue
 from kuntur_schedd.records import JobsEdited
 from kuntur_schedd.selection import Constraint, named_jobs
@@ -113,7 +114,7 @@ def _chosen(queue: Queue, selection: Selection, user: str, is_admin: bool, at: f
     for number in selection.clusters:
         if not (cluster := queue.clusters.get(number)) or not cluster.statuses.total():
             raise refusal(f"cluster {number} is not in the queue")
-    constraint, chosen = Constraint(selection, at), []
+    constraint, chosen = Constraint(selection, at, view_of(user, is_admin)), []
     for job in named_jobs(queue, selection):
         if job.cluster.owner != user and not is_admin:
             if selection.jobs or selection.clusters or selection.owners:
