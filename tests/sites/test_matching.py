@@ -22,9 +22,9 @@ class SiteRig(Rig):
         super().__init__(slots, **knobs)
         self.catalog = make_catalog()
         for ad in sites:
-            self.advertise(ad)
+            self.post(ad)
 
-    def advertise(self, ad):
+    def post(self, ad):
         self.catalog.advertise(ADMIN, ad, NOW)
         self.core.on_message(Principal(*COLLECTOR), self.catalog.board.take_news(NOW), NOW)
 
@@ -49,9 +49,9 @@ def test_grid_jobs_match_only_sites_and_others_only_slots():
 def test_only_a_higher_number_starts_the_count_afresh():
     rig = SiteRig([site(Requirements=TWO, UpdateSequenceNumber=1)])
     assert rig.granted([(grid(), 9)]) == [2]
-    rig.advertise(site(Requirements=TWO, UpdateSequenceNumber=1))
+    rig.post(site(Requirements=TWO, UpdateSequenceNumber=1))
     assert rig.further() == 0
-    rig.advertise(site(Requirements=TWO, UpdateSequenceNumber=2, CurMatches=1))
+    rig.post(site(Requirements=TWO, UpdateSequenceNumber=2, CurMatches=1))
     assert rig.further() == 1
 
 
