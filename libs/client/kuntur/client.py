@@ -17,6 +17,7 @@ from kuntur.selection import (
     Target,
     Targets,
     checked_constraint,
+    checked_event_type,
     id_list,
     one_job,
     select,
@@ -364,7 +365,8 @@ class Client:
         any restart, for as long as the pool is up.
         """
         selection = select_ids(ids)
-        wanted = EventFilter(_names(types), selection.clusters, selection.jobs)
+        kinds = tuple(map(checked_event_type, _names(types)))
+        wanted = EventFilter(kinds, selection.clusters, selection.jobs)
         if cursor is None and since is None and not follow:
             since = 0.0
         # The first read does not wait: its cursor pins down "now" before anything can restart.

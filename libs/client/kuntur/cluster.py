@@ -18,6 +18,10 @@ if TYPE_CHECKING:
 class Cluster:
     """Jobs `id.0` to `id.(size - 1)`. Its methods are the client's, for these jobs."""
 
+    id: int
+    size: int
+    warnings: tuple[Diagnostic, ...]
+
     def __init__(
         self, client: "Client", id: int, size: int, warnings: tuple[Diagnostic, ...]
     ) -> None:

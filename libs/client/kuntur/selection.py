@@ -1,4 +1,4 @@
-"""Job ids, owners and constraints as people type them."""
+"""Job ids, owners, constraints and types of events as people type them."""
 
 import re
 from collections.abc import Iterable
@@ -55,6 +55,17 @@ def checked_constraint(text: str | None) -> str | None:
     parse_expr(text, place=Place("<constraint>", 1, 1, line_text=text.partition("\n")[0]))
     # Bytes that are not UTF-8 can stand only between quotes, where octal escapes mean the same.
     return _RAW_BYTE.sub(lambda byte: f"\\{ord(byte[0]) - 0xDC00:o}", text)
+
+
+def checked_event_type(text: str) -> str:
+    """A type that no event has would look like a quiet pool."""
+    from kuntur_proto.events import event_types
+
+    types = sorted(str(detail.__struct_config__.tag) for detail in event_types())
+    if not any(f".{text}." in f".{known}." for known in types):
+        listed = ", ".join(known.removeprefix("kuntur.") for known in types)
+        raise InputError(Diagnostic(f"no event has the type '{text}'; there are {listed}"))
+    return text
 
 
 def _typed(target: object) -> str:

@@ -1,10 +1,12 @@
 """The client and the handle for code that does not await. Each call is the async one's."""
 
 import functools
+import inspect
 import os
 import weakref
 from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iterable, Mapping
 from pathlib import Path
+from types import GenericAlias
 from typing import Concatenate, Generic, ParamSpec, Self, TypeVar
 
 from kuntur.ads import Ad
@@ -15,6 +17,7 @@ from kuntur.portal import Portal
 from kuntur.progress import showing
 from kuntur.selection import Targets, id_list
 from kuntur.waiting import Result
+from kuntur_classad import Diagnostic
 from kuntur_proto.commands import Tally
 
 _Twin = TypeVar("_Twin")
@@ -46,6 +49,10 @@ def _iterating(
     ) -> Generator[_T, None, None]:
         yield from self._portal.iterate(lambda: method(self._twin, *args, **kwargs))
 
+    # For help(), which would show the async type.
+    item = method.__annotations__["return"].__args__[0]
+    plain = GenericAlias(Generator, (item, None, None))
+    vars(call)["__signature__"] = inspect.signature(method).replace(return_annotation=plain)
     return call
 
 
@@ -155,6 +162,10 @@ class SyncClient(_Facade[Client]):
 
 class SyncCluster(_Facade[Cluster]):
     """`Cluster` without `await`."""
+
+    id: int
+    size: int
+    warnings: tuple[Diagnostic, ...]
 
     def __init__(self, client: SyncClient, cluster: Cluster) -> None:
         self._client = client

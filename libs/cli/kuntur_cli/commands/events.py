@@ -9,13 +9,13 @@ from datetime import datetime
 from msgspec.structs import asdict
 
 from kuntur import Client
-from kuntur.selection import parse_id
+from kuntur.selection import checked_event_type, parse_id
 from kuntur_cli import wording
 from kuntur_cli.arguments import Parser, add_constraint, checked_by, duration_s
 from kuntur_cli.commands import Action
 from kuntur_cli.output import printable, say
 from kuntur_cli.records import print_json, record_filter
-from kuntur_proto.events import Event, event_types
+from kuntur_proto.events import Event
 from kuntur_proto.jobs import signal_name
 
 _LATEST_S = 1e11
@@ -49,7 +49,7 @@ def events_command(parser: Parser) -> Action:
         metavar="T",
         action="append",
         default=[],
-        type=_event_type,
+        type=checked_by(checked_event_type),
         help="only this type, or part of one: kuntur.job.held, held, job; may be repeated",
     )
     add_constraint(parser, "events")
@@ -93,15 +93,6 @@ def _starting_point(text: str) -> float | str:
             return min(max(0.0, datetime.fromisoformat(text).timestamp()), _LATEST_S)
         except (ValueError, OverflowError) as error:
             raise ArgumentTypeError(f"'{text}' is not a time: {error}") from None
-    return text
-
-
-def _event_type(text: str) -> str:
-    """A type that no event has would look like a quiet pool."""
-    types = sorted(str(detail.__struct_config__.tag) for detail in event_types())
-    if not any(f".{text}." in f".{known}." for known in types):
-        listed = ", ".join(known.removeprefix("kuntur.") for known in types)
-        raise ArgumentTypeError(f"no event has the type '{text}'; there are {listed}")
     return text
 
 
