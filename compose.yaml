@@ -70,6 +70,7 @@ services:
       - schedd-ticket:/tickets/schedd
       - startd-ticket:/tickets/startd
       - submit-ticket:/tickets/submit
+      - web-ticket:/tickets/web
 
   nats:
     <<: *confined
@@ -118,6 +119,16 @@ services:
       schedd: {condition: service_started}
     stop_grace_period: 40s
 
+  # The dashboard: `docker compose exec web kuntur dashboard` prints its link. It has no TLS.
+  web:
+    <<: *service
+    command: [kuntur, serve, web]
+    environment:
+      _CONDOR_WEB_LISTEN: 0.0.0.0:9620
+      _CONDOR_WEB_URL: ${KUNTUR_WEB_URL:-http://127.0.0.1:${KUNTUR_WEB_PORT:-9620}}
+    ports: ["127.0.0.1:${KUNTUR_WEB_PORT:-9620}:9620"]
+    volumes: [*own, *config, "web-ticket:/ticket:ro"]
+
   # A place to submit from: `docker compose exec submit bash`.
   submit:
     <<: *kuntur
@@ -144,4 +155,5 @@ volumes:
   schedd-ticket:
   startd-ticket:
   submit-ticket:
+  web-ticket:
   work:

@@ -24,6 +24,10 @@ test-peers *arguments:
 test-containers *arguments:
     pytest tests/containers "$@"
 
+# Test the dashboard in a real browser; needs Chromium
+test-browser *arguments:
+    pytest tests/browser "$@"
+
 # Check format, style, types and the imports between packages
 lint:
     ruff format --check . deploy/bootstrap

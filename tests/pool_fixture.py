@@ -24,6 +24,8 @@ KUNTUR = Path(sys.executable).with_name("kuntur")
 MACHINE = "NUM_CPUS = 4\nMEMORY = 4096\nDOCKER =\nSINGULARITY =\n"
 NO_ROUTER = "DAEMON_LIST = MASTER COLLECTOR NEGOTIATOR SCHEDD STARTD\n"
 """For a pool whose configuration mentions neither JOB_ROUTER nor DAEMON_LIST."""
+WITH_ROUTER = NO_ROUTER.replace("\n", " JOB_ROUTER\n")
+"""For any other, short of EVERY_SERVICE: few tests have a use for the dashboard."""
 EVERY_SERVICE = "# DAEMON_LIST has its default.\n"
 COMMAND_S = 120
 NOT_BRIEF = ("up", "down", "serve", "run", "wait", "tail", "events")
@@ -42,7 +44,8 @@ class Pool:
         self.work.mkdir(parents=True)
         self.directory.create()
         routes = re.search("JOB_ROUTER|DAEMON_LIST", config_text, re.IGNORECASE)
-        machine = MACHINE if routes else MACHINE + NO_ROUTER
+        services = "" if EVERY_SERVICE in config_text else WITH_ROUTER if routes else NO_ROUTER
+        machine = MACHINE + services
         (self.directory.config_folder / "00-machine.conf").write_text(machine)
         (self.directory.config_folder / "50-test.conf").write_text(config_text)
         self.environ = {**os.environ, "KUNTUR_POOL": str(self.directory.path)}

@@ -7,7 +7,7 @@ repeated key as it did the first time, so a client may retry for up to `KEY_LIFE
 from enum import StrEnum
 from typing import Annotated
 
-from msgspec import Meta
+from msgspec import Meta, Struct
 
 from kuntur_classad import AdTable, ClassAd
 from kuntur_proto.itinerary import QueryItinerary
@@ -164,14 +164,48 @@ class Tally(Message, frozen=True):
         return ", ".join(f"{count} {state}" for state in states if (count := getattr(self, state)))
 
 
-Command = (
-    ReserveCluster
-    | CancelReservation
-    | Submit
-    | Act
-    | Edit
-    | QueryQueue
-    | QueryHistory
-    | CountJobs
-    | QueryItinerary
-)
+class Stage(StrEnum):
+    """The fields of `Tally`."""
+
+    IDLE = "idle"
+    RUNNING = "running"
+    HELD = "held"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    REMOVED = "removed"
+
+
+class SearchJobs(Message, frozen=True):
+    """Answered with an `AdPage`, which has a cursor even when it has reached the `limit`."""
+
+    selection: Selection = Selection()
+    text: str = ""
+    """Part of a job's name, owner, group, command, arguments, machine or hold reason."""
+    status: Stage | None = None
+    history: bool = False
+    projection: tuple[str, ...] | None = None
+    limit: Count | None = None
+    cursor: str | None = None
+
+
+class Summarize(Message, frozen=True):
+    """Answered with a `Summary`, from counts that the schedd keeps anyway."""
+
+
+class Queued(Struct, frozen=True):
+    idle: int
+    running: int
+    held: int
+    total: int
+    """With those that have ended but are still in the queue."""
+
+
+class Summary(Message, frozen=True):
+    owners: dict[str, Queued]
+    finished: int
+    """The jobs that have completed since this instance of the schedd took over."""
+    instance: str
+
+
+JobQuery = QueryQueue | QueryHistory | SearchJobs | CountJobs | Summarize | QueryItinerary
+Command = ReserveCluster | CancelReservation | Submit | Act | Edit | JobQuery

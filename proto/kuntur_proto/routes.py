@@ -1,16 +1,25 @@
 """Who may send what to whom. Decoders and the server's permissions both come from this table."""
 
-from kuntur_proto.admin import Admin, GetKnobs, Presence
+from kuntur_proto.admin import Admin, Describe, GetKnobs, Presence
 from kuntur_proto.ads import AdUpdate, CallRoll, QueryAds, Resend
 from kuntur_proto.claims import Booted, Orders, Reports
-from kuntur_proto.commands import Command
+from kuntur_proto.commands import Command, JobQuery
 from kuntur_proto.copies import CopyRequest, GuestCommand
 from kuntur_proto.events import ReadEvents
 from kuntur_proto.files import FetchInputs, StageOutputs, StreamOutput
 from kuntur_proto.handover import HandoverRequest
-from kuntur_proto.machines import MachineCommand
-from kuntur_proto.matching import Demand, Doubt, MakeRoom, NegotiatorRequest, Offers, ShapeBy
-from kuntur_proto.routing import RouterRequest
+from kuntur_proto.machines import ExplainRun, MachineCommand
+from kuntur_proto.matching import (
+    Demand,
+    Doubt,
+    ExplainShape,
+    MakeRoom,
+    NegotiatorRequest,
+    Offers,
+    QueryShares,
+    ShapeBy,
+)
+from kuntur_proto.routing import QueryRoutes, RouterRequest
 from kuntur_proto.scouting import Findings, Questions
 from kuntur_proto.sites import SiteNews, SiteRequest, SurveyPool
 from kuntur_proto.spool import CheckpointRequest, SpoolCommand
@@ -24,6 +33,12 @@ ROUTES: dict[tuple[Role, Role], object] = {
     (Role.USER, Role.NEGOTIATOR): Chunk | Admin | NegotiatorRequest,
     (Role.USER, Role.ROUTER): Chunk | Admin | RouterRequest,
     (Role.USER, Role.STARTD): Tail | Admin | MachineCommand,
+    (Role.USER, Role.WEB): Admin,
+    (Role.WEB, Role.SCHEDD): JobQuery,
+    (Role.WEB, Role.COLLECTOR): QueryAds | ReadEvents | Presence,
+    (Role.WEB, Role.NEGOTIATOR): ExplainShape | QueryShares,
+    (Role.WEB, Role.ROUTER): Describe | GetKnobs | QueryRoutes,
+    (Role.WEB, Role.STARTD): ExplainRun,
     (Role.SCHEDD, Role.ADS): Chunk | AdUpdate,
     (Role.SCHEDD, Role.NEGOTIATOR): Chunk | Demand,
     (Role.SCHEDD, Role.STARTD): Chunk | Orders,

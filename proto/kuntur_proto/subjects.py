@@ -32,6 +32,8 @@ class Role(StrEnum):
     ROUTER = "job-router"
     ARCHIVIST = "archivist"
     """`kuntur backup` and `restore`, in the pool's home."""
+    WEB = "web"
+    """The dashboard. It may ask what a user may ask, and change nothing."""
     ADS = "ads"
     """Only an addressee: whoever keeps a copy of the pool's ads."""
 
@@ -95,6 +97,7 @@ POOL = "pool"
 COLLECTOR = Address(Role.COLLECTOR, POOL)
 NEGOTIATOR = Address(Role.NEGOTIATOR, POOL)
 ROUTER = Address(Role.ROUTER, POOL)
+WEB = Address(Role.WEB, POOL)
 ADS = Address(Role.ADS)
 
 

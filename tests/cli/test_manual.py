@@ -7,7 +7,7 @@ import pytest
 
 from kuntur_cli.commands import COMMANDS
 from tests.examples import examples
-from tests.pool_fixture import EVERY_SERVICE, KUNTUR, ROOT
+from tests.pool_fixture import EVERY_SERVICE, KUNTUR, ROOT, WITH_ROUTER
 
 MANUAL = (ROOT / "docs/commands.md").read_text()
 
@@ -18,6 +18,7 @@ MANUAL = (ROOT / "docs/commands.md").read_text()
         "README.md",
         "docs/backup.md",
         "docs/commands.md",
+        "docs/dashboard.md",
         "docs/deploying.md",
         "docs/events.md",
         "docs/matching.md",
@@ -32,7 +33,8 @@ MANUAL = (ROOT / "docs/commands.md").read_text()
     ],
 )
 def test_examples_print_what_the_manual_shows(make_pool, page):
-    pool = make_pool(EVERY_SERVICE, up=False)
+    has_dashboard = "kuntur dashboard" in (ROOT / page).read_text()
+    pool = make_pool(EVERY_SERVICE if has_dashboard else WITH_ROUTER, up=False)
     environ = pool.environ | {"PATH": f"{KUNTUR.parent}:{pool.environ['PATH']}"}
     assert len(examples(page)) > 2
     for example in examples(page):

@@ -52,6 +52,7 @@ class Stack:
             "COMPOSE_PROJECT_NAME": self.project,
             "COMPOSE_FILE": ":".join(self._files),
             "KUNTUR_IMAGE": self.image,
+            "KUNTUR_WEB_PORT": free_port(0),
             **stand_ins.images(),
             **dict(
                 zip(("KUNTUR_PORT", "KUNTUR_PORT_2", "KUNTUR_PORT_3"), self.ports, strict=False)

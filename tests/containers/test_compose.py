@@ -11,8 +11,9 @@ from tests.containers.stack import BATCH, PATIENCE_S, running_stack
 from tests.examples import examples
 from tests.images import docker
 from tests.waiting import eventually
+from tests.web.visitor import Visitor
 
-SERVICES = ("nats", "collector", "negotiator", "job-router", "schedd", "batch", "startd")
+SERVICES = ("nats", "collector", "negotiator", "job-router", "schedd", "batch", "startd", "web")
 SHORT_LEASE_S = 8
 
 
@@ -60,7 +61,7 @@ def test_every_service_is_healthy_and_confined(stack):
             assert int(fields["CapBnd:"][0], 16) == 0
         assert fields["NoNewPrivs:"] == ["1"]
         ports = [at for some in found["NetworkSettings"]["Ports"].values() for at in some or ()]
-        assert [at["HostIp"] for at in ports] == ["127.0.0.1"] * (service == "nats")
+        assert [at["HostIp"] for at in ports] == ["127.0.0.1"] * (service in ("nats", "web"))
 
 
 def test_each_container_has_only_its_own_keys(stack):
@@ -73,6 +74,14 @@ def test_each_container_has_only_its_own_keys(stack):
             holders[service, file] = [key["role"] for key in keys]
     roles = {name: name for name in SERVICES[1:]} | {"batch": "schedd", "submit": "user"}
     assert holders == {(name, "/ticket/ticket.json"): [role] for name, role in roles.items()}
+
+
+def test_the_dashboard_shows_both_queues_to_whoever_has_its_link(stack):
+    visitor = Visitor(stack.compose("exec", "-T", "web", "kuntur", "dashboard").stdout)
+    assert visitor.get("api/jobs").status == 401
+    visitor.sign_in()
+    assert visitor.get("static/app.js").status == 200
+    eventually(lambda: visitor.ask("jobs").get("schedds") == ["batch", "main"])
 
 
 def test_a_job_is_not_root_and_cannot_read_its_startds_ticket(stack):

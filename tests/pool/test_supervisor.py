@@ -125,7 +125,7 @@ def test_pool_whose_directory_is_deleted_stops_and_spares_its_successor(pool):
     shutil.rmtree(pool.directory.path)
     pool.up()
     eventually(lambda: not survivors(before), 120)
-    assert services(pool) == sorted([*ALL, "job-router"])
+    assert services(pool) == sorted([*ALL, "job-router", "web"])
 
 
 def test_process_that_was_given_a_recorded_pid_is_left_alone(make_pool):
@@ -215,10 +215,10 @@ def test_service_that_cannot_start_fails_up_with_the_cause(make_pool, mode):
 @pytest.mark.parametrize(
     ("line", "wanted"),
     [
-        (EVERY_SERVICE, "collector negotiator schedd startd job-router"),
+        (EVERY_SERVICE, "collector negotiator schedd startd web job-router"),
         (
-            "DAEMON_LIST = $(DAEMON_LIST), SHARED_PORT",
-            "collector negotiator schedd startd job-router",
+            EVERY_SERVICE + "DAEMON_LIST = $(DAEMON_LIST), SHARED_PORT",
+            "collector negotiator schedd startd web job-router",
         ),
         ("DAEMON_LIST = MASTER, COLLECTOR schedd", "collector schedd"),
     ],
@@ -243,7 +243,7 @@ def test_pool_may_live_at_any_path(tmp_path, nats_program):
     directory = PoolDirectory(tmp_path / 'a "b" $HOME #c ñ')
     try:
         up(directory, detach=True)
-        assert {process.service for process in processes(directory)} == {*ALL, "job-router"}
+        assert {process.service for process in processes(directory)} == {*ALL, "job-router", "web"}
     finally:
         down(directory)
 

@@ -7,7 +7,7 @@ import signal
 
 from kuntur_pool.directory import account_name
 from kuntur_pool.tickets import peer_file
-from tests.pool_fixture import EVERY_SERVICE, ROOT
+from tests.pool_fixture import ROOT, WITH_ROUTER
 from tests.waiting import eventually
 
 PAGE = (ROOT / "docs/stories/the-malformed-site.md").read_text()
@@ -72,7 +72,7 @@ def test_a_site_speaks_only_for_itself_and_expires(make_pool):
 
 def test_grid_jobs_run_at_a_live_site_and_count_in_fair_share(make_pool):
     pool, far = (
-        make_pool(EVERY_SERVICE, in_process=True),
+        make_pool(WITH_ROUTER, in_process=True),
         make_pool("SCHEDD_NAME = batch", in_process=True),
     )
     allow(far, "near", peer_file(pool.directory.path, "far"))

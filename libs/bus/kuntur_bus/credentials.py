@@ -55,8 +55,8 @@ its own rights could be made to write to its log, or to delete it."""
 
 
 def uses_jetstream(principal: Principal) -> bool:
-    """Those that do hold the reply key. The others answer only users."""
-    return principal.role not in (Role.USER, Role.STARTD) and not is_guest(principal)
+    """Those that do hold the reply key. The others answer only users and the dashboard."""
+    return principal.role not in (Role.USER, Role.STARTD, Role.WEB) and not is_guest(principal)
 
 
 def stream_name(kind: str, owner: str) -> str:
@@ -91,9 +91,9 @@ def permissions(principal: Principal) -> Permissions:
     if role is Role.ARCHIVIST:
         return Permissions([*publish, "$JS.API.STREAM.>", "kuntur.store.>"], subscribe)
     subscribe += [f"kuntur.msg.{principal.token}.>", f"kuntur.msg.{Address(role).token}.>"]
-    if role is Role.STARTD:
+    if role in (Role.STARTD, Role.WEB):
         # Any JetStream right lets its holder make the server write into any stream.
-        return Permissions([*publish, f"_INBOX.{Role.USER}.>"], subscribe)
+        return Permissions([*publish, f"_INBOX.{Role.USER}.>", f"_INBOX.{Role.WEB}.>"], subscribe)
 
     publish += [f"kuntur.event.{family}.>" for family in EVENT_FAMILIES[role]]
     publish += [store_subject("seats", principal), service_events_subject(principal)]

@@ -43,20 +43,29 @@ def numeric_cursor(cursor: str | None, start: int) -> int:
 
 
 def fill_page(
-    candidates: Iterable[tuple[object, ClassAd]], constraint: Expr | None, query: Query
+    candidates: Iterable[tuple[object, ClassAd | None]],
+    constraint: Expr | None,
+    query: Query,
+    *,
+    past_limit: bool = False,
 ) -> AdPage:
-    """Each candidate comes with what, as text, is the cursor that resumes after it."""
+    """Each candidate comes with what, as text, is the cursor that resumes after it. One without
+    an ad is only a place at which to pause. With `past_limit`, a full page has a cursor too.
+    """
     ads: list[ClassAd] = []
-    size = 0
+    size, last = 0, None
     now = clock.now()
     for cursor, ad in candidates:
         if len(ads) == query.limit:
-            break
-        if constraint is None or is_true(constraint.evaluate(ad, now=now.wall)):
+            return AdPage(ads, str(last) if past_limit and ads else None)
+        last = cursor
+        if ad is not None and (
+            constraint is None or is_true(constraint.evaluate(ad, now=now.wall))
+        ):
             ads.append(ad.copy() if query.projection is None else ad.project(query.projection))
             size += ad_bytes(ads[-1])
         if size > _PAGE_BYTES or clock.monotonic() > now.mono + _PAGE_S:
-            return AdPage(ads, None if len(ads) == query.limit else str(cursor))
+            return AdPage(ads, None if len(ads) == query.limit and not past_limit else str(cursor))
     return AdPage(ads)
 
 

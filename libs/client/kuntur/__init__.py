@@ -23,7 +23,7 @@ from kuntur.errors import (
 from kuntur_classad import Diagnostic, Place
 
 if TYPE_CHECKING:
-    from kuntur.ads import Ad
+    from kuntur.ads import Ad, Page
     from kuntur.client import Client
     from kuntur.cluster import Cluster
     from kuntur.selection import Target, Targets
@@ -31,14 +31,14 @@ if TYPE_CHECKING:
     from kuntur.temporary import temporary_pool
     from kuntur.waiting import Delivery, Outcome, Result
     from kuntur_jobspec.values import Raw
-    from kuntur_proto.commands import Acted, Edited, Tally
+    from kuntur_proto.commands import Acted, Edited, Summary, Tally
     from kuntur_proto.events import Event
     from kuntur_proto.jobs import JobId, JobStatus
     from kuntur_proto.why import Explanation
 else:
     # A program pays for loading the bus only once it uses a pool.
     _HOMES = {
-        "kuntur.ads": ("Ad",),
+        "kuntur.ads": ("Ad", "Page"),
         "kuntur.client": ("Client",),
         "kuntur.cluster": ("Cluster",),
         "kuntur.selection": ("Target", "Targets"),
@@ -46,7 +46,7 @@ else:
         "kuntur.temporary": ("temporary_pool",),
         "kuntur.waiting": ("Delivery", "Outcome", "Result"),
         "kuntur_jobspec.values": ("Raw",),
-        "kuntur_proto.commands": ("Acted", "Edited", "Tally"),
+        "kuntur_proto.commands": ("Acted", "Edited", "Summary", "Tally"),
         "kuntur_proto.events": ("Event",),
         "kuntur_proto.jobs": ("JobId", "JobStatus"),
         "kuntur_proto.why": ("Explanation",),
@@ -78,11 +78,13 @@ __all__ = [
     "KunturError",
     "Outcome",
     "OutcomeUnknownError",
+    "Page",
     "Place",
     "Raw",
     "RefusedError",
     "Result",
     "SubmitWarning",
+    "Summary",
     "SyncClient",
     "SyncCluster",
     "Tally",

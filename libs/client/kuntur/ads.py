@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from datetime import datetime, timedelta, timezone
-from typing import Any
+from typing import Any, NamedTuple
 
 from kuntur_classad import ERROR, UNDEFINED, AbsTime, ClassAd, RelTime, Value
 from kuntur_proto.jobs import JobId
@@ -58,6 +58,13 @@ class Ad(Mapping[str, Any]):
 
     def boolean(self, name: str, default: bool = False) -> bool:
         return self.classad.boolean(name, default)
+
+
+class Page(NamedTuple):
+    ads: list[Ad]
+    """There may be none, although later pages have some."""
+    cursor: str | None
+    """Of the next page. None after the last."""
 
 
 def job_id(job: Ad) -> JobId:

@@ -8,7 +8,7 @@ from collections.abc import AsyncGenerator, Callable, Iterable, Mapping, Sequenc
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from kuntur.ads import Ad, job_id
+from kuntur.ads import Ad, Page, job_id
 from kuntur.cluster import Cluster
 from kuntur.errors import RefusedError, UnavailableError, warn
 from kuntur.link import ANSWER_S, Link, new_key
@@ -33,10 +33,15 @@ from kuntur_proto.commands import (
     Act,
     Acted,
     Action,
+    AdPage,
     CountJobs,
     Edited,
     QueryHistory,
     QueryQueue,
+    SearchJobs,
+    Stage,
+    Summarize,
+    Summary,
     Tally,
 )
 from kuntur_proto.events import Event, EventFilter, EventPage, ReadEvents
@@ -197,6 +202,39 @@ class Client:
         """The jobs that have left the queue, the latest first."""
         query = QueryHistory(select(targets, constraint), _projection(attributes), limit)
         return list(map(Ad, await self._link.pages(await self._schedd(), query)))
+
+    async def search(
+        self,
+        targets: Targets = (),
+        *,
+        text: str = "",
+        status: str | None = None,
+        constraint: str | None = None,
+        history: bool = False,
+        attributes: Sequence[str] | None = None,
+        limit: int = 100,
+        cursor: str | None = None,
+    ) -> Page:
+        """One page of the queue or of history, which takes the schedd at most a moment.
+
+        `text` is part of a job's name, owner, group, command, arguments, machine or hold reason,
+        in any case. `status` is idle, running, held, succeeded, failed or removed.
+        """
+        if status is not None and status not in list(Stage):
+            hint = f"choose one of {', '.join(Stage)}"
+            raise InputError(Diagnostic(f"'{status}' is not a job's status", hint=hint))
+        if limit < 1:
+            raise InputError(Diagnostic(f"a page cannot have {limit} jobs; ask for 1 or more"))
+        stage, selection = Stage(status) if status else None, select(targets, constraint)
+        search = SearchJobs(selection, text, stage, history, _projection(attributes), limit, cursor)
+        page: AdPage = await self._link.ask(await self._schedd(), search, AdPage)
+        return Page(list(map(Ad, page.ads)), page.cursor)
+
+    async def summary(self) -> Summary:
+        """Counts for each of the queue's `owners`, and of the jobs that this `instance` of the
+        schedd has seen `finished`. It costs the same for a queue of any length."""
+        summary: Summary = await self._link.ask(await self._schedd(), Summarize(), Summary)
+        return summary
 
     async def ads(
         self,

@@ -238,6 +238,8 @@ def _credentials(directory: PoolDirectory, role: Role) -> Credentials:
     ticket = directory.ticket()
     if credentials := ticket.credentials_of(role):
         return credentials
+    if role is Role.USER and (onlooker := ticket.credentials_of(Role.WEB)):
+        return onlooker
     kind, command = ("user", "user add") if role is Role.USER else ("site", "site allow")
     raise PoolError(
         f"{directory.ticket_file} is the ticket of the {ticket.holder}, and this needs a {kind}'s; "

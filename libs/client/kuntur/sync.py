@@ -147,6 +147,8 @@ class SyncClient(_Facade[Client]):
 
     queue = _blocking(Client.queue)
     history = _blocking(Client.history)
+    search = _blocking(Client.search)
+    summary = _blocking(Client.summary)
     count = _blocking(Client.count)
     ads = _blocking(Client.ads)
     shares = _blocking(Client.shares)

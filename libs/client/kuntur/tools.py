@@ -27,7 +27,7 @@ from kuntur_proto.sites import (
     Withdraw,
     Withdrawn,
 )
-from kuntur_proto.subjects import ANY_INSTANCE, COLLECTOR, NEGOTIATOR, ROUTER, Address, Role
+from kuntur_proto.subjects import ANY_INSTANCE, COLLECTOR, NEGOTIATOR, ROUTER, WEB, Address, Role
 
 if TYPE_CHECKING:
     from kuntur.submitting import DryRun, Submission
@@ -178,12 +178,12 @@ class ToolClient(Client):
         await self._link.ask(await self._schedd(), request, Guests)
 
     async def services(self) -> list[Address]:
-        """The collector, the negotiator, a router if one runs, and every schedd and startd."""
+        """The collector, the negotiator, any router and dashboard, every schedd and startd."""
         ads = await self.ads(constraint=SLOTS_ONLY, attributes=["AuthenticatedIdentity"])
         senders = {ad.string("AuthenticatedIdentity").partition(" ") for ad in ads}
         named = [Address(Role(role), name) for role, _, name in sorted(senders)]
-        routers = [ROUTER] if await self._link.listens(ROUTER) else []
-        return [COLLECTOR, NEGOTIATOR, *routers, *named]
+        optional = [service for service in (ROUTER, WEB) if await self._link.listens(service)]
+        return [COLLECTOR, NEGOTIATOR, *optional, *named]
 
     async def instances(self, service: Address | None = None) -> list[ServiceInstance]:
         """The processes of this service, or of all that answer: their states, what each holds,

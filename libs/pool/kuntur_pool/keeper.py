@@ -52,7 +52,7 @@ def wanted_services(directory: PoolDirectory) -> list[Role]:
     """
     listed = {name.lower().replace("_", "-") for name in directory.config().names("DAEMON_LIST")}
     if listed.isdisjoint(_CORE):
-        listed.update(_CORE, [Role.ROUTER])
+        listed.update(_CORE, [Role.ROUTER, Role.WEB])
     roles = [Role(name) for name in sorted(listed & installed_services().names)]
     return sorted(roles, key=lambda role: role is Role.ROUTER)
 

@@ -30,6 +30,7 @@ _READ_AT_START = (
     "DAEMON_LIST",
     "NATS_SERVER",
     "NATS_LISTEN",
+    "WEB_LISTEN",
     "SEAT_TIMEOUT",
     "STREAM_REPLICAS",
 )

@@ -73,6 +73,7 @@ def serve(
     # The supervisor imports this module too, and has no use for a client of the bus.
     from kuntur_bus.service import Replication, Shell, run_service
     from kuntur_pool.accounts import AccountRules, assignable_uids, install_rules
+    from kuntur_pool.dashboard import Dashboard
     from kuntur_pool.reloading import Reloading
 
     services = installed_services()
@@ -83,6 +84,10 @@ def serve(
     _await_pool(directory)
     name, ticket = _admission(directory, Role(role), name)
     service = services[role].load()
+    if role == Role.WEB:
+        service = partial(
+            Dashboard, service, directory.ticket_file if directory.has_ticket else ticket
+        )
     load = partial(directory.config, role, name)
     is_ready = False
 

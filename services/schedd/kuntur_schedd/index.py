@@ -19,6 +19,7 @@ from kuntur_schedd.queue import restore
 log = logging.getLogger(__name__)
 
 _VERSION = 1
+_STRETCH = 20_000
 _SCHEMA = """
 CREATE TABLE source (identity TEXT NOT NULL);
 CREATE TABLE batches (message INTEGER PRIMARY KEY, last_number INTEGER NOT NULL);
@@ -70,12 +71,16 @@ class Index:
                 )
 
     def jobs(
-        self, selection: Selection, below: int, *, only_trouble: bool = False
+        self, selection: Selection, below: int, least: int = 0, *, endings: Sequence[str] = ()
     ) -> Iterator[tuple[int, ClassAd]]:
         """The latest first. The constraint is left to the caller."""
         where, arguments = _where(selection, below)
-        if only_trouble:
-            where += " AND ending IN ('failed', 'removed')"
+        if least:
+            where += " AND number >= ?"
+            arguments.append(least)
+        if endings:
+            where += f" AND ending IN ({', '.join('?' * len(endings))})"
+            arguments += endings
         shared: dict[int, ClassAd] = {}
         query = f"SELECT number, cluster, job FROM jobs WHERE {where} ORDER BY number DESC"
         for number, cluster, data in self._db.execute(query, arguments):
@@ -84,6 +89,21 @@ class Index:
                 shared[cluster] = decode(found.fetchone()[0], ClassAd)
             departure = decode(data, Departure)
             yield number, restore(shared[cluster], departure.own, departure.dropped)
+
+    def sift(
+        self, selection: Selection, below: int, ending: str | None
+    ) -> Iterator[tuple[int, ClassAd | None]]:
+        """Like `jobs`, for one ending or any. It gives the caller places to pause on its way."""
+        endings = [ending] if ending else []
+        (oldest,) = self._db.execute("SELECT min(number) FROM jobs").fetchone()
+        (newest,) = self._db.execute("SELECT max(number) FROM jobs").fetchone()
+        if selection.clusters or selection.jobs:
+            yield from self.jobs(selection, below, endings=endings)
+        elif oldest is not None:
+            for top in range(min(below, newest + 1), oldest, -_STRETCH):
+                least = max(top - _STRETCH, 0)
+                yield from self.jobs(selection, top, least, endings=endings)
+                yield least, None
 
     def itinerary(self, job: JobId) -> Itinerary:
         where, arguments = _where(Selection(jobs=(job,)), 2**62)

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Set
 
 from kuntur_bus.pages import bad_cursor, fill_page, parse_constraint
 from kuntur_classad import ClassAd
-from kuntur_proto.commands import AdPage, CountJobs, QueryQueue, Selection
+from kuntur_proto.commands import AdPage, CountJobs, QueryQueue, Queued, Selection
 from kuntur_proto.itinerary import WaitsFor
 from kuntur_proto.jobs import JobId, JobStatus
 from kuntur_schedd import attributes, throttle
@@ -26,17 +26,27 @@ _WAITS_FOR = {
 
 
 def list_jobs(queue: Queue, dispatch: Dispatch, query: QueryQueue, view: View) -> AdPage:
-    start = FIRST
-    if query.cursor is not None:
-        if not (cursor := _CURSOR.fullmatch(query.cursor)):
-            raise bad_cursor(query.cursor)
-        start = JobId(int(cursor[1]), int(cursor[2]) + 1)
-
     def candidates() -> Iterator[tuple[JobId, ClassAd]]:
-        for job in named_jobs(queue, query.selection, start):
-            yield job.id, view(_live_ad(job, dispatch))
+        for job in named_jobs(queue, query.selection, resuming_at(query.cursor)):
+            yield job.id, view(live_ad(job, dispatch))
 
     return fill_page(candidates(), parse_constraint(query.selection.constraint), query)
+
+
+def resuming_at(cursor: str | None) -> JobId:
+    if cursor is None:
+        return FIRST
+    if not (last := _CURSOR.fullmatch(cursor)):
+        raise bad_cursor(cursor)
+    return JobId(int(last[1]), int(last[2]) + 1)
+
+
+def count_by_owner(queue: Queue) -> dict[str, Queued]:
+    return {
+        owner: Queued(jobs[JobStatus.IDLE], jobs[JobStatus.RUNNING], jobs[JobStatus.HELD], total)
+        for owner, jobs in queue.statuses.items()
+        if (total := jobs.total())
+    }
 
 
 def count_jobs(
@@ -71,7 +81,7 @@ def count_jobs(
     return counts, None
 
 
-def _live_ad(job: Job, dispatch: Dispatch) -> ClassAd:
+def live_ad(job: Job, dispatch: Dispatch) -> ClassAd:
     """With what the schedd knows but does not log."""
     if job.run and job.run.started:
         return overlay(job.ad(), attributes.on_sample(job.run.usage))

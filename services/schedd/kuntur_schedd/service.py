@@ -20,8 +20,11 @@ from kuntur_proto.commands import (
     CountJobs,
     QueryHistory,
     QueryQueue,
+    SearchJobs,
     Selection,
     Submit,
+    Summarize,
+    Summary,
     Tally,
 )
 from kuntur_proto.copies import (
@@ -32,6 +35,7 @@ from kuntur_proto.copies import (
     ReadOutputs,
     StoreInputs,
 )
+from kuntur_proto.events import JobFinished
 from kuntur_proto.files import FetchInputs, StageOutputs, StreamOutput
 from kuntur_proto.handover import HANDOVER_CLAIM
 from kuntur_proto.itinerary import QueryItinerary, Whereabouts
@@ -57,8 +61,9 @@ from kuntur_schedd.history import History
 from kuntur_schedd.logwriter import LogWriter
 from kuntur_schedd.outbox import EVENTS, HISTORY, Departure, job_event
 from kuntur_schedd.privacy import View, view_of
-from kuntur_schedd.queries import count_jobs, list_jobs
+from kuntur_schedd.queries import count_by_owner, count_jobs, list_jobs
 from kuntur_schedd.queue import Run
+from kuntur_schedd.search import search_history, search_queue
 from kuntur_schedd.settings import Settings
 from kuntur_schedd.spool.keeper import Spool
 from kuntur_schedd.standby import SEAT, Standby
@@ -84,6 +89,7 @@ class Schedd:
         """Returns when everything that the core now knows is committed and let out."""
         self._resuming: asyncio.TimerHandle | None = None
         self._is_active = False
+        self._finished = 0
 
     async def start(self) -> None:
         self._standby = standby = await Standby.open(self._bus, self._state)
@@ -164,6 +170,10 @@ class Schedd:
                 self._shell.answer(delivery, self._query_queue(message, self._view(sender)))
             case QueryHistory():
                 self._shell.answer(delivery, self._query_history(message, self._view(sender)))
+            case SearchJobs():
+                self._shell.answer(delivery, self._search(message, self._view(sender)))
+            case Summarize():
+                self._shell.answer(delivery, self._summarize())
             case QueryItinerary():
                 self._shell.answer(delivery, self._locate(message.job))
             case CountJobs():
@@ -217,6 +227,7 @@ class Schedd:
             elif reader != EVENTS:
                 self._logs.add(item)
             elif item.number > self._events_stored:
+                self._finished += isinstance(item.detail, JobFinished)
                 await self._events.publish(job_event(self._bus.principal, item), item.number)
             else:
                 self._core.on_delivered(EVENTS, item.number)
@@ -262,6 +273,18 @@ class Schedd:
         jobs = self._history.index().jobs(query.selection, below=below)
         return fill_page(((number, view(ad)) for number, ad in jobs), constraint, query)
 
+    async def _search(self, search: SearchJobs, view: View) -> AdPage:
+        if search.history:
+            return search_history(self._history.index(), search, view)
+        page = search_queue(self._core.queue, self._core.dispatch, search, view)
+        await self._committed()
+        return page
+
+    async def _summarize(self) -> Summary:
+        owners = count_by_owner(self._core.queue)
+        await self._committed()
+        return Summary(owners, self._finished, self._bus.instance)
+
     async def _locate(self, id: JobId) -> Whereabouts:
         job = self._core.queue.job(id)
         found = self._core.desk.whereabouts(job) if job else None
@@ -280,7 +303,7 @@ class Schedd:
         index, selection = self._history.index(), Selection(request.clusters, request.jobs)
         counts += index.count(selection, below)
         if trouble is None and counts["failed"] + counts["removed"]:
-            _, trouble = next(index.jobs(selection, below, only_trouble=True))
+            _, trouble = next(index.jobs(selection, below, endings=("failed", "removed")))
         if trouble is not None or not counts["idle"] + counts["running"]:
             await self._shell.briefly(asyncio.gather(self._logs.flush(user), self._events.flush()))
         return Tally(**counts, trouble=None if trouble is None else trouble.project(_TROUBLE))

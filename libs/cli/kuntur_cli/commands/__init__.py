@@ -16,6 +16,7 @@ COMMANDS = {
     "ps": ("pool", "list the pool's processes"),
     "serve": ("pool", "run one service in the foreground"),
     "health": ("health", "check that the services on this machine are at work"),
+    "dashboard": ("pool", "print the link to the dashboard"),
     "init": ("home", "make a pool's keys and NATS configuration, and start nothing"),
     "user": ("members", "add, remove or list the pool's users"),
     "node": ("members", "let another machine join, remove it, or list them"),

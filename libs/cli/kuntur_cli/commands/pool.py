@@ -1,4 +1,4 @@
-"""`kuntur up`, `down`, `ps` and `serve`: the commands that work on a pool's directory."""
+"""`kuntur up`, `down`, `ps`, `serve` and `dashboard`, which work on a pool's directory."""
 
 import sys
 import time
@@ -9,11 +9,11 @@ from pathlib import Path
 from kuntur_cli import wording
 from kuntur_cli.arguments import Parser, add_constraint
 from kuntur_cli.commands import Action
-from kuntur_cli.output import printable, say
+from kuntur_cli.output import printable, report, say
 from kuntur_cli.records import print_json, record_filter
 from kuntur_cli.table import Column, print_table
-from kuntur_pool import serving, supervisor
-from kuntur_pool.directory import PoolDirectory
+from kuntur_pool import dashboard, serving, supervisor
+from kuntur_pool.directory import PoolDirectory, PoolError
 
 
 def up_command(parser: Parser) -> Action:
@@ -74,6 +74,28 @@ def serve_command(parser: Parser) -> Action:
     return serve
 
 
+def dashboard_command(parser: Parser) -> Action:
+    """Print a link that opens the dashboard which runs from KUNTUR_POOL on this machine. The link
+    has the token in it: whoever has it can see every job.
+
+    Example:
+      kuntur dashboard
+    """
+    return _dashboard
+
+
+def _dashboard(arguments: Namespace) -> int:
+    directory = PoolDirectory.locate()
+    if not (doors := dashboard.open_doors(directory)):
+        raise PoolError(
+            f"no dashboard runs from {directory.path}; 'kuntur up' starts one unless DAEMON_LIST "
+            "leaves out WEB, and so does 'kuntur serve web'"
+        )
+    for door in doors:
+        say(f"{door.url}?token={dashboard.token_in(directory.state_folder)}")
+    return 0
+
+
 def _up(arguments: Namespace) -> int:
     directory = PoolDirectory.locate()
 
@@ -81,6 +103,8 @@ def _up(arguments: Namespace) -> int:
         how = "'kuntur down'" if arguments.detach else "Ctrl-C"
         say(f"The pool in {directory.path} is up. {how} stops it.")
         sys.stdout.flush()
+        for door in dashboard.open_doors(directory):
+            report(f"Its dashboard is at {door.url}; 'kuntur dashboard' prints a link to sign in.")
 
     supervisor.up(directory, detach=arguments.detach, configs=arguments.config, ready=ready)
     return 0

@@ -23,7 +23,16 @@ from kuntur_config.spelling import did_you_mean, near_miss
 
 _PLAIN_KNOBS = [knob.name for knob in KNOBS.values() if "<" not in knob.name]
 _TOPIC_OF = {knob.name: topic for topic, knobs in TOPICS.items() for knob in knobs}
-_DAEMONS = ("MASTER", "COLLECTOR", "NEGOTIATOR", "SCHEDD", "STARTD", "JOB_ROUTER", "SHARED_PORT")
+_DAEMONS = (
+    "MASTER",
+    "COLLECTOR",
+    "NEGOTIATOR",
+    "SCHEDD",
+    "STARTD",
+    "JOB_ROUTER",
+    "WEB",
+    "SHARED_PORT",
+)
 _PREDEFINED = {name.lower() for name in PREDEFINED}
 _NAMES_IN_MESSAGE = 4
 # Each guess goes through every name, and a service waits for the check.

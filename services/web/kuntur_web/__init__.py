@@ -1,0 +1,1 @@
+"""The dashboard: a read-only view of a pool in a browser, built on the public API alone."""
