@@ -32,7 +32,7 @@ def test_job_reads_no_credentials_from_files_environments_or_descriptors(site, a
     for user in (ann, local):
         found = user.sh(f"({PRYING.format(pool=site.directory.path, key=key, pids=pids)}) 2>&-")
         assert "_CONDOR_SLOT=" in found
-        for secret in (SECRET, "seed", "nkey", "schedd.main", "is ready", "KUNTUR_POOL"):
+        for secret in (SECRET, "seed", "nkey", "collector.pool", "is ready", "KUNTUR_POOL"):
             assert secret not in found
         assert set(found.partition("descriptors:")[2].split()) <= {"0", "1", "2"}
 
