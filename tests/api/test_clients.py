@@ -115,9 +115,10 @@ gc.collect()"""
 
 def test_edit_takes_values_and_rules(client):
     cluster = client.submit(**SLEEP, hold=True)
-    cluster.edit({"Note": 'a "b"', "RequestMemory": "1GB", "Twice": kuntur.Raw("2 * 3")})
+    cluster.edit({"Note": 'a "b" $$(c)', "RequestMemory": "1GB", "Twice": kuntur.Raw("2 * 3")})
     [job] = client.queue(cluster.id)
-    assert (job["Note"], job["RequestMemory"], job["Twice"]) == ('a "b"', 1024, 6)
+    assert (job["RequestMemory"], job["Twice"]) == (1024, 6)
+    assert job["Note"] == 'a "b" $$(DOLLARDOLLAR)(c)'
 
 
 def test_errors_have_one_root(client, tmp_path):

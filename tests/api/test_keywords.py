@@ -86,6 +86,7 @@ def test_an_item_overrides_the_keywords_and_they_override_the_file():
         ({"attributes": {"N": 2**70}}, "too large"),
         ({"requirements": "Memory >"}, "<keywords>:2: error"),
         ({"request_memory": "lots of"}, "lots of"),
+        ({"text": "a = 1\r\nb = \0"}, "<text>:2: error: this is not a text file"),
         ({"queue": 5}, "count=N"),
         ({"count": -1}, "not a number of jobs"),
         ({"items": []}, "no jobs to submit"),

@@ -9,7 +9,8 @@ from itertools import islice
 from pathlib import Path
 
 from kuntur_classad import Diagnostic, InputError, Place
-from kuntur_config.text import read_text
+from kuntur_classad.values import to_bytes
+from kuntur_config.text import decode_text, read_text
 from kuntur_jobspec.commands import COMMAND_OF
 from kuntur_jobspec.description import (
     BUILT_IN,
@@ -22,7 +23,7 @@ from kuntur_jobspec.queueing import Queue, read_queue
 from kuntur_jobspec.submit import SubmitFile
 from kuntur_jobspec.values import command_text
 
-_KEYWORDS, _ITEMS = "<keywords>", "<items>"
+_KEYWORDS, _ITEMS, _TEXT = "<keywords>", "<items>", "<text>"
 _NAME = re.compile(r"[A-Za-z_][\w.]*", re.ASCII)
 _MACRO = re.compile(r"\$\((\w+)\)")
 _brief = reprlib.Repr()
@@ -75,7 +76,7 @@ def describe(
 
 def _source(file: str | os.PathLike[str] | None, text: str | None) -> tuple[str, str]:
     if file is None:
-        return (_KEYWORDS, "") if text is None else ("<text>", text.replace("\r\n", "\n"))
+        return (_KEYWORDS, "") if text is None else (_TEXT, decode_text(to_bytes(text), _TEXT))
     if text is not None:
         raise InputError(Diagnostic("there is both a file and a text", hint="keep one of the two"))
     if not isinstance(file, str | os.PathLike):

@@ -33,7 +33,7 @@ class Raw:
 
 def verbatim(text: str) -> str:
     """The text in which neither `$(` nor `$$(` is special."""
-    return escape(text.replace("$$(", "$$(DOLLARDOLLAR)("))
+    return escape(_unmatched(text))
 
 
 def command_text(name: str, value: object) -> str:
@@ -42,7 +42,7 @@ def command_text(name: str, value: object) -> str:
     if isinstance(value, Raw) or value is None:
         return "" if value is None else _scalar(name, value.text)
     if command.startswith("my."):
-        return verbatim(attribute_text(name[3:], value))
+        return escape(attribute_text(name[3:], value))
     if command == "arguments":
         return _quoted(_word(name, word) for word in _arguments(name, value))
     if command in ("environment", "env"):
@@ -66,8 +66,8 @@ def attribute_text(name: str, value: object) -> str:
     if isinstance(value, Raw):
         return value.text
     if isinstance(value, str) and _is_expression(name):
-        return value
-    return _literal(name, value)
+        return _unmatched(value)
+    return _unmatched(_literal(name, value))
 
 
 def settled(text: str) -> str:
@@ -77,6 +77,11 @@ def settled(text: str) -> str:
     parts = text.split(_FENCE)
     parts[1::2] = (part.replace("'", "''").replace('"', '""') for part in parts[1::2])
     return "".join(parts)
+
+
+def _unmatched(text: str) -> str:
+    """Keeps the schedd from filling in `$$(...)` when the job is matched."""
+    return text.replace("$$(", "$$(DOLLARDOLLAR)(")
 
 
 def _is_expression(attribute: str) -> bool:
@@ -176,7 +181,7 @@ def _quoted(words: Iterable[str]) -> str:
 def _listed(name: str, values: object) -> str:
     def entry(value: object) -> str:
         if isinstance(value, Raw):
-            return value.text
+            return _scalar(name, value.text)
         if "," in (text := _scalar(name, value)) or text != text.strip():
             hint = "give a list; a name can neither hold a comma nor start or end with a blank"
             raise _refusal(f"{name} cannot list {text!r}", hint)
@@ -187,7 +192,7 @@ def _listed(name: str, values: object) -> str:
 
 def _remapped(side: object) -> str:
     if isinstance(side, Raw):
-        return side.text
+        return _scalar("transfer_output_remaps", side.text)
     return verbatim(re.sub(r"[;=\\]", r"\\\g<0>", _scalar("transfer_output_remaps", side)))
 
 
