@@ -34,7 +34,7 @@ def test_job_reads_no_credentials_from_files_environments_or_descriptors(site, a
         assert "_CONDOR_SLOT=" in found
         for secret in (SECRET, "seed", "nkey", "collector.pool", "is ready", "KUNTUR_POOL"):
             assert secret not in found
-        assert set(found.partition("descriptors:")[2].split()) <= {"0", "1", "2"}
+        assert set(found.rpartition("descriptors:")[2].split()) <= {"0", "1", "2"}
 
 
 def test_job_reaches_neither_the_scratch_nor_the_processes_of_another(ann, bob):
