@@ -3,7 +3,8 @@
     python hold_notices.py STATE_FILE [--once]
 
 The file remembers how far it has read, so it may be stopped at any time and misses no hold. Only
-a notice that is being sent at that very moment comes twice.
+a notice that is being sent at that very moment comes twice. A job that is submitted on hold has
+no event for that, and so gets no notice.
 """
 
 import argparse

@@ -64,7 +64,7 @@ def checked_event_type(text: str) -> str:
     types = sorted(str(detail.__struct_config__.tag) for detail in event_types())
     if not any(f".{text}." in f".{known}." for known in types):
         listed = ", ".join(known.removeprefix("kuntur.") for known in types)
-        raise InputError(Diagnostic(f"no event has the type '{text}'; there are {listed}"))
+        raise InputError(Diagnostic(f"no event has the type '{text}'", hint=f"there are {listed}"))
     return text
 
 
