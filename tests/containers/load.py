@@ -73,7 +73,7 @@ class Load:
         return self.add_long(f'requirements = Machine == "{container}" || NumJobStarts > 0')
 
     def begin(self):
-        self.submit(60, 6, "concurrency_limits = stream", limit=LIMIT)
+        self.submit(60, 10, "concurrency_limits = stream", limit=LIMIT)
         self.add_long()
         self.add_long("+Away = true")
 
