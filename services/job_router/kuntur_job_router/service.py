@@ -53,7 +53,7 @@ class JobRouter:
         shell = self._shell
         await shell.listen(ADS, self._on_ad, senders=Role.SCHEDD)
         await shell.listen(ROUTER, self._on_request)
-        shell.bus.on_reconnect.append(self._ask_for_ads)
+        shell.bus.on_reconnect += [self._ask_for_ads, self._retry_sites]
         shell.seats.state = lambda: State.ACTIVE if self._sources else State.STANDBY
         shell.spawn(self._refresh())
         self._ask_for_ads()
@@ -108,8 +108,12 @@ class JobRouter:
         ):
             source.start_over()
         if before != boot:
-            for other in self._sources.values():
-                other.retry_sites()
+            self._retry_sites()
+
+    def _retry_sites(self) -> None:
+        """What kept them away may be over, so none sits out a pause that has grown meanwhile."""
+        for source in self._sources.values():
+            source.retry_sites()
 
     async def _refresh(self) -> None:
         while True:
