@@ -9,8 +9,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
-from nats.aio.msg import Msg
-
 from kuntur_bus.chunks import CHUNK_BYTES, MAX_MESSAGE_BYTES, Assembler, split
 from kuntur_bus.clock import monotonic
 from kuntur_bus.credentials import Credentials
@@ -22,6 +20,7 @@ from kuntur_bus.errors import (
     NoListenerError,
     RefusedError,
 )
+from kuntur_bus.natspy import Msg
 from kuntur_proto.routes import ROUTES
 from kuntur_proto.subjects import (
     ANY_INSTANCE,

@@ -9,8 +9,7 @@ import ssl
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
-import nats.errors
-
+from kuntur_bus import natspy
 from kuntur_bus.errors import BusError, NoConnectionError, NotAdmittedError
 from kuntur_bus.framing import WaryClient
 
@@ -84,7 +83,7 @@ class Line(WaryClient):
                 reconnected_cb=reconnected,
                 **options,
             )
-        except (OSError, nats.errors.Error) as error:
+        except (OSError, natspy.errors.Error) as error:
             self._drop()
             raise NoConnectionError(f"cannot connect to {', '.join(servers)}: {error}") from None
         except BaseException:
@@ -95,7 +94,7 @@ class Line(WaryClient):
 
     async def hang_up(self) -> None:
         if self.is_connected or self.is_reconnecting:
-            with contextlib.suppress(OSError, nats.errors.Error):
+            with contextlib.suppress(OSError, natspy.errors.Error):
                 await asyncio.wait_for(self.close(), _CLOSE_S)
         self._drop()
 
@@ -194,9 +193,9 @@ def _explain(error: Exception) -> tuple[str, bool]:
         case ssl.SSLCertVerificationError():
             cure = "the ticket must name it as its certificate does, and hold that one's authority"
             return f"its certificate is refused ({error.verify_message.rstrip('.')}); {cure}", True
-        case nats.errors.SecureConnWantedError():
+        case natspy.errors.SecureConnWantedError():
             return "it does not speak TLS, which the ticket asks for", True
-        case nats.errors.Error() if "authorization violation" in str(error).lower():
+        case natspy.errors.Error() if "authorization violation" in str(error).lower():
             return _CREDENTIALS_REFUSED, True
         case socket.gaierror():
             return "its name does not resolve", False

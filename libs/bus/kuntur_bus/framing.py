@@ -6,8 +6,7 @@ also splits a line at form feeds, which the server takes for part of a name.
 
 import re
 
-from nats.aio.client import Client
-from nats.protocol import parser
+from kuntur_bus.natspy import Client, parser
 
 _WORDS = rb" +([^ \r\n]+) +([^ \r\n]+) +(([^ \r\n]+) +)?"
 parser.MSG_RE = re.compile(rb"\AMSG" + _WORDS + rb"(\d+)\r\n")

@@ -1,8 +1,8 @@
 """What a pool's admin asks of one NATS server."""
 
-import nats.errors
 import orjson
 
+from kuntur_bus import natspy
 from kuntur_bus.dialing import Line
 from kuntur_bus.errors import NoAnswerError, NotAdmittedError, RefusedError
 from kuntur_proto.wire import Refusal
@@ -16,7 +16,7 @@ async def reload_server(url: str, seed: str, ca: str | None) -> None:
     await line.open([url], seed, ca)
     try:
         reply = await line.request(f"$SYS.REQ.SERVER.{line.server_id}.RELOAD", timeout=_RELOAD_S)
-    except nats.errors.Error:
+    except natspy.errors.Error:
         raise NoAnswerError(f"{url} did not answer the request to reload") from None
     finally:
         await line.hang_up()

@@ -1,0 +1,34 @@
+"""nats-py, without the cost of WebSockets.
+
+Where aiohttp is installed, nats-py imports it, which doubles the time that a command takes to
+start. Here it is imported only when somebody in this process does use a WebSocket.
+"""
+
+import sys
+from importlib import import_module
+
+_FOR_WEBSOCKETS = ("aiohttp", "multidict")
+
+
+class _Deferred:
+    def __init__(self, module: str) -> None:
+        self._module = module
+
+    def __getattr__(self, name: str) -> object:
+        return getattr(import_module(self._module), name)
+
+
+if "aiohttp" not in sys.modules and "nats" not in sys.modules:
+    sys.modules["aiohttp"] = None  # type: ignore[assignment]
+    try:
+        _transport = import_module("nats.aio.transport")
+    finally:
+        del sys.modules["aiohttp"]
+    vars(_transport).update({module: _Deferred(module) for module in _FOR_WEBSOCKETS})
+
+from nats import errors  # noqa: E402
+from nats.aio.client import Client  # noqa: E402
+from nats.aio.msg import Msg  # noqa: E402
+from nats.protocol import parser  # noqa: E402
+
+__all__ = ["Client", "Msg", "errors", "parser"]
