@@ -71,13 +71,6 @@ class Description(Message, frozen=True):
     peers: tuple[Instance, ...] = ()
 
 
-class Presence(Message, frozen=True):
-    """A startd cannot store events, so a collector announces it."""
-
-    instance: Instance
-    is_leaving: bool = False
-
-
 class Noted(Message, frozen=True):
     pass
 

@@ -9,7 +9,10 @@ from kuntur_proto.admin import Instance
 from kuntur_proto.decisions import RouteVerdict
 from kuntur_proto.itinerary import Leg
 from kuntur_proto.jobs import Count, JobId, Resources, Seconds, Usage
+from kuntur_proto.machines import Speed
+from kuntur_proto.reasons import Reason
 from kuntur_proto.subjects import Principal, escape, event_subject
+from kuntur_proto.verdicts import Verdict
 from kuntur_proto.wire import Message
 
 
@@ -18,7 +21,18 @@ class Detail(Message, frozen=True, omit_defaults=False):
 
 
 class JobSubmitted(Detail, frozen=True, tag="kuntur.job.submitted"):
-    """One event for a whole cluster."""
+    """A cluster was queued. One event for all its jobs."""
+
+    held: int = 0
+    """How many of them were submitted on hold. They get no `job.held`."""
+
+
+class JobDeferred(Detail, frozen=True, tag="kuntur.job.deferred"):
+    """The job's cron schedule has given it the time of its next start."""
+
+    until: int
+    """In seconds since the epoch."""
+    verdict: Verdict
 
 
 class JobMatched(Detail, frozen=True, tag="kuntur.job.matched"):
@@ -28,6 +42,8 @@ class JobMatched(Detail, frozen=True, tag="kuntur.job.matched"):
 
 
 class JobStarted(Detail, frozen=True, tag="kuntur.job.started"):
+    """The job's process exists."""
+
     slot: str
     resources: Resources
 
@@ -51,38 +67,67 @@ class JobFinished(Detail, frozen=True, tag="kuntur.job.finished"):
 
 
 class JobEvicted(Detail, frozen=True, tag="kuntur.job.evicted"):
+    """A run was cut short or never began, or a rule has the job run again."""
+
     reason: str
     usage: Usage
     requested: Resources
     resources: Resources
+    verdict: Verdict | None = None
+    """Null unless a rule decided it: the job's, the schedd's, the machine's, or preemption."""
 
 
 class JobSuspended(Detail, frozen=True, tag="kuntur.job.suspended"):
+    """The machine's policy has paused the job."""
+
     slot: str
+    verdict: Verdict | None = None
 
 
 class JobUnsuspended(Detail, frozen=True, tag="kuntur.job.unsuspended"):
+    """The machine's policy has let the job go on."""
+
     slot: str
+    verdict: Verdict | None = None
 
 
 class JobHeld(Detail, frozen=True, tag="kuntur.job.held"):
+    """The job does not run until it is released."""
+
     reason: str
     code: int
+    """HTCondor's HoldReasonCode."""
     subcode: int
+    verdict: Verdict | None = None
+    """Null unless a rule decided it."""
 
 
 class JobReleased(Detail, frozen=True, tag="kuntur.job.released"):
+    """A held job is idle again."""
+
     reason: str
+    verdict: Verdict | None = None
+    """Null unless a rule decided it."""
 
 
 class JobRemoved(Detail, frozen=True, tag="kuntur.job.removed"):
     """The job has left the queue, and no longer runs anywhere."""
 
     reason: str
+    verdict: Verdict | None = None
+    """Null unless a rule decided it."""
+
+
+class JobLeft(Detail, frozen=True, tag="kuntur.job.left"):
+    """A job that had stayed in the queue after it completed has left for history."""
+
+    reason: str
+    verdict: Verdict | None = None
+    """Null unless a rule decided it."""
 
 
 class JobEdited(Detail, frozen=True, tag="kuntur.job.edited"):
-    """One event for each run of consecutive jobs."""
+    """A user has set attributes. One event for each run of consecutive jobs."""
 
     user: str
     attributes: dict[str, str]
@@ -90,7 +135,7 @@ class JobEdited(Detail, frozen=True, tag="kuntur.job.edited"):
 
 
 class RouteDecided(Detail, frozen=True, tag="kuntur.route.decided"):
-    """One event for each run of consecutive jobs, whenever the verdicts on them change."""
+    """Jobs were routed, or the verdicts on them changed. One event for consecutive jobs."""
 
     route: str | None
     version: str
@@ -128,11 +173,15 @@ class RoutePlaced(Detail, frozen=True, tag="kuntur.route.placed"):
 
 
 class RouteStalled(Detail, frozen=True, tag="kuntur.route.stalled"):
+    """Something stands in the copy's way, such as a site that does not answer."""
+
     attempt: int
     trouble: str
 
 
 class RouteEnded(Detail, frozen=True, tag="kuntur.route.ended"):
+    """The attempt is over, and no copy of it runs."""
+
     attempt: int
     route: str | None
     copy: str
@@ -141,6 +190,7 @@ class RouteEnded(Detail, frozen=True, tag="kuntur.route.ended"):
 
 JobDetail = (
     JobSubmitted
+    | JobDeferred
     | JobMatched
     | JobStarted
     | JobCheckpointed
@@ -151,12 +201,24 @@ JobDetail = (
     | JobHeld
     | JobReleased
     | JobRemoved
+    | JobLeft
     | JobEdited
     | RouteDecided
     | RoutePlaced
     | RouteStalled
     | RouteEnded
 )
+
+
+class AboutJobs(msgspec.Struct, frozen=True):
+    """What every job and route event has besides its detail."""
+
+    owner: str
+    schedd: str
+    cluster: int
+    proc: int
+    count: int
+    """The event is about this many jobs, from `proc` on."""
 
 
 class MatchMade(Detail, frozen=True, tag="kuntur.match.made"):
@@ -169,18 +231,35 @@ class MatchMade(Detail, frozen=True, tag="kuntur.match.made"):
 
 
 class AdArrived(Detail, frozen=True, tag="kuntur.ad.arrived"):
+    """The collector has an ad that it had not. Dynamic slots have no ad events."""
+
     my_type: str
 
 
+class AdChanged(Detail, frozen=True, tag="kuntur.ad.changed"):
+    """A slot has entered or left the state Owner or Drained, or its last job has drained away."""
+
+    my_type: str
+    state: str
+    activity: str
+    previous_state: str
+    reason: str
+    """Of a drain."""
+
+
 class AdWithdrawn(Detail, frozen=True, tag="kuntur.ad.withdrawn"):
+    """Its sender, or an admin, has taken the ad back."""
+
     my_type: str
 
 
 class AdExpired(Detail, frozen=True, tag="kuntur.ad.expired"):
+    """The ad was not renewed within CLASSAD_LIFETIME."""
+
     my_type: str
 
 
-class _ServiceDetail(Detail, frozen=True):
+class ServiceDetail(Detail, frozen=True):
     service: str
     name: str
     instance: str
@@ -188,24 +267,58 @@ class _ServiceDetail(Detail, frozen=True):
     pid: int
 
     @classmethod
-    def of(cls, principal: Principal, instance: Instance, **more: str) -> Self:
+    def of(cls, principal: Principal, instance: Instance, **more: Any) -> Self:
         return cls(*principal, instance.id, instance.host, instance.pid, **more)
 
 
-class ServiceStarted(_ServiceDetail, frozen=True, tag="kuntur.service.started"):
-    pass
+class ServiceStarted(ServiceDetail, frozen=True, tag="kuntur.service.started"):
+    """An instance of a service has joined the pool."""
 
 
-class ServiceSeated(_ServiceDetail, frozen=True, tag="kuntur.service.seated"):
+class ServiceSeated(ServiceDetail, frozen=True, tag="kuntur.service.seated"):
+    """It has taken a seat, at its start or over from another instance."""
+
     seat: str
 
 
-class ServiceStopped(_ServiceDetail, frozen=True, tag="kuntur.service.stopped"):
-    pass
+class ServiceReloaded(ServiceDetail, frozen=True, tag="kuntur.service.reloaded"):
+    """It has read its configuration again."""
+
+    refused: Reason = ""
+    """Why it has kept the old one. Empty if the new one is in force."""
 
 
-class ServiceGone(_ServiceDetail, frozen=True, tag="kuntur.service.gone"):
+class ServiceDraining(ServiceDetail, frozen=True, tag="kuntur.service.draining"):
+    """An admin has told a startd to end its claims and take no new ones."""
+
+    user: Reason
+    reason: Reason
+    speed: Speed
+    resume: bool
+    """It takes claims again as soon as it is empty."""
+
+
+class ServiceUndrained(ServiceDetail, frozen=True, tag="kuntur.service.undrained"):
+    """An admin has cancelled a startd's drain."""
+
+    user: Reason
+
+
+class ServiceStopped(ServiceDetail, frozen=True, tag="kuntur.service.stopped"):
+    """It has left in good order."""
+
+
+class ServiceGone(ServiceDetail, frozen=True, tag="kuntur.service.gone"):
     """It ended without a word, or is cut off. Another instance says so."""
+
+
+class Announce(Message, frozen=True):
+    """A startd cannot store events, so a collector does. Answered with `Noted` once it has."""
+
+    number: Count
+    """Counts the instance's events, so that one that is sent again has the same id."""
+    at: Seconds
+    detail: ServiceStarted | ServiceReloaded | ServiceDraining | ServiceUndrained | ServiceStopped
 
 
 def event_types() -> list[type[Detail]]:
@@ -215,18 +328,20 @@ def event_types() -> list[type[Detail]]:
 
 
 class Event(msgspec.Struct, frozen=True, kw_only=True):
-    """`source` and `id` together are unique: a reader that sees them again has seen a repeat."""
+    """A CloudEvent."""
 
     specversion: str = "1.0"
     id: str
+    """A reader that sees it again has seen a repeat. It means nothing else."""
     source: str
+    """`/kuntur/SERVICE/NAME`."""
     type: str
     subject: str
     """A job id, a cluster id, the name of an ad, or a kind of service."""
     time: str
+    """RFC 3339, in UTC."""
     data: dict[str, Any]
-    """Job and route events have `owner`, `schedd`, `cluster`, `proc` and `count` besides their
-    detail, and are about `count` jobs from `proc` on."""
+    """The fields of the type's `Detail`, and in job and route events those of `AboutJobs`."""
 
     @property
     def bus_subject(self) -> str:
@@ -287,6 +402,8 @@ class ReadEvents(Message, frozen=True):
 
 
 class EventPage(Message, frozen=True):
+    """Some stored events, perhaps none. Ask again with `cursor`."""
+
     events: list[tuple[str, Event]]
     """Each with the cursor that resumes after it."""
     cursor: str

@@ -1,11 +1,11 @@
 """Who may send what to whom. Decoders and the server's permissions both come from this table."""
 
-from kuntur_proto.admin import Admin, Describe, GetKnobs, Presence
+from kuntur_proto.admin import Admin, Describe, GetKnobs
 from kuntur_proto.ads import AdUpdate, CallRoll, QueryAds, Resend
 from kuntur_proto.claims import Booted, Orders, Reports
 from kuntur_proto.commands import Command, JobQuery
 from kuntur_proto.copies import CopyRequest, GuestCommand
-from kuntur_proto.events import ReadEvents
+from kuntur_proto.events import Announce, ReadEvents
 from kuntur_proto.files import FetchInputs, StageOutputs, StreamOutput
 from kuntur_proto.handover import HandoverRequest
 from kuntur_proto.machines import ExplainRun, MachineCommand
@@ -35,7 +35,7 @@ ROUTES: dict[tuple[Role, Role], object] = {
     (Role.USER, Role.STARTD): Tail | Admin | MachineCommand,
     (Role.USER, Role.WEB): Admin,
     (Role.WEB, Role.SCHEDD): JobQuery,
-    (Role.WEB, Role.COLLECTOR): QueryAds | ReadEvents | Presence,
+    (Role.WEB, Role.COLLECTOR): QueryAds | ReadEvents | Announce,
     (Role.WEB, Role.NEGOTIATOR): ExplainShape | QueryShares,
     (Role.WEB, Role.ROUTER): Describe | GetKnobs | QueryRoutes,
     (Role.WEB, Role.STARTD): ExplainRun,
@@ -43,7 +43,7 @@ ROUTES: dict[tuple[Role, Role], object] = {
     (Role.SCHEDD, Role.NEGOTIATOR): Chunk | Demand,
     (Role.SCHEDD, Role.STARTD): Chunk | Orders,
     (Role.STARTD, Role.ADS): Chunk | AdUpdate,
-    (Role.STARTD, Role.COLLECTOR): Presence,
+    (Role.STARTD, Role.COLLECTOR): Announce,
     (Role.STARTD, Role.SCHEDD): Chunk
     | Reports
     | Booted

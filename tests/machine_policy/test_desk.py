@@ -18,7 +18,7 @@ ME = pwd.getpwuid(os.geteuid()).pw_name
 
 def boot(make_node, state, *commands):
     node = make_node()
-    desk = Desk(node.core, lambda: load_config(None), lambda: None, state)
+    desk = Desk(node.core, lambda: load_config(None), lambda: None, state, lambda *_, **__: None)
     desk.restore_drain()
     for command in commands:
         asyncio.run(desk.answer(SimpleNamespace(message=command, sender=Principal(Role.USER, ME))))

@@ -31,7 +31,7 @@ _numbers = itertools.count(1)
 class EventBatch(Message, frozen=True):
     stored_at: float
     mark: int
-    """The writer's number for the last event, by which it resumes after a restart."""
+    """The writer's number for the last event."""
     events: list[Event]
 
 
@@ -81,9 +81,10 @@ class EventPublisher:
     async def set_retention(self, retention_s: int) -> None:
         await self.stream.configure(**_retention(retention_s))
 
-    async def last_mark(self) -> int:
+    async def last_stored(self) -> str | None:
+        """The id of this writer's last event in the stream."""
         _, last = await self.stream.read_last()
-        return decode(last, EventBatch).mark if last else 0
+        return decode(last, EventBatch).events[-1].id if last else None
 
     async def publish(self, event: Event, mark: int) -> None:
         """For an event that its writer keeps until `on_stored` is called with its mark."""

@@ -2,24 +2,25 @@
 
 import asyncio
 import contextlib
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+import itertools
+import time
+from typing import TYPE_CHECKING, Any
 
 from kuntur_bus.connection import Delivery
+from kuntur_bus.courier import Courier
 from kuntur_bus.credentials import EVENT_STREAM, service_events_subject, uses_jetstream
-from kuntur_bus.errors import BusError, NoListenerError
+from kuntur_bus.errors import BusError
 from kuntur_bus.events import EventPublisher
 from kuntur_bus.feeds import RETRY_S
 from kuntur_bus.streams import NatsStream
-from kuntur_proto.admin import Describe, Description, Noted, Presence, State
-from kuntur_proto.events import Detail, ServiceStarted, ServiceStopped
+from kuntur_proto.admin import Describe, Description, Noted, State
+from kuntur_proto.events import Announce, Detail, ServiceDetail, ServiceStarted, ServiceStopped
 from kuntur_proto.subjects import COLLECTOR
 
 if TYPE_CHECKING:
     from kuntur_bus.service import Shell
 
-_PAUSES_S = (0.25, 0.5, 1, 2, 4, 8, 16)
-"""For a collector that starts along with this startd."""
+_LONGEST_PAUSE_S = 8.0
 
 
 class Introduction:
@@ -28,38 +29,56 @@ class Introduction:
         self._shell = shell
         self._me = shell.bus.principal
         self._events: EventPublisher | None = None
+        self._relay = Courier(self._tell_collector, batch_items=1, rest_s=0)
+        self._numbers = itertools.count(1)
+        self._leaving = asyncio.Event()
 
     async def arrive(self) -> None:
         shell = self._shell
         shell.answerers[Describe] = self._describe
+        shell.announce = self._announce
         await shell.listen_as_standby()
         if not uses_jetstream(self._me):
-            shell.spawn(self._tell_collector(Presence(shell.seats.me), _PAUSES_S))
+            shell.spawn(self._relay.run())
+            self._announce(ServiceStarted)
             return
         stream = NatsStream(shell.bus, EVENT_STREAM, service_events_subject(self._me))
         self._events = EventPublisher(shell, stream)
-        shell.seats.on_news.append(lambda detail: shell.spawn(self._announce(detail)))
-        await self._announce(ServiceStarted.of(self._me, shell.seats.me))
+        shell.seats.on_news.append(lambda detail: shell.spawn(self._publish(detail)))
+        await self._publish(ServiceStarted.of(self._me, shell.seats.me))
         await shell.seats.join()
         shell.spawn(shell.seats.keep())
 
     async def say_goodbye(self) -> None:
         if self._events:
-            await self._announce(ServiceStopped.of(self._me, self._shell.seats.me))
+            await self._publish(ServiceStopped.of(self._me, self._shell.seats.me))
             await self._events.flush()
         else:
-            await self._tell_collector(Presence(self._shell.seats.me, is_leaving=True), [0])
+            self._leaving.set()
+            self._announce(ServiceStopped)
+            await self._relay.flush()
 
-    async def _tell_collector(self, presence: Presence, pauses_s: Sequence[float]) -> None:
-        with contextlib.suppress(BusError):
-            for pause_s in pauses_s:
-                try:
-                    await self._shell.bus.request(COLLECTOR, presence, Noted, RETRY_S)
-                    return
-                except NoListenerError:
-                    await asyncio.sleep(pause_s)
+    def _announce(self, kind: type[ServiceDetail], **fields: object) -> None:
+        detail: Any = kind.of(self._me, self._shell.seats.me, **fields)
+        if self._events:
+            self._shell.spawn(self._publish(detail))
+        else:
+            self._relay.add(Announce(next(self._numbers), time.time(), detail))
 
-    async def _announce(self, detail: Detail) -> None:
+    async def _tell_collector(self, batch: list[Announce]) -> None:
+        """Waits for a collector to come, unless this instance is about to end."""
+        pause_s = 0.25
+        while True:
+            with contextlib.suppress(BusError):
+                await self._shell.bus.request(COLLECTOR, batch[0], Noted, RETRY_S)
+                return
+            if self._leaving.is_set():
+                return
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._leaving.wait(), pause_s)
+            pause_s = min(2 * pause_s, _LONGEST_PAUSE_S)
+
+    async def _publish(self, detail: Detail) -> None:
         assert self._events is not None
         await self._events.announce(self._me.role, detail)
 

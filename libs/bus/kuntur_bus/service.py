@@ -80,6 +80,8 @@ class Shell:
         self.exit_status = 0
         self.answerers: dict[type[Message], Callable[[Delivery], Coroutine[Any, Any, Message]]] = {}
         """Requests of these types are answered here, and never reach a listener's handler."""
+        self.announce: Callable[..., None] = lambda kind, **fields: None
+        """Makes an event about this instance, of a kind of `ServiceDetail` with these fields."""
         self._group = tasks
         self._has_ended = False
         self._tasks: set[asyncio.Task[None]] = set()

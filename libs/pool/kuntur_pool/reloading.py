@@ -15,6 +15,7 @@ from kuntur_config import Config
 from kuntur_config.usermaps import read_maps
 from kuntur_pool.configs import describe_knob, require_fit
 from kuntur_proto.admin import GetKnobs, KnobValues, Reload, Reloaded
+from kuntur_proto.events import ServiceReloaded
 from kuntur_proto.reasons import clip
 from kuntur_proto.subjects import Principal, is_admin
 from kuntur_proto.wire import Refusal
@@ -118,6 +119,7 @@ class Reloading:
             except InputError as error:
                 errors = "\n".join([str(error), *getattr(error, "__notes__", ())])
                 log.error("kept the last good configuration:\n%s", errors)
+                self._shell.announce(ServiceReloaded, refused=clip(errors))
                 return Refusal(clip(errors))
             install_maps(maps)
             self._config = config
@@ -126,6 +128,7 @@ class Reloading:
         for warning in warnings:
             log.warning("%s", warning)
         log.info("reloaded the configuration")
+        self._shell.announce(ServiceReloaded)
         return Reloaded(tuple(clip(str(warning)) for warning in warnings))
 
     def _needing_restart(self, config: Config) -> list[Diagnostic]:

@@ -12,13 +12,15 @@ from kuntur_collector import sites
 from kuntur_collector.updates import Mark, counted, hearsay
 from kuntur_config import Config
 from kuntur_proto.ads import AdUpdate
-from kuntur_proto.events import AdArrived, AdExpired, AdWithdrawn, Detail
+from kuntur_proto.events import AdArrived, AdChanged, AdExpired, AdWithdrawn, Detail
 from kuntur_proto.reasons import clip
 from kuntur_proto.site_checks import check_site_ad
 from kuntur_proto.sites import SEQUENCE, Advertised, PoolSurveyed, SiteNews, Updates, count_in
 from kuntur_proto.subjects import Principal, Role, escape
 
 Announcement = tuple[str, Detail]
+_WITHHELD = ("Owner", "Drained")
+"""The states in which a slot takes no jobs. Of the others, the jobs' events tell."""
 
 
 class _Heard(NamedTuple):
@@ -40,6 +42,7 @@ class Catalog:
         self._heard: dict[Principal, _Heard] = {}
         self._order: list[tuple[str, Principal | None, str]] | None = None
         """A site has no sender here."""
+        self._phases: dict[tuple[Principal, str], tuple[str, str]] = {}
 
     def on_update(self, sender: Principal, update: AdUpdate, now: Now) -> list[Announcement]:
         before = self._heard.get(sender, _NEVER)
@@ -157,15 +160,28 @@ class Catalog:
     ) -> list[Announcement]:
         announcements: list[Announcement] = []
         for change in changes:
-            if not (change.arrived or change.gone):
-                continue
-            self._order = None
+            if change.arrived or change.gone:
+                self._order = None
             # A dynamic slot comes and goes with its jobs, and their events tell of that.
-            if not change.ad.boolean("DynamicSlot"):
+            if change.ad.boolean("DynamicSlot"):
+                continue
+            if change.arrived or change.gone:
                 kind = departure if change.gone else AdArrived
-                my_type = clip(change.ad.string("MyType"))
-                announcements.append((clip(change.name), kind(my_type)))
+                announcements.append((clip(change.name), kind(clip(change.ad.string("MyType")))))
+            if turn := self._turn(change):
+                announcements.append((clip(change.name), turn))
         return announcements
+
+    def _turn(self, change: Changed) -> AdChanged | None:
+        key, ad = (change.sender, change.name), change.ad
+        before = self._phases.pop(key, None)
+        if change.gone or change.sender.role is not Role.STARTD:
+            return None
+        self._phases[key] = phase = ad.string("State"), ad.string("Activity")
+        if before is None or before == phase or not {before[0], phase[0]} & {*_WITHHELD}:
+            return None
+        texts = ad.string("MyType"), *phase, before[0], ad.string("DrainReason")
+        return AdChanged(*map(clip, texts))
 
 
 def _cursor(entry: tuple[str, Principal | None, str]) -> str:

@@ -3,6 +3,8 @@
 import asyncio
 import contextlib
 
+from msgspec.structs import replace
+
 from kuntur_bus import clock
 from kuntur_bus.connection import Delivery
 from kuntur_bus.credentials import EVENTS_STORED
@@ -15,10 +17,11 @@ from kuntur_collector.catalog import Announcement, Catalog
 from kuntur_collector.reader import EventReader
 from kuntur_config import Config
 from kuntur_pool.serving import ServiceContext
-from kuntur_proto.admin import Noted, Presence, State
+from kuntur_proto.admin import Noted, State
 from kuntur_proto.ads import AdUpdate, CallRoll, QueryAds, Resend, Roll
 from kuntur_proto.commands import AdPage
-from kuntur_proto.events import ReadEvents, ServiceStarted, ServiceStopped
+from kuntur_proto.events import Announce, ReadEvents, make_event
+from kuntur_proto.reasons import clip
 from kuntur_proto.sites import (
     Advertise,
     PoolSurveyed,
@@ -108,8 +111,8 @@ class Collector:
             case QueryAds() if is_guest(delivery.sender):
                 refusal = Refusal("a site's ticket gives no right to read the pool's ads")
                 self._shell.spawn(self._shell.bus.reply(delivery.reply_to, refusal))
-            case Presence() as presence:
-                self._shell.answer(delivery, self._announce(delivery.sender, presence))
+            case Announce() as news:
+                self._shell.answer(delivery, self._announce(delivery.sender, news))
             case CallRoll():
                 roll = Roll(self._catalog.roll())
                 self._shell.spawn(self._shell.bus.reply(delivery.reply_to, roll))
@@ -124,9 +127,15 @@ class Collector:
             case Advertise() | Withdraw() as change:
                 self._shell.answer(delivery, self._change_site(delivery.sender, change))
 
-    async def _announce(self, sender: Principal, presence: Presence) -> Noted:
-        kind = ServiceStopped if presence.is_leaving else ServiceStarted
-        await self._events.announce(sender.role, kind.of(sender, presence.instance))
+    async def _announce(self, sender: Principal, news: Announce) -> Noted:
+        """The event is the sender's whatever it says, and its id can be no other sender's."""
+        instance, host = clip(news.detail.instance, 100), clip(news.detail.host, 255)
+        detail = replace(
+            news.detail, service=sender.role, name=clip(sender.name), instance=instance, host=host
+        )
+        id = f"{sender.token}.{instance}.{news.number}"
+        await self._events.publish(make_event(sender, id, news.at, sender.role, detail), 0)
+        await self._events.flush()
         return Noted()
 
     async def _change_site(self, sender: Principal, change: SiteRequest) -> Message:

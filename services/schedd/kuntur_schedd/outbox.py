@@ -44,6 +44,11 @@ class Notice(Message, frozen=True):
     logs: tuple[LogSpan, ...] = ()
     owner_uid: int | None = None
 
+    @property
+    def event_id(self) -> str:
+        """The same after a replay. The number alone comes again in a new or restored queue."""
+        return f"{self.number}-{int(self.at * 1e6):x}"
+
 
 def job_event(schedd: Principal, notice: Notice) -> Event:
     job = notice.job
@@ -51,7 +56,7 @@ def job_event(schedd: Principal, notice: Notice) -> Event:
     subject = str(job.cluster if of_cluster else job)
     return make_event(
         schedd,
-        str(notice.number),
+        notice.event_id,
         notice.at,
         subject,
         notice.detail,
@@ -108,6 +113,11 @@ class Outbox:
         if not items:
             self.pending.pop(reader, None)
         return dropped
+
+    def number_of(self, event_id: str | None) -> int:
+        """Of an event that is still owed, and 0 for any other: it may be an earlier queue's."""
+        owed = (item for item in self.pending.get(EVENTS, ()) if isinstance(item, Notice))
+        return next((notice.number for notice in owed if notice.event_id == event_id), 0)
 
     def everything(self) -> list[Owed]:
         return [Owed(reader, item) for reader, items in self.pending.items() for item in items]

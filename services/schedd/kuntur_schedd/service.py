@@ -112,7 +112,7 @@ class Schedd:
         self._events = await EventPublisher.open(
             shell, settings.event_retention_s, partial(core.on_delivered, EVENTS)
         )
-        self._events_stored = await self._events.last_mark()
+        self._events_stored = queue.outbox.number_of(await self._events.last_stored())
         self._logs = LogWriter(shell, self._files, queue.outbox.last_number, core.on_delivered)
         prefix = store_subject("spool", self._bus.principal)
         bundles = await Bundles.open_under(self._bus, stream_name("spool", name), prefix)

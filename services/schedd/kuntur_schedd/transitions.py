@@ -3,11 +3,13 @@
 import itertools
 from collections.abc import Iterable
 
+from kuntur_classad import ClassAd
 from kuntur_jobspec.attributes.rules import has_rules
 from kuntur_proto import events
 from kuntur_proto.commands import KEY_LIFETIME_S, Acted, Edited, Submitted
 from kuntur_proto.jobs import Evicted, Exited, Failed, HoldCode, JobStatus
 from kuntur_proto.reasons import clip
+from kuntur_proto.verdicts import Verdict, verdicts_on
 from kuntur_schedd import attributes, throttle
 from kuntur_schedd.admission.wording import show
 from kuntur_schedd.copies import changes as copies
@@ -45,6 +47,8 @@ from kuntur_schedd.records import (
     SpoolSwept,
 )
 from kuntur_schedd.spool import changes as spool
+
+_STOPS = {JobStatus.HELD: Effect.HOLD, JobStatus.REMOVED: Effect.REMOVE}
 
 
 def apply(queue: Queue, record: Record) -> Iterable[Job]:
@@ -106,9 +110,11 @@ def _submit(queue: Queue, record: ClusterSubmitted) -> list[Job]:
     cluster = Cluster(record.cluster, record.owner, table.shared, table.columns, global_id)
     jobs = [Job(cluster, proc, row, JobStatus.IDLE) for proc, row in enumerate(table.rows)]
     cluster.jobs += jobs
+    held = 0
     for job, status in zip(jobs, _column(cluster, "JobStatus"), strict=True):
         if status == JobStatus.HELD:
             job.status = JobStatus.HELD
+            held += 1
     cluster.unarchived = len(jobs)
     cluster.frontier = 0 if throttle.is_throttled(cluster) else len(jobs)
     queue.add_cluster(cluster)
@@ -122,7 +128,7 @@ def _submit(queue: Queue, record: ClusterSubmitted) -> list[Job]:
         if path := log_path(stored):
             logs.append(LogSpan(path, proc, count))
         proc += count
-    notify(queue, jobs[0], at, events.JobSubmitted(), logs, len(jobs))
+    notify(queue, jobs[0], at, events.JobSubmitted(held), logs, len(jobs))
     return jobs
 
 
@@ -148,7 +154,8 @@ def _enforce(queue: Queue, job: Job, ruling: Ruling, at: float) -> None:
     job.change(attributes.on_verdict(job.ad(), ruling.verdict, at))
     if ruling.changes:
         job.change(dict(ruling.changes.items()))
-    _impose(queue, job, ruling.effect, Failed(ruling.reason, ruling.code, ruling.subcode), at)
+    cause = Failed(ruling.reason, ruling.code, ruling.subcode, ruling.verdict)
+    _impose(queue, job, ruling.effect, cause, at)
 
 
 def _impose(queue: Queue, job: Job, effect: Effect, cause: Failed, at: float) -> None:
@@ -163,8 +170,9 @@ def _impose(queue: Queue, job: Job, effect: Effect, cause: Failed, at: float) ->
             ad = job.ad()
             job.change(attributes.on_released(ad, reason))
             queue.set_status(job, JobStatus.IDLE, at)
-            notify(queue, job, at, events.JobReleased(reason), user_log(job, ad))
+            notify(queue, job, at, events.JobReleased(reason, cause.verdict), user_log(job, ad))
         case Effect.REMOVE if job.status is JobStatus.COMPLETED:
+            notify(queue, job, at, events.JobLeft(reason, cause.verdict), [])
             _leave_completed(queue, job, at)
         case Effect.REMOVE if job.status is not JobStatus.REMOVED:
             job.change({"RemoveReason": reason})
@@ -173,6 +181,9 @@ def _impose(queue: Queue, job: Job, effect: Effect, cause: Failed, at: float) ->
                 _leave_removed(queue, job, at)
         case Effect.RETRY:
             queue.set_status(job, JobStatus.IDLE, at)
+        case Effect.DEFER if cause.verdict:
+            deferred = events.JobDeferred(job.ad().integer("DeferralTime"), cause.verdict)
+            notify(queue, job, at, deferred, [])
 
 
 def _edit(queue: Queue, record: JobsEdited) -> list[Job]:
@@ -220,8 +231,8 @@ def _turn(queue: Queue, run: Run, record: RunTurned) -> None:
         ad, suspended = job.ad(), run.turns % 2
         job.change((attributes.on_suspended if suspended else attributes.on_continued)(ad, at))
         job.change(attributes.on_verdict(ad, record.verdict, at))
-        event = events.JobSuspended(slot) if suspended else events.JobUnsuspended(slot)
-        notify(queue, job, at, event, user_log(job, ad))
+        kind = events.JobSuspended if suspended else events.JobUnsuspended
+        notify(queue, job, at, kind(slot, record.verdict), user_log(job, ad))
 
 
 def _end(queue: Queue, record: RunEnded) -> Job:
@@ -247,7 +258,9 @@ def _end(queue: Queue, record: RunEnded) -> Job:
             if isinstance(outcome, Failed):
                 job.change(attributes.on_verdict(ad, outcome.verdict, at))
             if ruling.effect is Effect.RETRY:
-                evicted = events.JobEvicted(ruling.reason, usage, requested, resources)
+                evicted = events.JobEvicted(
+                    ruling.reason, usage, requested, resources, ruling.verdict
+                )
                 notify(queue, job, at, evicted, user_log(job, ad))
                 job.change(attributes.on_evicted(ruling.reason, at))
             _enforce(queue, job, ruling, at)
@@ -264,11 +277,17 @@ def _end(queue: Queue, record: RunEnded) -> Job:
             if not record.stays:
                 _leave_completed(queue, job, at)
         case Failed():
+            job.change(attributes.on_verdict(ad, outcome.verdict, at))
             _hold(queue, job, outcome, at)
         case Evicted(reason):
             job.change(attributes.on_evicted(reason, at))
             job.change(attributes.on_verdict(ad, outcome.verdict, at))
-            evicted = events.JobEvicted(reason, usage, requested, resources)
+            verdict = outcome.verdict
+            if verdict is None and run.stop_reason is not None:
+                verdict = _latest_verdict(
+                    ad, _STOPS.get(job.status, Effect.VACATE), run.assigned.at
+                )
+            evicted = events.JobEvicted(reason, usage, requested, resources, verdict)
             notify(queue, job, at, evicted, user_log(job, ad) if run.started else [])
             if job.status is JobStatus.RUNNING:
                 queue.set_status(job, JobStatus.IDLE, at)
@@ -281,17 +300,36 @@ def _end(queue: Queue, record: RunEnded) -> Job:
 
 def _hold(queue: Queue, job: Job, cause: Failed, at: float) -> None:
     ad = job.ad()
-    job.change(attributes.on_held(ad, cause) | attributes.on_verdict(ad, cause.verdict, at))
+    job.change(attributes.on_held(ad, cause))
     queue.set_status(job, JobStatus.HELD, at)
     notify(
-        queue, job, at, events.JobHeld(cause.reason, cause.code, cause.subcode), user_log(job, ad)
+        queue,
+        job,
+        at,
+        events.JobHeld(cause.reason, cause.code, cause.subcode, cause.verdict),
+        user_log(job, ad),
     )
 
 
 def _leave_removed(queue: Queue, job: Job, at: float) -> None:
     ad = job.ad()
-    notify(queue, job, at, events.JobRemoved(clip(ad.string("RemoveReason"))), user_log(job, ad))
+    verdict = _latest_verdict(ad, Effect.REMOVE, ad.integer("EnteredCurrentStatus"))
+    notify(
+        queue,
+        job,
+        at,
+        events.JobRemoved(clip(ad.string("RemoveReason")), verdict),
+        user_log(job, ad),
+    )
     _leave(queue, job, "removed", at)
+
+
+def _latest_verdict(ad: ClassAd, effect: Effect, since: float) -> Verdict | None:
+    """A running job stops some time after a rule has said that it must."""
+    for noted in reversed(verdicts_on(ad)):
+        if noted.string("Action") == effect and noted.integer("When") >= int(since):
+            return Verdict.from_ad(noted)
+    return None
 
 
 def _leave_completed(queue: Queue, job: Job, at: float) -> None:

@@ -66,7 +66,7 @@ class Startd:
         shell.answerers[Tail] = Tails(self._runner.window).answer
         self._core = Core(self._machine, self._boot, clock.now())
         self._show_facilities()
-        desk = Desk(self._core, lambda: self._config, self._work.set, self._state)
+        desk = Desk(self._core, lambda: self._config, self._work.set, self._state, shell.announce)
         desk.restore_drain()
         shell.answerers |= dict.fromkeys(get_args(MachineCommand), desk.answer)
         self._take_reading()

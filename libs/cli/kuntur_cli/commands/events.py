@@ -129,6 +129,15 @@ def _gist(kind: str, event: Event) -> str:
             return f"for {wording.plural(data['count'], 'job')} of {data['owner']}"
         case "service.seated":
             return f"{data['name']}, pid {data['pid']} on {data['host']}: {data['seat']}"
-        case "service.started" | "service.stopped" | "service.gone":
+        case "job.deferred":
+            return f"until {datetime.fromtimestamp(min(data['until'], _LATEST_S)):%Y-%m-%d %H:%M}"
+        case "ad.changed":
+            state = f"{data['previous_state']} to {data['state']}/{data['activity']}"
+            return f"{state}: {data['reason']}" if data["reason"] else state
+        case "service.reloaded" if data["refused"]:
+            return f"{data['name']} has kept its configuration: {data['refused'].splitlines()[0]}"
+        case "service.draining" | "service.undrained":
+            return f"{data['name']}, by {data['user']}  {data.get('reason', '')}"
+        case "service.started" | "service.reloaded" | "service.stopped" | "service.gone":
             return f"{data['name']}, pid {data['pid']} on {data['host']}"
     return str(data.get("reason") or data.get("slot") or data.get("my_type") or "")

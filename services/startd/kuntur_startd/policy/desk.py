@@ -11,6 +11,7 @@ from kuntur_config import Config
 from kuntur_pool.disk import CHECK_DISK, Stored, load, store
 from kuntur_pool.errors import PoolError, explained
 from kuntur_pool.reloading import require_admin
+from kuntur_proto.events import ServiceDraining, ServiceUndrained
 from kuntur_proto.machines import CancelDrain, Drain, ExplainRun
 from kuntur_proto.reasons import clip
 from kuntur_proto.wire import Message, Refusal
@@ -26,12 +27,18 @@ class _KeptDrain(Stored, frozen=True):
 
 class Desk:
     def __init__(
-        self, core: Core, config: Callable[[], Config], wake: Callable[[], None], state: Path
+        self,
+        core: Core,
+        config: Callable[[], Config],
+        wake: Callable[[], None],
+        state: Path,
+        announce: Callable[..., None],
     ) -> None:
         self._core = core
         self._drain_file = state / "drain.json"
         self._config = config
         self._wake = wake
+        self._announce = announce
         self._last: dict[tuple[str, str], Message] = {}
         """The answer to the latest command, which is repeated if the answer was lost."""
 
@@ -63,9 +70,17 @@ class Desk:
                 return Refusal(f"{name} is not being drained")
             self._keep(None)
             log.info("%s has cancelled the drain", user)
+            self._announce(ServiceUndrained, user=clip(user))
             return answer
         reason = f"{user} drained {name}" + (f": {command.reason}" if command.reason else "")
         log.info("%r (%s)", reason, command.speed)
+        self._announce(
+            ServiceDraining,
+            user=clip(user),
+            reason=command.reason,
+            speed=command.speed,
+            resume=command.resume,
+        )
         # A restart empties the machine, which is all that a drain that resumes is waiting for.
         self._keep(None if command.resume else _KeptDrain(clip(reason), int(now.wall)))
         return self._core.drain(reason, None, now, command.speed, resume=command.resume)
