@@ -2,9 +2,9 @@
 
 import pytest
 
+from kuntur.plugins import Errand
 from kuntur_bus.errors import RefusedError
 from kuntur_classad import ClassAd
-from kuntur_job_router.backends.interface import Errand
 from kuntur_job_router.backends.kuntur.site import KunturSite
 from kuntur_proto.handover import Attached, Fence
 from kuntur_proto.jobs import JobId

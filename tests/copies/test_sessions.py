@@ -2,9 +2,9 @@
 
 import pytest
 
+from kuntur.plugins import State, UnreachableError
 from kuntur_bus.log import Recovery
 from kuntur_classad import ClassAd
-from kuntur_job_router.backends.interface import State, UnreachableError
 from kuntur_proto.claims import Ended, Started
 from kuntur_proto.commands import Action
 from kuntur_proto.copies import AllowRouter, CancelCopies, Guest, PlaceCopies, SessionLost

@@ -2,8 +2,8 @@
 
 from unittest.mock import Mock
 
+from kuntur.plugins import SiteContext
 from kuntur_config import load_files
-from kuntur_job_router.backends.interface import SiteContext
 from kuntur_job_router.backends.slurm import open_site
 from kuntur_proto.handover import Attached, Fence
 

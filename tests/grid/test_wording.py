@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 
+from kuntur.plugins import Errand, Sighting, State
 from kuntur_classad import ClassAd
 from kuntur_config import load_config
 from kuntur_job_router.backends.batch_system import Copy, Owner
 from kuntur_job_router.backends.htcondor_submit import submit_file
-from kuntur_job_router.backends.interface import Errand, Sighting, State
 from kuntur_job_router.backends.slurm import Slurm
 from kuntur_job_router.deputy.workdirs import Submission, Traces
 from kuntur_jobspec import check_submission, read_submit

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
+from kuntur.plugins import Sighting, State
 from kuntur_bus.clock import Now
 from kuntur_classad import ClassAd
 from kuntur_config import load_config
-from kuntur_job_router.backends.interface import Sighting, State
 from kuntur_job_router.core import Core
 from kuntur_job_router.core.desk import Policy
 from kuntur_job_router.core.instructions import (

@@ -2,9 +2,9 @@
 
 import pytest
 
+from kuntur.plugins import State
 from kuntur_classad import ClassAd
 from kuntur_config.hooks import Kind
-from kuntur_job_router.backends.interface import State
 from kuntur_job_router.core.instructions import Fault, HookFailure, SiteFailure
 from kuntur_job_router.core.outputs import output_names
 from kuntur_proto.commands import Action

@@ -2,7 +2,7 @@
 
 import pytest
 
-from kuntur_job_router.backends.interface import State
+from kuntur.plugins import State
 from kuntur_job_router.core.throttle import PERIOD_S, Throttle
 from kuntur_jobspec.routes import RouteTable
 from kuntur_proto.commands import Action

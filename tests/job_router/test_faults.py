@@ -4,9 +4,9 @@ import random
 
 import pytest
 
+from kuntur.plugins import State
 from kuntur_classad import ClassAd
 from kuntur_config.hooks import Kind
-from kuntur_job_router.backends.interface import State
 from kuntur_job_router.core.attempts import Attempts, Phase
 from kuntur_job_router.core.instructions import Fault, HookFailure, SiteFailure, Submit
 from kuntur_job_router.core.sites import Sites

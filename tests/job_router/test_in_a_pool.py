@@ -92,7 +92,7 @@ def test_routes_are_tried_on_files_without_a_pool(make_pool):
 
 
 def test_a_failing_back_end_holds_its_own_jobs_by_name(make_pool, tmp_path, monkeypatch):
-    imports = "import asyncio\nfrom kuntur_job_router.backends.interface import Sighting, State\n"
+    imports = "import asyncio\nfrom kuntur.plugins import Sighting, State\n"
     (tmp_path / "shaky.py").write_text(imports + PLUGIN)
     (info := tmp_path / "shaky-1.dist-info").mkdir()
     (info / "METADATA").write_text("Name: shaky\nVersion: 1\n")

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Sequence
-from importlib.metadata import entry_points
 from pathlib import Path
 
 from msgspec.structs import astuple
@@ -10,8 +9,9 @@ from msgspec.structs import astuple
 from kuntur.errors import KunturError
 from kuntur.tools import ToolClient
 from kuntur_classad import ClassAd, Diagnostic, Expr, InputError
+from kuntur_classad.plugins import FAULTS, Group, PluginError, by_name
 from kuntur_config import Config
-from kuntur_jobspec.grid import SURVEYS_GROUP, Survey, resource_fault
+from kuntur_jobspec.grid import Survey, resource_fault
 from kuntur_pool.directory import PoolDirectory
 from kuntur_pool.tickets import peer_file
 from kuntur_proto import sites
@@ -25,9 +25,14 @@ def survey(words: Sequence[str], config: Config) -> Survey:
     """Blocks. Raises ConnectionError if the site cannot be asked now."""
     if fault := resource_fault(" ".join(words)):
         raise InputError(fault)
-    for plugin in entry_points(group=SURVEYS_GROUP, name=words[0].lower()):
-        found: Survey = plugin.load()(words, config)
-        return found
+    if plugin := by_name(Group.GRID_SURVEYS).get(words[0].lower()):
+        try:
+            return Survey(*map(int, plugin.load()(words, config)))
+        except (ConnectionError, InputError):
+            raise
+        except FAULTS as error:
+            trouble = str(error) if isinstance(error, PluginError) else plugin.failure(error)
+            raise InputError(Diagnostic(trouble, hint="repair or uninstall it")) from error
     message = f"the back end of the grid type '{words[0]}' cannot tell a site's size"
     raise InputError(Diagnostic(message, hint="write its ad yourself, for 'kuntur advertise'"))
 

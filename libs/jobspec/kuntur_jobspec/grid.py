@@ -1,13 +1,9 @@
 """Grid resources: which kinds of site a job can go to, and what it is to be there."""
 
-from functools import cache
 from typing import NamedTuple
 
 from kuntur_classad import ClassAd, Diagnostic, Place
 from kuntur_config.spelling import did_you_mean
-
-BACKENDS_GROUP = "kuntur.grid_backends"
-SURVEYS_GROUP = "kuntur.grid_surveys"
 
 _FORMS = {
     "kuntur": "kuntur SCHEDD [POOL]",
@@ -26,11 +22,10 @@ class Survey(NamedTuple):
     waiting_jobs: int
 
 
-@cache
 def grid_types() -> frozenset[str]:
-    from importlib.metadata import entry_points
+    from kuntur_classad.plugins import Group, by_name
 
-    return frozenset(_FORMS) | entry_points(group=BACKENDS_GROUP).names
+    return frozenset(_FORMS).union(by_name(Group.GRID_BACKENDS))
 
 
 def resource_fault(resource: str, place: Place | None = None) -> Diagnostic | None:

@@ -1,13 +1,13 @@
 """The lists of files that a job's ad asks to have moved."""
 
 import re
-from functools import cache
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from kuntur_classad import ClassAd
 
 if TYPE_CHECKING:
-    from importlib.metadata import EntryPoint
+    from kuntur_classad.plugins import Plugin
 
 _URL = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*)://.")
 _REMAP = re.compile(r"(?:\\.|[^;])+", re.DOTALL)
@@ -59,11 +59,8 @@ def url_scheme(name: str) -> str | None:
     return url[1].rpartition("+")[2] if url else None
 
 
-@cache
-def url_plugins() -> "dict[str, EntryPoint]":
-    """Those installed here, by scheme. A site's plugin takes the place of a built-in one."""
-    from importlib.metadata import entry_points
+def url_plugins() -> "Mapping[str, Plugin]":
+    """Those installed here, by scheme."""
+    from kuntur_classad.plugins import Group, by_name
 
-    entries = entry_points(group="kuntur.url_transfers")
-    built_in_first = sorted(entries, key=lambda e: not e.module.startswith("kuntur_startd."))
-    return {entry.name.lower(): entry for entry in built_in_first}
+    return by_name(Group.URL_TRANSFERS)

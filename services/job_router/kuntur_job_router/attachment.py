@@ -6,11 +6,11 @@ from collections import Counter
 from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
 
+from kuntur.plugins import SiteContext
 from kuntur_bus import clock
 from kuntur_bus.connection import Bus
 from kuntur_bus.errors import NoAnswerError, NoConnectionError
 from kuntur_classad import ClassAd
-from kuntur_job_router.backends.interface import SiteContext
 from kuntur_job_router.core import Core
 from kuntur_job_router.core.instructions import HookFailure, Open, RunHook, Words
 from kuntur_job_router.hooks import HookError, Hooks, Kind

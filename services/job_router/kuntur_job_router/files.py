@@ -5,10 +5,10 @@ from collections.abc import AsyncIterator, Iterable, Sequence
 from typing import Any
 from urllib.parse import quote_from_bytes
 
+from kuntur.plugins import FilesError
 from kuntur_bus.connection import Bus
 from kuntur_bus.errors import BusError, NoAnswerError, RefusedError
 from kuntur_classad import ClassAd
-from kuntur_job_router.backends.interface import FilesError
 from kuntur_pool import manifest
 from kuntur_pool.parcels import FileError
 from kuntur_proto.files import Bookmark, FetchInputs, Parcel, Piece, StageOutputs, Stored

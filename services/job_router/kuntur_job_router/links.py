@@ -4,13 +4,10 @@ import asyncio
 import logging
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
-from functools import cache, partial
-from importlib.metadata import entry_points
+from functools import partial
 from typing import Any, Protocol
 
-from kuntur_bus import clock
-from kuntur_bus.errors import BusError
-from kuntur_job_router.backends.interface import (
+from kuntur.plugins import (
     Errand,
     FilesError,
     OpenSite,
@@ -19,6 +16,9 @@ from kuntur_job_router.backends.interface import (
     SiteContext,
     UnreachableError,
 )
+from kuntur_bus import clock
+from kuntur_bus.errors import BusError
+from kuntur_classad.plugins import FAULTS, Group, PluginError, by_name
 from kuntur_job_router.backends.kuntur.site import KunturSite
 from kuntur_job_router.core import Core
 from kuntur_job_router.core.instructions import (
@@ -35,7 +35,6 @@ from kuntur_job_router.core.instructions import (
     Submit,
 )
 from kuntur_job_router.files import SourceFiles
-from kuntur_jobspec.grid import BACKENDS_GROUP
 from kuntur_proto.jobs import Count, Outcome, Usage
 from kuntur_proto.reasons import clip
 from kuntur_proto.wire import decode_any, encode
@@ -101,7 +100,7 @@ class Link:
         async def contained() -> None:
             try:
                 await call()
-            except Exception as error:
+            except FAULTS as error:
                 self._fail(error, Fault.CRASHED, runs)
             self._home.wake()
 
@@ -112,10 +111,10 @@ class Link:
     async def _open(self, parcels: Sequence[Parcel]) -> None:
         try:
             self._site = _backend(self._kind)(self._context)
-        except ValueError as error:
+        except (ValueError, PluginError) as error:
             self._give_up(SiteFailure(Fault.UNUSABLE, f"{self._name} cannot be used: {error}"))
             return
-        except Exception as error:
+        except FAULTS as error:
             self._fail(error, Fault.UNUSABLE)
             return
         fault, report = Fault.UNUSABLE, self._home.core.on_recovered
@@ -129,7 +128,7 @@ class Link:
                 fault, report = Fault.CRASHED, self._home.core.on_sightings
                 await asyncio.sleep(0)
                 sightings = await self._site.watch()
-        except Exception as error:
+        except FAULTS as error:
             self._fail(error, fault)
         finally:
             await self._close()
@@ -138,7 +137,7 @@ class Link:
         try:
             async with asyncio.timeout(_CLOSE_S):
                 await self._site.close()
-        except Exception as error:
+        except FAULTS as error:
             log.warning("cannot close %s: %r", self._name, error)
 
     async def _vouch_for(self, sightings: Sequence[Sighting]) -> None:
@@ -183,7 +182,7 @@ class Link:
     def _name(self) -> str:
         return f"the site '{' '.join(self._words)}'"
 
-    def _fail(self, error: Exception, fault: Fault, runs: Sequence[int] = ()) -> None:
+    def _fail(self, error: BaseException, fault: Fault, runs: Sequence[int] = ()) -> None:
         if isinstance(error, UnreachableError | BusError):
             failure = SiteFailure(Fault.UNREACHABLE, f"{self._name} cannot be reached: {error}")
         else:
@@ -212,11 +211,10 @@ def _check(sightings: Sequence[Sighting]) -> None:
     decode_any(encode(told), _Told)
 
 
-@cache
 def _backend(kind: str) -> OpenSite:
-    installed = entry_points(group=BACKENDS_GROUP)
-    if kind not in installed.names:
-        known = ", ".join(sorted(installed.names)) or "none"
+    installed = by_name(Group.GRID_BACKENDS)
+    if kind not in installed:
+        known = ", ".join(sorted(installed)) or "none"
         raise ValueError(f"the router has no grid back end '{kind}'; it has {known}")
     opener: OpenSite = installed[kind].load()
     return opener

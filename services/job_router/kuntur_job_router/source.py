@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from kuntur.plugins import SiteContext
 from kuntur_bus import clock
 from kuntur_bus.errors import BusError
 from kuntur_bus.service import Shell
 from kuntur_config import Config
 from kuntur_job_router.accounts import Accounts
 from kuntur_job_router.attachment import Attachment, DetachedError
-from kuntur_job_router.backends.interface import SiteContext
 from kuntur_job_router.core import Core
 from kuntur_job_router.core.desk import Policy
 from kuntur_job_router.core.instructions import Words

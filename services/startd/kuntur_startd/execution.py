@@ -29,7 +29,7 @@ from kuntur_startd.deputy.calls import (
     Program,
     Signal,
 )
-from kuntur_startd.executors.interface import Executor, Site
+from kuntur_startd.executors.interface import Engine, Site
 from kuntur_startd.halting import EndedError, Halting
 from kuntur_startd.instructions import Launch
 from kuntur_startd.memory import over_memory
@@ -64,7 +64,7 @@ class Execution:
         self._deadline = deadline
         self._on_exit = on_exit
         self._mark = f"{deputy.variables[MARK]}{number}."
-        self._executor: tuple[Executor, Callable[[], None]] | None = None
+        self._executor: tuple[Engine, Callable[[], None]] | None = None
         self._suspended = False
         self._started = False
         self._result_stands = False
@@ -75,7 +75,7 @@ class Execution:
         self._halting = Halting()
         self._files = Transfer(shell, launch, deputy, number, self._halting)
 
-    def contain(self, executor: Executor, on_machine_fault: Callable[[], None]) -> None:
+    def contain(self, executor: Engine, on_machine_fault: Callable[[], None]) -> None:
         self._executor = executor, on_machine_fault
 
     async def carry_out(self) -> Outcome:

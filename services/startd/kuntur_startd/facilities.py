@@ -23,7 +23,7 @@ class Facilities:
         self.executors = Executors()
         self.probe_wanted = asyncio.Event()
         self._home_mark = home_mark
-        self._swept: set[type] = set()
+        self._swept: set[str] = set()
         self._controllers: list[str] = []
         self.configure(config)
         self.probe_wanted.clear()
@@ -56,8 +56,8 @@ class Facilities:
             if sweeper := list(executor.sweeper):
                 if sweeper not in self.grounds.sweepers:
                     self.grounds.sweepers = [*self.grounds.sweepers, sweeper]
-                if type(executor) not in self._swept:
-                    self._swept.add(type(executor))
+                if executor.name not in self._swept:
+                    self._swept.add(executor.name)
                     await self._sweep_home(sweeper)
         self.executors.working = working
 

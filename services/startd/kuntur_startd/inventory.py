@@ -5,11 +5,11 @@ import os
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from importlib.metadata import entry_points
 from pathlib import Path
 from typing import NamedTuple
 
 from kuntur_classad import ClassAd, Diagnostic, InputError, Stored, parse_ads
+from kuntur_classad.plugins import FAULTS, Group, PluginError, by_name
 from kuntur_config import Config
 from kuntur_config.programs import output_of
 from kuntur_config.spelling import did_you_mean
@@ -94,8 +94,8 @@ def _check(declaration: Declaration, config: Config) -> None:
     if knob == f"MACHINE_RESOURCE_{name}":
         _counted_or_named(declaration, text, config)
     elif knob == f"MACHINE_RESOURCE_DETECTOR_{name}" and config.origin(knob):
-        installed = sorted(entry_points(group="kuntur.resource_detectors").names)
-        if text not in installed:
+        installed = sorted(by_name(Group.DETECTORS))
+        if text.lower() not in installed:
             hint = did_you_mean(text, installed) or f"there are: {', '.join(installed)}"
             raise _refusal(
                 declaration, f"names '{text}', which is not an installed detector", config, hint
@@ -123,14 +123,25 @@ def _counted_or_named(declaration: Declaration, text: str, config: Config) -> St
 
 def _ask_detector(declaration: Declaration) -> Stock:
     """A machine whose driver is broken can still run other jobs."""
-    detect: Detector = entry_points(group="kuntur.resource_detectors")[declaration.text].load()
+    plugin, devices = by_name(Group.DETECTORS)[declaration.text.lower()], {}
     try:
-        devices = detect()
-    except InputError as error:
+        devices = _detected(plugin.load())
+    except (InputError, PluginError) as error:
         log.warning("no %s are offered, since %s", declaration.resource, error)
-        devices = {}
+    except FAULTS as error:
+        log.exception("no %s are offered, since %s", declaration.resource, plugin.failure(error))
     log.info("%s found %d %s", declaration.text, len(devices), declaration.resource)
     return Stock(declaration.resource, len(devices), devices)
+
+
+def _detected(detect: Detector) -> dict[str, dict[str, Stored]]:
+    """Raises if what it found cannot stand in an ad."""
+    devices = {}
+    for device, properties in detect().items():
+        if not re.fullmatch(r"[^\s,]+", device):
+            raise ValueError(f"{device!r} cannot be the id of a device")
+        devices[device] = dict(ClassAd.from_plain(ClassAd(dict(properties)).to_plain()).items())
+    return devices
 
 
 def _ask_program(declaration: Declaration, config: Config) -> Stock:

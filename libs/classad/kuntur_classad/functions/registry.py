@@ -1,4 +1,7 @@
-"""Functions by name. A family of built-ins is imported when a name is first missed."""
+"""Functions by name. A family of built-ins is imported when a name is first missed.
+
+Plugins are looked for only when no family has it.
+"""
 
 import sys
 from collections.abc import Callable
@@ -59,15 +62,33 @@ def function(
 
     def register(body: Body) -> Body:
         arity = range(fewest, (fewest if most is None else most) + 1)
-        _functions[name.lower()] = Function(
-            name, body, arity, takes, ALWAYS if random else volatile, random
-        )
+        _functions[name.lower()] = make_function(name, body, arity, takes, volatile, random=random)
         return body
 
     return register
 
 
+def make_function(
+    name: str,
+    body: Callable[..., Any],
+    arity: range,
+    takes: Takes,
+    volatile: range = NEVER,
+    *,
+    random: bool,
+) -> Function:
+    return Function(name, body, arity, takes, ALWAYS if random else volatile, random)
+
+
 def find_function(name: str) -> Function | None:
+    if found := find_registered(name):
+        return found
+    from .plugins import plugin_function
+
+    return plugin_function(name)
+
+
+def find_registered(name: str) -> Function | None:
     key = name.lower()
     for family in tuple(_unloaded):
         if key in _functions:
@@ -78,5 +99,8 @@ def find_function(name: str) -> Function | None:
 
 
 def function_names() -> list[str]:
-    find_function("")
-    return sorted((known.name for known in _functions.values()), key=str.lower)
+    from .plugins import plugin_function_names
+
+    find_registered("")
+    names = {*(known.name for known in _functions.values()), *plugin_function_names()}
+    return sorted(names, key=str.lower)

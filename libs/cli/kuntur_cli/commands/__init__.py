@@ -44,6 +44,7 @@ COMMANDS = {
     "routes": ("routes", "show the job router's routes, or try them on a job"),
     "events": ("events", "print or follow what happens in the pool"),
     "config": ("config", "check, show or reload the configuration"),
+    "plugins": ("plugins", "list the installed plugins"),
     "eval": ("evaluate", "evaluate a ClassAd expression"),
 }
 """name: (module, summary). The function is the module's `NAME_command`."""

@@ -51,18 +51,23 @@ def fill_each(items: str, find: Callable[[str], str], place: Place | None) -> It
 
 
 @cache
-def _catalogue() -> dict[str, dict[str, str]]:
-    # Slow to import, and most configurations use no template.
-    from importlib.metadata import entry_points
+def _installed() -> tuple[dict[str, dict[str, str]], dict[str, str]]:
+    """The templates of each category, and for some why part of them is missing."""
+    from kuntur_classad.plugins import Group, PluginError, installed
 
     catalogue: dict[str, dict[str, str]] = {}
-    for entry in entry_points(group="kuntur.config_templates"):
+    troubles: dict[str, str] = {}
+    for plugin in installed(Group.TEMPLATES):
+        templates = catalogue.setdefault(plugin.name.upper(), {})
         try:
-            catalogue.setdefault(entry.name.upper(), {}).update(entry.load())
-        except Exception as error:
-            message = f"cannot load the templates of '{entry.value}': {error!r}"
-            raise InputError(Diagnostic(message, hint="repair or uninstall it")) from error
-    return catalogue
+            templates.update(plugin.load())
+        except PluginError as error:
+            troubles[plugin.name.upper()] = str(error)
+    return catalogue, troubles
+
+
+def _catalogue() -> dict[str, dict[str, str]]:
+    return _installed()[0]
 
 
 def _category(category: str, place: Place | None) -> dict[str, str]:
@@ -74,10 +79,11 @@ def _category(category: str, place: Place | None) -> dict[str, str]:
 
 def _find(category: str, name: str, place: Place | None) -> str:
     templates = _category(category, place)
-    for known, text in templates.items():
+    for known, text in reversed(templates.items()):
         if known.lower() == name.lower():
             return text.strip("\n") + "\n"
-    hint = did_you_mean(name, templates) or f"it has {', '.join(sorted(templates))}"
+    hint = _installed()[1].get(category.upper()) or did_you_mean(name, templates)
+    hint = hint or f"it has {', '.join(sorted(templates))}"
     raise InputError(Diagnostic(f"Kuntur has no template {category.upper()}:{name}", place, hint))
 
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
+from kuntur.plugins import Errand, Sighting
 from kuntur_classad import InputError
 from kuntur_config import Config
-from kuntur_job_router.backends.interface import Errand, Sighting
 from kuntur_job_router.deputy.workdirs import Submission, Traces
 from kuntur_jobspec.arguments import read_environment
 from kuntur_proto.users import User

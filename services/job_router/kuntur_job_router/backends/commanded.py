@@ -20,6 +20,14 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
+from kuntur.plugins import (
+    Errand,
+    FilesError,
+    Sighting,
+    SiteContext,
+    State,
+    UnreachableError,
+)
 from kuntur_job_router.accounts import (
     AccountError,
     Accounts,
@@ -29,14 +37,6 @@ from kuntur_job_router.accounts import (
 )
 from kuntur_job_router.backends import script
 from kuntur_job_router.backends.batch_system import BatchSystem, Commands, Copy, Owner, one_line
-from kuntur_job_router.backends.interface import (
-    Errand,
-    FilesError,
-    Sighting,
-    SiteContext,
-    State,
-    UnreachableError,
-)
 from kuntur_job_router.deputy import workdirs
 from kuntur_job_router.deputy.workdirs import ACCEPTED, ATTEMPTED, LOCK, SCRATCH, SCRIPT
 from kuntur_jobspec.grid import resource_fault

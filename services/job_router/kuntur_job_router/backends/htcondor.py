@@ -6,12 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
 
-from kuntur_classad import ClassAd, InputError, parse_ads
-from kuntur_config import Config
-from kuntur_job_router.backends.batch_system import Commands, Copy, Owner
-from kuntur_job_router.backends.commanded import CommandedSite
-from kuntur_job_router.backends.htcondor_submit import TAG, submit_file
-from kuntur_job_router.backends.interface import (
+from kuntur.plugins import (
     Errand,
     Sighting,
     Site,
@@ -19,6 +14,11 @@ from kuntur_job_router.backends.interface import (
     State,
     UnreachableError,
 )
+from kuntur_classad import ClassAd, InputError, parse_ads
+from kuntur_config import Config
+from kuntur_job_router.backends.batch_system import Commands, Copy, Owner
+from kuntur_job_router.backends.commanded import CommandedSite
+from kuntur_job_router.backends.htcondor_submit import TAG, submit_file
 from kuntur_jobspec.grid import Survey
 from kuntur_proto.jobs import Evicted, Exited, Failed, HoldCode, JobStatus, Usage
 from kuntur_proto.reasons import clip

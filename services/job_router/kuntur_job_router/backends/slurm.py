@@ -12,11 +12,7 @@ from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
-from kuntur_classad import ClassAd
-from kuntur_config import Config
-from kuntur_job_router.backends.batch_system import Commands, Copy, Owner, one_line
-from kuntur_job_router.backends.commanded import CommandedSite
-from kuntur_job_router.backends.interface import (
+from kuntur.plugins import (
     Errand,
     Sighting,
     Site,
@@ -24,6 +20,10 @@ from kuntur_job_router.backends.interface import (
     State,
     UnreachableError,
 )
+from kuntur_classad import ClassAd
+from kuntur_config import Config
+from kuntur_job_router.backends.batch_system import Commands, Copy, Owner, one_line
+from kuntur_job_router.backends.commanded import CommandedSite
 from kuntur_job_router.backends.script import read_exit
 from kuntur_job_router.deputy.workdirs import LOG, SCRIPT, Traces
 from kuntur_jobspec.grid import Survey

@@ -6,10 +6,10 @@ their sites, so the next one can start from nothing.
 
 from collections.abc import Mapping, Sequence
 
+from kuntur.plugins import Sighting
 from kuntur_bus.clock import Now
 from kuntur_classad import ClassAd
 from kuntur_config.hooks import Kind
-from kuntur_job_router.backends.interface import Sighting
 from kuntur_job_router.core.attempts import Attempts, Phase
 from kuntur_job_router.core.desk import Desk, Policy
 from kuntur_job_router.core.instructions import (

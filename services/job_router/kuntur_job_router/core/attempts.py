@@ -7,9 +7,9 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from kuntur.plugins import Sighting, State
 from kuntur_classad import ClassAd
 from kuntur_config.hooks import Kind
-from kuntur_job_router.backends.interface import Sighting, State
 from kuntur_job_router.core import endings
 from kuntur_job_router.core.desk import Desk
 from kuntur_job_router.core.instructions import Fetched, HookFailure, Parcel, RunHook, Words

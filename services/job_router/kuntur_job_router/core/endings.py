@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from kuntur_job_router.backends.interface import Sighting
+from kuntur.plugins import Sighting
 from kuntur_job_router.core.desk import Desk
 from kuntur_proto.jobs import Evicted, Failed, HoldCode, JobId, Outcome, Usage
 from kuntur_proto.reasons import clip

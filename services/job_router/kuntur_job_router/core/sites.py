@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from functools import partial
 
-from kuntur_job_router.backends.interface import Sighting, State
+from kuntur.plugins import Sighting, State
 from kuntur_job_router.core.attempts import Attempt, Attempts, Chores, Phase
 from kuntur_job_router.core.desk import Desk
 from kuntur_job_router.core.instructions import (

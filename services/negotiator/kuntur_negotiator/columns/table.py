@@ -25,7 +25,7 @@ def grown(array: Array, size: int) -> Array:
 
 
 def is_random(expression: Expr) -> bool:
-    return expression.references().volatile and "random" in expression.text.lower()
+    return expression.references().random
 
 
 def _union(a: References, b: References) -> References:

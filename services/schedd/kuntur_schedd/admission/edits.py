@@ -14,6 +14,7 @@ from kuntur_proto.reasons import clip
 from kuntur_proto.users import OWNER_UID
 from kuntur_schedd import attributes
 from kuntur_schedd.admission import soundness, tables
+from kuntur_schedd.admission.checks import run_checks
 from kuntur_schedd.admission.requirements import check_requirements
 from kuntur_schedd.admission.rules import Rules
 from kuntur_schedd.admission.wording import refusal, show
@@ -68,6 +69,8 @@ def decide(
         soundness.check_forms(after, edited)
         for rule, text in check_requirements(rules.requirements, after, schedd, at, edited).items():
             warnings.setdefault(rule, text)
+        for check, text in run_checks(rules.checks, after, edited).items():
+            warnings.setdefault(check, text)
     runs = [job.run for job in jobs if job.run and _is_under_way(job)]
     away = sum(run.assigned.handed is not None for run in runs)
     if running := len(runs) - away:

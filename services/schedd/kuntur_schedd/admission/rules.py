@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 from kuntur_classad import Diagnostic, InputError, Stored, parse_stored
+from kuntur_classad.plugins import Group, Plugin, installed
 from kuntur_config import Config
 from kuntur_jobspec import Transform, configured_transform
 from kuntur_jobspec.transforms.edits import passed_over
@@ -34,6 +35,7 @@ class Rules:
     default_requests: Mapping[str, Stored]
     transforms: tuple[tuple[Origin, Transform], ...]
     requirements: tuple[Requirement, ...]
+    checks: tuple[Plugin, ...]
     ad_bytes: Limit
     jobs_per_submission: Limit
     jobs_per_owner: Limit
@@ -56,6 +58,7 @@ class Rules:
             default_requests=dict(_default_requests(config)),
             transforms=tuple(_transform(config, k) for k in _listed(config, "JOB_TRANSFORM")),
             requirements=tuple(_requirements(config)),
+            checks=tuple(installed(Group.SUBMIT_CHECKS)),
             ad_bytes=limit("MAX_AD_SIZE"),
             jobs_per_submission=limit("MAX_JOBS_PER_SUBMISSION"),
             jobs_per_owner=limit("MAX_JOBS_PER_OWNER"),

@@ -9,6 +9,7 @@ from kuntur_proto.commands import Submit
 from kuntur_proto.reasons import clip
 from kuntur_proto.users import OWNER_UID, User
 from kuntur_schedd.admission import soundness, tables
+from kuntur_schedd.admission.checks import run_checks
 from kuntur_schedd.admission.requirements import check_requirements
 from kuntur_schedd.admission.rules import Rules
 from kuntur_schedd.admission.wording import Origin, refusal, show
@@ -52,7 +53,7 @@ def admit(
         identity[OWNER_UID] = user.uid
     jobs = tables.with_shared(tables.without(jobs, _NOT_TAKEN + OF_SOURCE), identity)
     jobs = _with_defaults(jobs, rules.default_requests)
-    if rules.transforms or rules.requirements:
+    if rules.transforms or rules.requirements or rules.checks:
         jobs = tables.with_column(jobs, "ProcId", range(len(jobs)))
     warnings: list[str] = []
     for origin, transform in rules.transforms:
@@ -61,6 +62,7 @@ def admit(
     soundness.check_forms(jobs)
     del warnings[_MOST_WARNINGS:]
     warnings += check_requirements(rules.requirements, jobs, schedd, at).values()
+    warnings += run_checks(rules.checks, jobs).values()
     jobs = tables.without(jobs, _PER_JOB)
     if rules.transforms:
         # Bytes that are not UTF-8 are stored as expressions. Queue what a replay will read.

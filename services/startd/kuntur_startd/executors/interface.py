@@ -1,4 +1,7 @@
-"""What an executor is, and what the startd gives it for a run."""
+"""The executors that drive the deputy themselves, and what the startd gives them for a run.
+
+This is for Kuntur's own, and may change. Other packages have `kuntur.plugins.Executor`.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -28,7 +31,7 @@ class Site:
     halted: Callable[[], bool]
 
 
-class Executor(Protocol):
+class Engine(Protocol):
     @property
     def attributes(self) -> Mapping[str, Stored]:
         """For every slot's ad."""
@@ -49,5 +52,5 @@ class Executor(Protocol):
         """
 
 
-Probe = Callable[[Config], Executor | None]
+Probe = Callable[[Config], Engine | None]
 """Called in a thread. None says that the runtime is not installed."""

@@ -9,6 +9,7 @@ import traceback
 from collections.abc import Callable
 from pathlib import Path
 
+from kuntur_classad.plugins import PluginError
 from kuntur_jobspec.transfers import url_plugins
 from kuntur_pool.deputy import serve
 from kuntur_pool.trees import tree_bytes
@@ -53,8 +54,10 @@ def _download(plugin: _Plugin, call: Download) -> Downloaded | NotDownloaded:
 def _load(scheme: str) -> _Plugin | NotDownloaded:
     try:
         plugin: _Plugin = url_plugins()[scheme].load()
-    except Exception as error:
-        return _crashed(f"the {scheme} plugin cannot be loaded", error)
+    except PluginError as error:
+        return NotDownloaded(clip(str(error)))
+    except KeyError:
+        return NotDownloaded(f"the {scheme} plugin is no longer installed")
     return plugin
 
 

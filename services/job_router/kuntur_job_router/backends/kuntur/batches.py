@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 
+from kuntur.plugins import Errand
 from kuntur_classad import AdTable, ClassAd, Stored
-from kuntur_job_router.backends.interface import Errand
 from kuntur_jobspec.attributes.universes import Universe
 from kuntur_jobspec.grid import remote_attributes
 from kuntur_proto.copies import Batch

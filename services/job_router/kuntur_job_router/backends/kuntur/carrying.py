@@ -5,8 +5,8 @@ import os
 from collections.abc import Callable
 from typing import NamedTuple
 
+from kuntur.plugins import Errand, FilesError
 from kuntur_classad import ClassAd
-from kuntur_job_router.backends.interface import Errand, FilesError
 from kuntur_pool import manifest
 from kuntur_pool.destinations import destinations
 from kuntur_pool.parcels import FileError, Source

@@ -8,9 +8,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from kuntur.plugins import Site, SiteContext, UnreachableError
 from kuntur_bus.connection import Bus
 from kuntur_bus.errors import BusError, NoAnswerError, NoConnectionError, RefusedError
-from kuntur_job_router.backends.interface import Site, SiteContext, UnreachableError
 from kuntur_job_router.backends.kuntur.site import WATCH_S, KunturSite
 from kuntur_pool.directory import PoolDirectory, PoolError
 from kuntur_pool.enrolment import home_ticket

@@ -5,15 +5,15 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 from urllib.parse import unquote_to_bytes
 
-from kuntur_bus.errors import RefusedError
-from kuntur_classad import ClassAd
-from kuntur_job_router.backends.interface import (
+from kuntur.plugins import (
     Errand,
     FilesError,
     Sighting,
     State,
     UnreachableError,
 )
+from kuntur_bus.errors import RefusedError
+from kuntur_classad import ClassAd
 from kuntur_job_router.backends.kuntur import carrying
 from kuntur_job_router.backends.kuntur.batches import as_placed, batch, by_cluster
 from kuntur_pool.parcels import Source

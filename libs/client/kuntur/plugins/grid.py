@@ -8,9 +8,8 @@ from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
-from kuntur_bus.service import Shell
 from kuntur_classad import ClassAd
 from kuntur_config import Config
 from kuntur_jobspec.grid import Survey
@@ -18,6 +17,9 @@ from kuntur_proto.files import Piece
 from kuntur_proto.handover import Attached
 from kuntur_proto.jobs import Failed, JobId, Outcome, Usage
 from kuntur_proto.users import User, assigned_uid
+
+if TYPE_CHECKING:
+    from kuntur_bus.service import Shell
 
 
 class UnreachableError(Exception):
@@ -127,7 +129,8 @@ class SiteContext:
     find_config: Callable[[], Config]
     pool: Path
     """The directory of the router's own pool."""
-    shell: Shell
+    shell: "Shell"
+    """For Kuntur's own back ends. It may change in any release."""
     schedd: str = ""
     """The source's name in that pool."""
 
