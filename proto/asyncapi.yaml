@@ -966,6 +966,9 @@ operations:
     messages:
     - $ref: '#/channels/user.to.schedd/messages/wire.Chunk'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -978,6 +981,9 @@ operations:
     messages:
     - $ref: '#/channels/user.to.schedd/messages/admin.GetKnobs'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -990,6 +996,9 @@ operations:
     messages:
     - $ref: '#/channels/user.to.schedd/messages/admin.Reload'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -1002,6 +1011,9 @@ operations:
     messages:
     - $ref: '#/channels/user.to.schedd/messages/admin.Describe'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -1014,6 +1026,9 @@ operations:
     messages:
     - $ref: '#/channels/user.to.schedd/messages/commands.ReserveCluster'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -1026,6 +1041,9 @@ operations:
     messages:
     - $ref: '#/channels/user.to.schedd/messages/commands.CancelReservation'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -1038,6 +1056,9 @@ operations:
     messages:
     - $ref: '#/channels/user.to.schedd/messages/commands.Submit'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -1051,6 +1072,9 @@ operations:
     messages:
     - $ref: '#/channels/user.to.schedd/messages/commands.Act'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -1063,6 +1087,9 @@ operations:
     messages:
     - $ref: '#/channels/user.to.schedd/messages/commands.Edit'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -1075,6 +1102,9 @@ operations:
     messages:
     - $ref: '#/channels/user.to.schedd/messages/commands.QueryQueue'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -1087,6 +1117,9 @@ operations:
     messages:
     - $ref: '#/channels/user.to.schedd/messages/commands.QueryHistory'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -1099,6 +1132,9 @@ operations:
     messages:
     - $ref: '#/channels/user.to.schedd/messages/commands.CountJobs'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -1111,6 +1147,9 @@ operations:
     messages:
     - $ref: '#/channels/user.to.schedd/messages/itinerary.QueryItinerary'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -1123,6 +1162,9 @@ operations:
     messages:
     - $ref: '#/channels/user.to.schedd/messages/spool.Upload'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -1136,6 +1178,9 @@ operations:
     messages:
     - $ref: '#/channels/user.to.schedd/messages/spool.LookAt'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -1148,6 +1193,9 @@ operations:
     messages:
     - $ref: '#/channels/user.to.schedd/messages/spool.ListSpool'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -1160,6 +1208,9 @@ operations:
     messages:
     - $ref: '#/channels/user.to.schedd/messages/spool.Download'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -1173,6 +1224,9 @@ operations:
     messages:
     - $ref: '#/channels/user.to.schedd/messages/spool.Fetched'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -1185,6 +1239,9 @@ operations:
     messages:
     - $ref: '#/channels/user.to.schedd/messages/copies.AllowRouter'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -1197,6 +1254,9 @@ operations:
     messages:
     - $ref: '#/channels/user.to.schedd/messages/copies.ListGuests'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -1209,6 +1269,9 @@ operations:
     messages:
     - $ref: '#/channels/user.to.collector/messages/wire.Chunk'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -1221,6 +1284,9 @@ operations:
     messages:
     - $ref: '#/channels/user.to.collector/messages/admin.GetKnobs'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -1233,6 +1299,9 @@ operations:
     messages:
     - $ref: '#/channels/user.to.collector/messages/admin.Reload'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -1245,6 +1314,9 @@ operations:
     messages:
     - $ref: '#/channels/user.to.collector/messages/admin.Describe'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -1257,6 +1329,9 @@ operations:
     messages:
     - $ref: '#/channels/user.to.collector/messages/ads.QueryAds'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -1269,6 +1344,9 @@ operations:
     messages:
     - $ref: '#/channels/user.to.collector/messages/events.ReadEvents'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -1281,6 +1359,9 @@ operations:
     messages:
     - $ref: '#/channels/user.to.collector/messages/sites.Advertise'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -1293,6 +1374,9 @@ operations:
     messages:
     - $ref: '#/channels/user.to.collector/messages/sites.Withdraw'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -1311,6 +1395,9 @@ operations:
     messages:
     - $ref: '#/channels/user.to.negotiator/messages/wire.Chunk'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -1323,6 +1410,9 @@ operations:
     messages:
     - $ref: '#/channels/user.to.negotiator/messages/admin.GetKnobs'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -1335,6 +1425,9 @@ operations:
     messages:
     - $ref: '#/channels/user.to.negotiator/messages/admin.Reload'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -1347,6 +1440,9 @@ operations:
     messages:
     - $ref: '#/channels/user.to.negotiator/messages/admin.Describe'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -1359,6 +1455,9 @@ operations:
     messages:
     - $ref: '#/channels/user.to.negotiator/messages/matching.ExplainShape'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -1371,6 +1470,9 @@ operations:
     messages:
     - $ref: '#/channels/user.to.negotiator/messages/matching.QueryShares'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -1383,6 +1485,9 @@ operations:
     messages:
     - $ref: '#/channels/user.to.negotiator/messages/matching.SetPriority'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -1395,6 +1500,9 @@ operations:
     messages:
     - $ref: '#/channels/user.to.job-router/messages/wire.Chunk'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -1407,6 +1515,9 @@ operations:
     messages:
     - $ref: '#/channels/user.to.job-router/messages/admin.GetKnobs'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -1419,6 +1530,9 @@ operations:
     messages:
     - $ref: '#/channels/user.to.job-router/messages/admin.Reload'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -1431,6 +1545,9 @@ operations:
     messages:
     - $ref: '#/channels/user.to.job-router/messages/admin.Describe'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -1443,6 +1560,9 @@ operations:
     messages:
     - $ref: '#/channels/user.to.job-router/messages/routing.QueryRoutes'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -1455,6 +1575,9 @@ operations:
     messages:
     - $ref: '#/channels/user.to.job-router/messages/routing.TryRoutes'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -1467,6 +1590,9 @@ operations:
     messages:
     - $ref: '#/channels/user.to.startd/messages/tail.Tail'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -1480,6 +1606,9 @@ operations:
     messages:
     - $ref: '#/channels/user.to.startd/messages/admin.GetKnobs'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -1492,6 +1621,9 @@ operations:
     messages:
     - $ref: '#/channels/user.to.startd/messages/admin.Reload'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -1504,6 +1636,9 @@ operations:
     messages:
     - $ref: '#/channels/user.to.startd/messages/admin.Describe'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -1516,6 +1651,9 @@ operations:
     messages:
     - $ref: '#/channels/user.to.startd/messages/machines.Drain'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -1528,6 +1666,9 @@ operations:
     messages:
     - $ref: '#/channels/user.to.startd/messages/machines.CancelDrain'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -1540,6 +1681,9 @@ operations:
     messages:
     - $ref: '#/channels/user.to.startd/messages/machines.ExplainRun'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -1552,6 +1696,9 @@ operations:
     messages:
     - $ref: '#/channels/schedd.to.ads/messages/wire.Chunk'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -1570,6 +1717,9 @@ operations:
     messages:
     - $ref: '#/channels/schedd.to.negotiator/messages/wire.Chunk'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -1588,6 +1738,9 @@ operations:
     messages:
     - $ref: '#/channels/schedd.to.startd/messages/wire.Chunk'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -1606,6 +1759,9 @@ operations:
     messages:
     - $ref: '#/channels/startd.to.ads/messages/wire.Chunk'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -1624,6 +1780,9 @@ operations:
     messages:
     - $ref: '#/channels/startd.to.collector/messages/events.Announce'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -1636,6 +1795,9 @@ operations:
     messages:
     - $ref: '#/channels/startd.to.schedd/messages/wire.Chunk'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -1660,6 +1822,9 @@ operations:
     messages:
     - $ref: '#/channels/startd.to.schedd/messages/files.FetchInputs'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -1673,6 +1838,9 @@ operations:
     messages:
     - $ref: '#/channels/startd.to.schedd/messages/files.StageOutputs'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -1686,6 +1854,9 @@ operations:
     messages:
     - $ref: '#/channels/startd.to.schedd/messages/files.StreamOutput'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -1699,6 +1870,9 @@ operations:
     messages:
     - $ref: '#/channels/startd.to.schedd/messages/spool.StoreCheckpoint'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -1712,6 +1886,9 @@ operations:
     messages:
     - $ref: '#/channels/startd.to.schedd/messages/spool.FetchCheckpoint'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -1725,6 +1902,9 @@ operations:
     messages:
     - $ref: '#/channels/negotiator.to.schedd/messages/wire.Chunk'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -1761,6 +1941,9 @@ operations:
     messages:
     - $ref: '#/channels/negotiator.to.negotiator/messages/wire.Chunk'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -1785,6 +1968,9 @@ operations:
     messages:
     - $ref: '#/channels/negotiator.to.startd/messages/wire.Chunk'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -1809,6 +1995,9 @@ operations:
     messages:
     - $ref: '#/channels/job-router.to.schedd/messages/wire.Chunk'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -1827,6 +2016,9 @@ operations:
     messages:
     - $ref: '#/channels/job-router.to.schedd/messages/handover.Attach'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -1839,6 +2031,9 @@ operations:
     messages:
     - $ref: '#/channels/job-router.to.schedd/messages/handover.Watch'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -1852,6 +2047,9 @@ operations:
     messages:
     - $ref: '#/channels/job-router.to.schedd/messages/handover.Steer'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -1865,6 +2063,9 @@ operations:
     messages:
     - $ref: '#/channels/job-router.to.schedd/messages/copies.OpenCopies'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -1877,6 +2078,9 @@ operations:
     messages:
     - $ref: '#/channels/job-router.to.schedd/messages/copies.PlaceCopies'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -1890,6 +2094,9 @@ operations:
     messages:
     - $ref: '#/channels/job-router.to.schedd/messages/copies.WatchCopies'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -1903,6 +2110,9 @@ operations:
     messages:
     - $ref: '#/channels/job-router.to.schedd/messages/copies.CancelCopies'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -1916,6 +2126,9 @@ operations:
     messages:
     - $ref: '#/channels/job-router.to.schedd/messages/copies.EditCopies'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -1929,6 +2142,9 @@ operations:
     messages:
     - $ref: '#/channels/job-router.to.schedd/messages/copies.ForgetCopies'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -1942,6 +2158,9 @@ operations:
     messages:
     - $ref: '#/channels/job-router.to.schedd/messages/copies.StoreInputs'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -1955,6 +2174,9 @@ operations:
     messages:
     - $ref: '#/channels/job-router.to.schedd/messages/copies.ReadOutputs'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -1969,6 +2191,9 @@ operations:
     messages:
     - $ref: '#/channels/job-router.to.schedd/messages/files.FetchInputs'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -1982,6 +2207,9 @@ operations:
     messages:
     - $ref: '#/channels/job-router.to.schedd/messages/files.StageOutputs'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -1995,6 +2223,9 @@ operations:
     messages:
     - $ref: '#/channels/job-router.to.collector/messages/wire.Chunk'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -2007,6 +2238,9 @@ operations:
     messages:
     - $ref: '#/channels/job-router.to.collector/messages/ads.QueryAds'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -2019,6 +2253,9 @@ operations:
     messages:
     - $ref: '#/channels/job-router.to.collector/messages/sites.Advertise'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -2031,6 +2268,9 @@ operations:
     messages:
     - $ref: '#/channels/job-router.to.collector/messages/sites.Withdraw'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -2049,6 +2289,9 @@ operations:
     messages:
     - $ref: '#/channels/negotiator.to.ads/messages/wire.Chunk'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -2073,6 +2316,9 @@ operations:
     messages:
     - $ref: '#/channels/collector.to.ads/messages/wire.Chunk'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:
@@ -2097,6 +2343,9 @@ operations:
     messages:
     - $ref: '#/channels/collector.to.collector/messages/ads.CallRoll'
     reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
       channel:
         $ref: '#/channels/inbox'
       messages:

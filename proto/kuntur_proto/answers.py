@@ -63,6 +63,7 @@ ANSWERS: dict[type[Message], object] = {
     routing.QueryRoutes: commands.AdPage,
     routing.TryRoutes: routing.Trial,
     sites.Advertise: sites.Advertised,
+    sites.SurveyPool: sites.PoolSurveyed,
     sites.Withdraw: sites.Withdrawn,
     spool.Download: files.Parcel | spool.Gone,
     spool.FetchCheckpoint: files.Parcel | jobs.Failed,

@@ -116,6 +116,7 @@ def _operation(channel: str, kind: type) -> Node:
     if kind in ANSWERS:
         names = map(_name, (*_members(ANSWERS[kind]), Refusal))
         operation["reply"] = {
+            "address": {"location": "$message.header#/reply", "description": "Its reply subject."},
             "channel": _ref("channels", "inbox"),
             "messages": [_ref("channels", "inbox", "messages", name) for name in names],
         }

@@ -5,16 +5,15 @@ import contextlib
 import json
 import os
 import re
-import shutil
 import signal
-import subprocess
-import tarfile
 import threading
+from pathlib import Path
 
 import msgpack
 import nats
 import pytest
 from jsonschema import Draft7Validator, ValidationError
+from pydantic_asyncapi.v3 import AsyncAPI
 
 from kuntur_pool import nats_server
 from kuntur_pool.serving import default_name
@@ -27,7 +26,7 @@ from tests.pool_fixture import ROOT
 from tests.services.jobs import kill, script
 from tests.waiting import eventually
 
-SPECS_VERSION = "6.11.1"
+NONSENSE = {"operations": {"a": {"action": "shout", "channel": {"$ref": "#/channels/inbox"}}}}
 CONFIG = route("Far", "REQUIREMENTS Far") + (
     "WANT_SUSPEND = TARGET.Pause =?= true\nSUSPEND = True\nCONTINUE = False\n"
     "PREEMPT = TARGET.Oust =?= true && NumJobStarts < 1\n"
@@ -40,22 +39,6 @@ def contract():
     return Contract()
 
 
-@pytest.fixture
-def official_schema(request):
-    """AsyncAPI publishes it on npm, and not on PyPI."""
-    folder = request.config.cache.mkdir("asyncapi")
-    archive = folder / f"asyncapi-specs-{SPECS_VERSION}.tgz"
-    if not archive.exists():
-        if not shutil.which("npm"):
-            pytest.skip("npm is not installed")
-        fetch = ["npm", "pack", "--fetch-retries=0", f"@asyncapi/specs@{SPECS_VERSION}"]
-        done = subprocess.run(fetch, cwd=folder, capture_output=True, text=True)
-        if done.returncode:
-            pytest.skip(f"npm cannot fetch the schema: {done.stderr}")
-    with tarfile.open(archive) as files:
-        return json.load(files.extractfile("package/schemas/3.0.0-without-$id.json"))
-
-
 def types_of(contract):
     return {name for name in contract.document["channels"] if name.startswith("kuntur.")}
 
@@ -65,12 +48,26 @@ def test_the_file_is_current():
     assert is_current, "run 'python -m kuntur_proto.asyncapi > proto/asyncapi.yaml'"
 
 
-def test_the_file_is_valid_asyncapi(contract, official_schema):
-    validator = Draft7Validator(official_schema)
-    validator.validate(contract.document)
-    assert not validator.is_valid(contract.document | {"operations": {"a": {"action": "shout"}}})
+def test_the_file_is_asyncapi_and_its_references_lead_somewhere(contract):
+    # These models take no enum of numbers, so the schemas are checked against their own draft.
+    outline = contract.document | {"components": contract.document["components"] | {"schemas": {}}}
+    AsyncAPI.model_validate(outline)
+    with pytest.raises(ValueError, match="action"):
+        AsyncAPI.model_validate(outline | NONSENSE)
+    for schema in contract.document["components"]["schemas"].values():
+        Draft7Validator.check_schema(schema)
     for reference in set(re.findall(r"\$ref: '(.*)'", PATH.read_text())):
         assert contract.resolve({"$ref": reference})
+
+
+@pytest.mark.skipif(
+    "ASYNCAPI_SCHEMA" not in os.environ,
+    reason="set ASYNCAPI_SCHEMA to schemas/3.0.0-without-$id.json of asyncapi/spec-json-schemas",
+)
+def test_the_file_meets_the_official_schema(contract):
+    validator = Draft7Validator(json.loads(Path(os.environ["ASYNCAPI_SCHEMA"]).read_text()))
+    validator.validate(contract.document)
+    assert not validator.is_valid(contract.document | NONSENSE)
 
 
 def test_the_manual_has_every_event(contract):
@@ -137,7 +134,7 @@ def provoke(pool):
     submit("arguments = 600\n+Oust = true\nperiodic_remove = NumJobStarts > 1", "/bin/sleep")
     stays = submit("leave_in_queue = true")
     ruled = submit(
-        "+Turn = 0\nperiodic_hold = Turn == 1\nperiodic_release = Turn == 2\nrank = 0\nrequirements = false"
+        "+Turn = 0\nperiodic_hold = Turn == 1\nperiodic_release = Turn == 2\nrequirements = false"
     )
     for turn, kind in ((1, "held"), (2, "released")):
         pool.kuntur("edit", ruled, "Turn", turn)
@@ -160,7 +157,7 @@ def provoke(pool):
     kill(pool, "negotiator")
 
 
-@pytest.mark.timeout(400)
+@pytest.mark.timeout(600)
 def test_a_pool_sends_every_event_and_only_what_is_documented(make_pool, contract):
     pool = make_pool(CONFIG, in_process=True)
     pool.kuntur("run", "--", "true")

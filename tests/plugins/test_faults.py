@@ -148,7 +148,7 @@ def test_a_back_end_holds_its_own_job_and_a_survey_fails_its_command(pool):
     assert UNLOADED in hold_reason(pool, "universe = grid\ngrid_resource = absent x")
     assert "'exits' has failed" in hold_reason(pool, "universe = grid\ngrid_resource = exits x")
     for kind in ("absent", "exits"):
-        done = pool.kuntur("site", "advertise", "far", f"{kind} x", check=False)
+        done = pool.kuntur("site", "advertise", kind, "x", "--name", "far", check=False)
         assert done.returncode == 1
         assert f"the grid survey '{kind}' of the package faulty" in done.stderr
 
