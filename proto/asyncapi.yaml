@@ -300,8 +300,12 @@ channels:
         $ref: '#/components/messages/commands.QueryQueue'
       commands.QueryHistory:
         $ref: '#/components/messages/commands.QueryHistory'
+      commands.SearchJobs:
+        $ref: '#/components/messages/commands.SearchJobs'
       commands.CountJobs:
         $ref: '#/components/messages/commands.CountJobs'
+      commands.Summarize:
+        $ref: '#/components/messages/commands.Summarize'
       itinerary.QueryItinerary:
         $ref: '#/components/messages/itinerary.QueryItinerary'
       spool.Upload:
@@ -430,6 +434,121 @@ channels:
         $ref: '#/components/messages/machines.Drain'
       machines.CancelDrain:
         $ref: '#/components/messages/machines.CancelDrain'
+      machines.ExplainRun:
+        $ref: '#/components/messages/machines.ExplainRun'
+  user.to.web:
+    address: kuntur.msg.web.{name}.{instance}.{role}.{sender}
+    parameters:
+      name:
+        description: The addressee's name, `pool`, or `@all`.
+      instance:
+        description: '`@all` at work, `@any` with standbys, or the id of one.'
+      role:
+        enum:
+        - user
+        - admin
+      sender:
+        description: The sender's name, and `=UID` if that is assigned.
+    messages:
+      admin.GetKnobs:
+        $ref: '#/components/messages/admin.GetKnobs'
+      admin.Reload:
+        $ref: '#/components/messages/admin.Reload'
+      admin.Describe:
+        $ref: '#/components/messages/admin.Describe'
+  web.to.schedd:
+    address: kuntur.msg.schedd.{name}.{instance}.{role}.{sender}
+    parameters:
+      name:
+        description: The addressee's name, `pool`, or `@all`.
+      instance:
+        description: '`@all` at work, `@any` with standbys, or the id of one.'
+      role:
+        enum:
+        - web
+      sender:
+        description: The sender's name, and `=UID` if that is assigned.
+    messages:
+      commands.QueryQueue:
+        $ref: '#/components/messages/commands.QueryQueue'
+      commands.QueryHistory:
+        $ref: '#/components/messages/commands.QueryHistory'
+      commands.SearchJobs:
+        $ref: '#/components/messages/commands.SearchJobs'
+      commands.CountJobs:
+        $ref: '#/components/messages/commands.CountJobs'
+      commands.Summarize:
+        $ref: '#/components/messages/commands.Summarize'
+      itinerary.QueryItinerary:
+        $ref: '#/components/messages/itinerary.QueryItinerary'
+  web.to.collector:
+    address: kuntur.msg.collector.{name}.{instance}.{role}.{sender}
+    parameters:
+      name:
+        description: The addressee's name, `pool`, or `@all`.
+      instance:
+        description: '`@all` at work, `@any` with standbys, or the id of one.'
+      role:
+        enum:
+        - web
+      sender:
+        description: The sender's name, and `=UID` if that is assigned.
+    messages:
+      ads.QueryAds:
+        $ref: '#/components/messages/ads.QueryAds'
+      events.ReadEvents:
+        $ref: '#/components/messages/events.ReadEvents'
+      events.Announce:
+        $ref: '#/components/messages/events.Announce'
+  web.to.negotiator:
+    address: kuntur.msg.negotiator.{name}.{instance}.{role}.{sender}
+    parameters:
+      name:
+        description: The addressee's name, `pool`, or `@all`.
+      instance:
+        description: '`@all` at work, `@any` with standbys, or the id of one.'
+      role:
+        enum:
+        - web
+      sender:
+        description: The sender's name, and `=UID` if that is assigned.
+    messages:
+      matching.ExplainShape:
+        $ref: '#/components/messages/matching.ExplainShape'
+      matching.QueryShares:
+        $ref: '#/components/messages/matching.QueryShares'
+  web.to.job-router:
+    address: kuntur.msg.job-router.{name}.{instance}.{role}.{sender}
+    parameters:
+      name:
+        description: The addressee's name, `pool`, or `@all`.
+      instance:
+        description: '`@all` at work, `@any` with standbys, or the id of one.'
+      role:
+        enum:
+        - web
+      sender:
+        description: The sender's name, and `=UID` if that is assigned.
+    messages:
+      admin.Describe:
+        $ref: '#/components/messages/admin.Describe'
+      admin.GetKnobs:
+        $ref: '#/components/messages/admin.GetKnobs'
+      routing.QueryRoutes:
+        $ref: '#/components/messages/routing.QueryRoutes'
+  web.to.startd:
+    address: kuntur.msg.startd.{name}.{instance}.{role}.{sender}
+    parameters:
+      name:
+        description: The addressee's name, `pool`, or `@all`.
+      instance:
+        description: '`@all` at work, `@any` with standbys, or the id of one.'
+      role:
+        enum:
+        - web
+      sender:
+        description: The sender's name, and `=UID` if that is assigned.
+    messages:
       machines.ExplainRun:
         $ref: '#/components/messages/machines.ExplainRun'
   schedd.to.ads:
@@ -754,6 +873,66 @@ channels:
     messages:
       ads.Resend:
         $ref: '#/components/messages/ads.Resend'
+  archivist.to.schedd:
+    address: kuntur.msg.schedd.{name}.{instance}.{role}.{sender}
+    parameters:
+      name:
+        description: The addressee's name, `pool`, or `@all`.
+      instance:
+        description: '`@all` at work, `@any` with standbys, or the id of one.'
+      role:
+        enum:
+        - archivist
+      sender:
+        description: The sender's name, and `=UID` if that is assigned.
+    messages:
+      admin.GetKnobs:
+        $ref: '#/components/messages/admin.GetKnobs'
+  archivist.to.negotiator:
+    address: kuntur.msg.negotiator.{name}.{instance}.{role}.{sender}
+    parameters:
+      name:
+        description: The addressee's name, `pool`, or `@all`.
+      instance:
+        description: '`@all` at work, `@any` with standbys, or the id of one.'
+      role:
+        enum:
+        - archivist
+      sender:
+        description: The sender's name, and `=UID` if that is assigned.
+    messages:
+      admin.GetKnobs:
+        $ref: '#/components/messages/admin.GetKnobs'
+  archivist.to.collector:
+    address: kuntur.msg.collector.{name}.{instance}.{role}.{sender}
+    parameters:
+      name:
+        description: The addressee's name, `pool`, or `@all`.
+      instance:
+        description: '`@all` at work, `@any` with standbys, or the id of one.'
+      role:
+        enum:
+        - archivist
+      sender:
+        description: The sender's name, and `=UID` if that is assigned.
+    messages:
+      admin.GetKnobs:
+        $ref: '#/components/messages/admin.GetKnobs'
+  archivist.to.job-router:
+    address: kuntur.msg.job-router.{name}.{instance}.{role}.{sender}
+    parameters:
+      name:
+        description: The addressee's name, `pool`, or `@all`.
+      instance:
+        description: '`@all` at work, `@any` with standbys, or the id of one.'
+      role:
+        enum:
+        - archivist
+      sender:
+        description: The sender's name, and `=UID` if that is assigned.
+    messages:
+      admin.GetKnobs:
+        $ref: '#/components/messages/admin.GetKnobs'
   inbox:
     address: null
     description: The request's reply subject, which must be below `_INBOX.ROLE.NAME`.
@@ -820,6 +999,8 @@ channels:
         $ref: '#/components/messages/routing.Trial'
       sites.Advertised:
         $ref: '#/components/messages/sites.Advertised'
+      sites.PoolSurveyed:
+        $ref: '#/components/messages/sites.PoolSurveyed'
       sites.Withdrawn:
         $ref: '#/components/messages/sites.Withdrawn'
       spool.Gone:
@@ -1125,6 +1306,21 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/commands.AdPage'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+  user.to.schedd.commands.SearchJobs:
+    action: receive
+    channel:
+      $ref: '#/channels/user.to.schedd'
+    messages:
+    - $ref: '#/channels/user.to.schedd/messages/commands.SearchJobs'
+    reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
+      channel:
+        $ref: '#/channels/inbox'
+      messages:
+      - $ref: '#/channels/inbox/messages/commands.AdPage'
+      - $ref: '#/channels/inbox/messages/wire.Refusal'
   user.to.schedd.commands.CountJobs:
     action: receive
     channel:
@@ -1140,6 +1336,12 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/commands.Tally'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+  user.to.schedd.commands.Summarize:
+    action: receive
+    channel:
+      $ref: '#/channels/user.to.schedd'
+    messages:
+    - $ref: '#/channels/user.to.schedd/messages/commands.Summarize'
   user.to.schedd.itinerary.QueryItinerary:
     action: receive
     channel:
@@ -1388,6 +1590,15 @@ operations:
       $ref: '#/channels/user.to.collector'
     messages:
     - $ref: '#/channels/user.to.collector/messages/sites.SurveyPool'
+    reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
+      channel:
+        $ref: '#/channels/inbox'
+      messages:
+      - $ref: '#/channels/inbox/messages/sites.PoolSurveyed'
+      - $ref: '#/channels/inbox/messages/wire.Refusal'
   user.to.negotiator.wire.Chunk:
     action: receive
     channel:
@@ -1680,6 +1891,267 @@ operations:
       $ref: '#/channels/user.to.startd'
     messages:
     - $ref: '#/channels/user.to.startd/messages/machines.ExplainRun'
+    reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
+      channel:
+        $ref: '#/channels/inbox'
+      messages:
+      - $ref: '#/channels/inbox/messages/why.Explanation'
+      - $ref: '#/channels/inbox/messages/wire.Refusal'
+  user.to.web.admin.GetKnobs:
+    action: receive
+    channel:
+      $ref: '#/channels/user.to.web'
+    messages:
+    - $ref: '#/channels/user.to.web/messages/admin.GetKnobs'
+    reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
+      channel:
+        $ref: '#/channels/inbox'
+      messages:
+      - $ref: '#/channels/inbox/messages/admin.KnobValues'
+      - $ref: '#/channels/inbox/messages/wire.Refusal'
+  user.to.web.admin.Reload:
+    action: receive
+    channel:
+      $ref: '#/channels/user.to.web'
+    messages:
+    - $ref: '#/channels/user.to.web/messages/admin.Reload'
+    reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
+      channel:
+        $ref: '#/channels/inbox'
+      messages:
+      - $ref: '#/channels/inbox/messages/admin.Reloaded'
+      - $ref: '#/channels/inbox/messages/wire.Refusal'
+  user.to.web.admin.Describe:
+    action: receive
+    channel:
+      $ref: '#/channels/user.to.web'
+    messages:
+    - $ref: '#/channels/user.to.web/messages/admin.Describe'
+    reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
+      channel:
+        $ref: '#/channels/inbox'
+      messages:
+      - $ref: '#/channels/inbox/messages/admin.Description'
+      - $ref: '#/channels/inbox/messages/wire.Refusal'
+  web.to.schedd.commands.QueryQueue:
+    action: receive
+    channel:
+      $ref: '#/channels/web.to.schedd'
+    messages:
+    - $ref: '#/channels/web.to.schedd/messages/commands.QueryQueue'
+    reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
+      channel:
+        $ref: '#/channels/inbox'
+      messages:
+      - $ref: '#/channels/inbox/messages/commands.AdPage'
+      - $ref: '#/channels/inbox/messages/wire.Refusal'
+  web.to.schedd.commands.QueryHistory:
+    action: receive
+    channel:
+      $ref: '#/channels/web.to.schedd'
+    messages:
+    - $ref: '#/channels/web.to.schedd/messages/commands.QueryHistory'
+    reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
+      channel:
+        $ref: '#/channels/inbox'
+      messages:
+      - $ref: '#/channels/inbox/messages/commands.AdPage'
+      - $ref: '#/channels/inbox/messages/wire.Refusal'
+  web.to.schedd.commands.SearchJobs:
+    action: receive
+    channel:
+      $ref: '#/channels/web.to.schedd'
+    messages:
+    - $ref: '#/channels/web.to.schedd/messages/commands.SearchJobs'
+    reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
+      channel:
+        $ref: '#/channels/inbox'
+      messages:
+      - $ref: '#/channels/inbox/messages/commands.AdPage'
+      - $ref: '#/channels/inbox/messages/wire.Refusal'
+  web.to.schedd.commands.CountJobs:
+    action: receive
+    channel:
+      $ref: '#/channels/web.to.schedd'
+    messages:
+    - $ref: '#/channels/web.to.schedd/messages/commands.CountJobs'
+    reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
+      channel:
+        $ref: '#/channels/inbox'
+      messages:
+      - $ref: '#/channels/inbox/messages/commands.Tally'
+      - $ref: '#/channels/inbox/messages/wire.Refusal'
+  web.to.schedd.commands.Summarize:
+    action: receive
+    channel:
+      $ref: '#/channels/web.to.schedd'
+    messages:
+    - $ref: '#/channels/web.to.schedd/messages/commands.Summarize'
+  web.to.schedd.itinerary.QueryItinerary:
+    action: receive
+    channel:
+      $ref: '#/channels/web.to.schedd'
+    messages:
+    - $ref: '#/channels/web.to.schedd/messages/itinerary.QueryItinerary'
+    reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
+      channel:
+        $ref: '#/channels/inbox'
+      messages:
+      - $ref: '#/channels/inbox/messages/itinerary.Whereabouts'
+      - $ref: '#/channels/inbox/messages/wire.Refusal'
+  web.to.collector.ads.QueryAds:
+    action: receive
+    channel:
+      $ref: '#/channels/web.to.collector'
+    messages:
+    - $ref: '#/channels/web.to.collector/messages/ads.QueryAds'
+    reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
+      channel:
+        $ref: '#/channels/inbox'
+      messages:
+      - $ref: '#/channels/inbox/messages/commands.AdPage'
+      - $ref: '#/channels/inbox/messages/wire.Refusal'
+  web.to.collector.events.ReadEvents:
+    action: receive
+    channel:
+      $ref: '#/channels/web.to.collector'
+    messages:
+    - $ref: '#/channels/web.to.collector/messages/events.ReadEvents'
+    reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
+      channel:
+        $ref: '#/channels/inbox'
+      messages:
+      - $ref: '#/channels/inbox/messages/events.EventPage'
+      - $ref: '#/channels/inbox/messages/wire.Refusal'
+  web.to.collector.events.Announce:
+    action: receive
+    channel:
+      $ref: '#/channels/web.to.collector'
+    messages:
+    - $ref: '#/channels/web.to.collector/messages/events.Announce'
+    reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
+      channel:
+        $ref: '#/channels/inbox'
+      messages:
+      - $ref: '#/channels/inbox/messages/admin.Noted'
+      - $ref: '#/channels/inbox/messages/wire.Refusal'
+  web.to.negotiator.matching.ExplainShape:
+    action: receive
+    channel:
+      $ref: '#/channels/web.to.negotiator'
+    messages:
+    - $ref: '#/channels/web.to.negotiator/messages/matching.ExplainShape'
+    reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
+      channel:
+        $ref: '#/channels/inbox'
+      messages:
+      - $ref: '#/channels/inbox/messages/why.Explanation'
+      - $ref: '#/channels/inbox/messages/wire.Refusal'
+  web.to.negotiator.matching.QueryShares:
+    action: receive
+    channel:
+      $ref: '#/channels/web.to.negotiator'
+    messages:
+    - $ref: '#/channels/web.to.negotiator/messages/matching.QueryShares'
+    reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
+      channel:
+        $ref: '#/channels/inbox'
+      messages:
+      - $ref: '#/channels/inbox/messages/commands.AdPage'
+      - $ref: '#/channels/inbox/messages/wire.Refusal'
+  web.to.job-router.admin.Describe:
+    action: receive
+    channel:
+      $ref: '#/channels/web.to.job-router'
+    messages:
+    - $ref: '#/channels/web.to.job-router/messages/admin.Describe'
+    reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
+      channel:
+        $ref: '#/channels/inbox'
+      messages:
+      - $ref: '#/channels/inbox/messages/admin.Description'
+      - $ref: '#/channels/inbox/messages/wire.Refusal'
+  web.to.job-router.admin.GetKnobs:
+    action: receive
+    channel:
+      $ref: '#/channels/web.to.job-router'
+    messages:
+    - $ref: '#/channels/web.to.job-router/messages/admin.GetKnobs'
+    reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
+      channel:
+        $ref: '#/channels/inbox'
+      messages:
+      - $ref: '#/channels/inbox/messages/admin.KnobValues'
+      - $ref: '#/channels/inbox/messages/wire.Refusal'
+  web.to.job-router.routing.QueryRoutes:
+    action: receive
+    channel:
+      $ref: '#/channels/web.to.job-router'
+    messages:
+    - $ref: '#/channels/web.to.job-router/messages/routing.QueryRoutes'
+    reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
+      channel:
+        $ref: '#/channels/inbox'
+      messages:
+      - $ref: '#/channels/inbox/messages/commands.AdPage'
+      - $ref: '#/channels/inbox/messages/wire.Refusal'
+  web.to.startd.machines.ExplainRun:
+    action: receive
+    channel:
+      $ref: '#/channels/web.to.startd'
+    messages:
+    - $ref: '#/channels/web.to.startd/messages/machines.ExplainRun'
     reply:
       address:
         location: $message.header#/reply
@@ -2282,6 +2754,15 @@ operations:
       $ref: '#/channels/job-router.to.collector'
     messages:
     - $ref: '#/channels/job-router.to.collector/messages/sites.SurveyPool'
+    reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
+      channel:
+        $ref: '#/channels/inbox'
+      messages:
+      - $ref: '#/channels/inbox/messages/sites.PoolSurveyed'
+      - $ref: '#/channels/inbox/messages/wire.Refusal'
   negotiator.to.ads.wire.Chunk:
     action: receive
     channel:
@@ -2363,6 +2844,66 @@ operations:
       $ref: '#/channels/collector.to.startd'
     messages:
     - $ref: '#/channels/collector.to.startd/messages/ads.Resend'
+  archivist.to.schedd.admin.GetKnobs:
+    action: receive
+    channel:
+      $ref: '#/channels/archivist.to.schedd'
+    messages:
+    - $ref: '#/channels/archivist.to.schedd/messages/admin.GetKnobs'
+    reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
+      channel:
+        $ref: '#/channels/inbox'
+      messages:
+      - $ref: '#/channels/inbox/messages/admin.KnobValues'
+      - $ref: '#/channels/inbox/messages/wire.Refusal'
+  archivist.to.negotiator.admin.GetKnobs:
+    action: receive
+    channel:
+      $ref: '#/channels/archivist.to.negotiator'
+    messages:
+    - $ref: '#/channels/archivist.to.negotiator/messages/admin.GetKnobs'
+    reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
+      channel:
+        $ref: '#/channels/inbox'
+      messages:
+      - $ref: '#/channels/inbox/messages/admin.KnobValues'
+      - $ref: '#/channels/inbox/messages/wire.Refusal'
+  archivist.to.collector.admin.GetKnobs:
+    action: receive
+    channel:
+      $ref: '#/channels/archivist.to.collector'
+    messages:
+    - $ref: '#/channels/archivist.to.collector/messages/admin.GetKnobs'
+    reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
+      channel:
+        $ref: '#/channels/inbox'
+      messages:
+      - $ref: '#/channels/inbox/messages/admin.KnobValues'
+      - $ref: '#/channels/inbox/messages/wire.Refusal'
+  archivist.to.job-router.admin.GetKnobs:
+    action: receive
+    channel:
+      $ref: '#/channels/archivist.to.job-router'
+    messages:
+    - $ref: '#/channels/archivist.to.job-router/messages/admin.GetKnobs'
+    reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
+      channel:
+        $ref: '#/channels/inbox'
+      messages:
+      - $ref: '#/channels/inbox/messages/admin.KnobValues'
+      - $ref: '#/channels/inbox/messages/wire.Refusal'
 components:
   messages:
     kuntur.job.submitted:
@@ -3758,6 +4299,17 @@ components:
         - $ref: '#/components/schemas/commands.ReserveCluster'
         minItems: 2
         maxItems: 2
+    commands.SearchJobs:
+      contentType: application/msgpack
+      description: Answered with an `AdPage`, which has a cursor even when it has
+        reached the `limit`.
+      payload:
+        type: array
+        items:
+        - const: 1
+        - $ref: '#/components/schemas/commands.SearchJobs'
+        minItems: 2
+        maxItems: 2
     commands.Submit:
       contentType: application/msgpack
       payload:
@@ -3774,6 +4326,16 @@ components:
         items:
         - const: 1
         - $ref: '#/components/schemas/commands.Submitted'
+        minItems: 2
+        maxItems: 2
+    commands.Summarize:
+      contentType: application/msgpack
+      description: Answered with a `Summary`, from counts that the schedd keeps anyway.
+      payload:
+        type: array
+        items:
+        - const: 1
+        - $ref: '#/components/schemas/commands.Summarize'
         minItems: 2
         maxItems: 2
     commands.Tally:
@@ -4347,6 +4909,16 @@ components:
         items:
         - const: 1
         - $ref: '#/components/schemas/sites.Advertised'
+        minItems: 2
+        maxItems: 2
+    sites.PoolSurveyed:
+      contentType: application/msgpack
+      description: The CPUs of the pool, and the jobs of that schedd.
+      payload:
+        type: array
+        items:
+        - const: 1
+        - $ref: '#/components/schemas/sites.PoolSurveyed'
         minItems: 2
         maxItems: 2
     sites.SiteNews:
@@ -5560,6 +6132,53 @@ components:
       required:
       - type
       - key
+    commands.SearchJobs:
+      description: Answered with an `AdPage`, which has a cursor even when it has
+        reached the `limit`.
+      type: object
+      properties:
+        type:
+          enum:
+          - SearchJobs
+        selection:
+          default:
+            type: Selection
+          allOf:
+          - $ref: '#/components/schemas/commands.Selection'
+        text:
+          type: string
+          default: ''
+          description: Part of a job's name, owner, group, command, arguments, machine
+            or hold reason.
+        status:
+          anyOf:
+          - $ref: '#/components/schemas/commands.Stage'
+          - type: 'null'
+          default: null
+        history:
+          type: boolean
+          default: false
+        projection:
+          anyOf:
+          - type: array
+            items:
+              type: string
+          - type: 'null'
+          default: null
+        limit:
+          anyOf:
+          - type: integer
+            minimum: 0
+            maximum: 4611686018427387904
+          - type: 'null'
+          default: null
+        cursor:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+      required:
+      - type
     commands.Selection:
       description: 'The jobs in any of `clusters`, `jobs` and `owners` for which `constraint`
         is true.
@@ -5595,6 +6214,15 @@ components:
           default: null
       required:
       - type
+    commands.Stage:
+      description: The fields of `Tally`.
+      enum:
+      - failed
+      - held
+      - idle
+      - removed
+      - running
+      - succeeded
     commands.Submit:
       type: object
       properties:
@@ -5644,6 +6272,15 @@ components:
       - type
       - cluster
       - count
+    commands.Summarize:
+      description: Answered with a `Summary`, from counts that the schedd keeps anyway.
+      type: object
+      properties:
+        type:
+          enum:
+          - Summarize
+      required:
+      - type
     commands.Tally:
       type: object
       properties:
@@ -8750,6 +9387,27 @@ components:
       required:
       - type
       - lifetime_s
+    sites.PoolSurveyed:
+      description: The CPUs of the pool, and the jobs of that schedd.
+      type: object
+      properties:
+        type:
+          enum:
+          - PoolSurveyed
+        total_cpus:
+          type: integer
+        free_cpus:
+          type: integer
+        running_jobs:
+          type: integer
+        waiting_jobs:
+          type: integer
+      required:
+      - type
+      - total_cpus
+      - free_cpus
+      - running_jobs
+      - waiting_jobs
     sites.SiteNews:
       type: object
       properties:

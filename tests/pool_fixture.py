@@ -28,7 +28,7 @@ WITH_ROUTER = NO_ROUTER.replace("\n", " JOB_ROUTER\n")
 """For any other, short of EVERY_SERVICE: few tests have a use for the dashboard."""
 EVERY_SERVICE = "# DAEMON_LIST has its default.\n"
 COMMAND_S = 120
-NOT_BRIEF = ("up", "down", "serve", "run", "wait", "tail", "events")
+NOT_BRIEF = ("up", "down", "serve", "run", "wait", "tail")
 
 
 class Pool:

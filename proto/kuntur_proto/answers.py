@@ -34,6 +34,7 @@ ANSWERS: dict[type[Message], object] = {
     commands.QueryHistory: commands.AdPage,
     commands.QueryQueue: commands.AdPage,
     commands.ReserveCluster: commands.ClusterReserved,
+    commands.SearchJobs: commands.AdPage,
     commands.Submit: commands.Submitted | commands.ReservationLost,
     copies.AllowRouter: copies.Guests,
     copies.CancelCopies: copies.Done | copies.SessionLost,

@@ -14,8 +14,8 @@ from typing import Any, get_args
 import msgspec
 
 from kuntur_classad import AdTable, ClassAd
-from kuntur_proto.events import AboutJobs, Detail, Event, JobDetail, event_types
 from kuntur_proto.answers import ANSWERS
+from kuntur_proto.events import AboutJobs, Detail, Event, JobDetail, event_types
 from kuntur_proto.routes import ROUTES
 from kuntur_proto.subjects import Role
 from kuntur_proto.wire import FORMAT_VERSION, Refusal

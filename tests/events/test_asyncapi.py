@@ -70,6 +70,15 @@ def test_the_file_meets_the_official_schema(contract):
     assert not validator.is_valid(contract.document | NONSENSE)
 
 
+def test_every_request_has_its_answers(contract):
+    received = [o for o in contract.document["operations"].values() if o["action"] == "receive"]
+    unanswered = {o["messages"][0]["$ref"].rpartition(".")[2] for o in received if "reply" not in o}
+    assert unanswered == {
+        *("AdUpdate", "Resend", "SiteNews", "Orders", "Reports", "Booted"),
+        *("Demand", "Offers", "ShapeBy", "Doubt", "MakeRoom", "Questions", "Findings"),
+    }, "a new request needs a row in kuntur_proto/answers.py"
+
+
 def test_the_manual_has_every_event(contract):
     rows = re.findall(r"^\| (`.*?) \|", (ROOT / "docs/events.md").read_text(), re.MULTILINE)
     named = {f"kuntur.{name}" for name in re.findall(r"`(\w+\.\w+)`", " ".join(rows))}

@@ -5,10 +5,13 @@ import subprocess
 import sys
 import zlib
 
+import pytest
+
 from tests.pool_fixture import ROOT
 from tests.services.jobs import script
 
 
+@pytest.mark.timeout(400)
 def test_each_plugin_of_the_example_acts_in_a_pool(make_pool, tmp_path, monkeypatch):
     offline = ["--no-index", "--no-build-isolation", "--no-deps", "--quiet"]
     install = [sys.executable, "-m", "pip", "install", *offline, "--target", tmp_path / "site"]

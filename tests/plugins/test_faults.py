@@ -82,7 +82,7 @@ def pool(tmp_path_factory, nats_program):
     try:
         pool.kuntur("up", "--detach")
         yield pool
-        assert [process["restarts"] for process in pool.json("ps")] == [0] * len(pool.json("ps"))
+        assert {process["restarts"] for process in pool.json("ps")} == {0}
     finally:
         pool.close()
 
