@@ -6,6 +6,7 @@ from typing import Self
 from msgspec import Struct
 
 from kuntur_classad import ClassAd, Expr, Place, Stored, Value, to_stored, unparse
+from kuntur_proto.privacy import HIDDEN, is_private
 from kuntur_proto.reasons import clip
 
 VERDICTS = "PolicyVerdicts"
@@ -97,7 +98,7 @@ def values_seen(
             label = name if home is my else f"TARGET.{name}"
             if label.lower() in seen:
                 continue
-            value = unparse(home.evaluate(key, other, now=now))
+            value = HIDDEN if is_private(key) else unparse(home.evaluate(key, other, now=now))
             seen[label.lower()] = clip(label, _MAX_VALUE_CHARS), clip(value, _MAX_VALUE_CHARS)
             if isinstance(stored := home.get(key), Expr):
                 pending.append((stored, home, other))

@@ -3,26 +3,18 @@
 from collections.abc import Callable
 
 from kuntur_classad import ClassAd
-from kuntur_proto.jobs import EXPANDED
+from kuntur_proto.privacy import PRIVATE
 from kuntur_schedd.queue import overlay
-
-_PRIVATE = tuple(
-    f"{prefix}{name}".lower() for prefix in ("", EXPANDED) for name in ("Environment", "Env")
-)
 
 View = Callable[[ClassAd], ClassAd]
 """Applied before any constraint, which could otherwise spell a secret out."""
-
-
-def is_private(attribute: str) -> bool:
-    return attribute.lower() in _PRIVATE
 
 
 def view_of(user: str, is_admin: bool) -> View:
     def view(job: ClassAd) -> ClassAd:
         if is_admin or job.get("Owner") == user:
             return job
-        hidden = [name for name in _PRIVATE if name in job]
+        hidden = [name for name in PRIVATE if name in job]
         return overlay(job, dict.fromkeys(hidden)) if hidden else job
 
     return view

@@ -8,6 +8,7 @@ from kuntur_jobspec.attributes.rules import has_rules
 from kuntur_proto import events
 from kuntur_proto.commands import KEY_LIFETIME_S, Acted, Edited, Submitted
 from kuntur_proto.jobs import Evicted, Exited, Failed, HoldCode, JobStatus
+from kuntur_proto.privacy import HIDDEN, is_private
 from kuntur_proto.reasons import clip
 from kuntur_proto.verdicts import Verdict, verdicts_on
 from kuntur_schedd import attributes, throttle
@@ -16,7 +17,6 @@ from kuntur_schedd.copies import changes as copies
 from kuntur_schedd.handover import changes as handover
 from kuntur_schedd.notices import log_path, notify, notify_all, user_log
 from kuntur_schedd.outbox import HISTORY, Departure, LogSpan
-from kuntur_schedd.privacy import is_private
 from kuntur_schedd.queue import Cluster, Job, Queue, Remembered, Run, split_changes
 from kuntur_schedd.records import (
     NO_KEY,
@@ -193,7 +193,7 @@ def _edit(queue: Queue, record: JobsEdited) -> list[Job]:
     for job in jobs:
         job.cluster.has_rules |= sets_rules
         job.change(changes)
-    shown = {name: "(private)" if is_private(name) else show(new) for name, new in changes.items()}
+    shown = {name: HIDDEN if is_private(name) else show(new) for name, new in changes.items()}
     edited = events.JobEdited(record.user, shown)
     notify_all(queue, jobs, record.at, edited)
     _remember(queue, record.key, record.at, Edited(len(jobs), record.warnings))

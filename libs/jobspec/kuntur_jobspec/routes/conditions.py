@@ -16,6 +16,7 @@ from kuntur_classad.syntax import (
     walk,
 )
 from kuntur_classad.text import to_tree
+from kuntur_proto.privacy import HIDDEN, is_private
 from kuntur_proto.reasons import clip
 
 _MOST_VALUES = 8
@@ -56,11 +57,14 @@ def failure(
     failing = (c for c in condition.clauses() if not is_true(c.evaluate(job, now=now)))
     clause = next(failing, condition)
     names = {node.name.lower(): node.name for node in walk(clause.tree) if isinstance(node, Name)}
-    values = tuple(
-        (name, clip(unparse(Expr.from_tree(Name(name)).evaluate(job, now=now)), _LONGEST_VALUE))
-        for name in list(names.values())[:_MOST_VALUES]
-    )
+    values = tuple((name, _shown(name, job, now)) for name in list(names.values())[:_MOST_VALUES])
     return clip(clause.text), values
+
+
+def _shown(name: str, job: ClassAd, now: float) -> str:
+    if is_private(name):
+        return HIDDEN
+    return clip(unparse(Expr.from_tree(Name(name)).evaluate(job, now=now)), _LONGEST_VALUE)
 
 
 def look(job: ClassAd, keys: Iterable[str]) -> Hashable:
