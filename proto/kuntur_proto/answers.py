@@ -36,6 +36,7 @@ ANSWERS: dict[type[Message], object] = {
     commands.ReserveCluster: commands.ClusterReserved,
     commands.SearchJobs: commands.AdPage,
     commands.Submit: commands.Submitted | commands.ReservationLost,
+    commands.Summarize: commands.Summary,
     copies.AllowRouter: copies.Guests,
     copies.CancelCopies: copies.Done | copies.SessionLost,
     copies.EditCopies: copies.Done | copies.SessionLost,

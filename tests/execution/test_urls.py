@@ -105,7 +105,7 @@ def test_plugin_that_fails_holds_only_its_job(rig, plugins):
         "crash": "the crash plugin has crashed with signal 9",
         "fail": "the fail plugin has failed: KeyError: 'fail://h/f'",
         "idle": "the idle plugin made no file",
-        "absent": "'absent' of the package site-plugins cannot be loaded: AttributeError",
+        "absent": "the URL transfer 'absent' of the package site-plugins cannot be loaded",
     }
     keys = [rig.launch(job(rig, f"{scheme}://h/f?secret")) for scheme in cases]
     rig.run(job(rig, "tree://h/d", "cat d/said", "environment = GREETING=hello"))
