@@ -174,7 +174,7 @@ def _draft_7(node: Any, names: dict[str, str]) -> Any:
         if key == "properties":
             schema[key] = {field: _draft_7(inner, names) for field, inner in value.items()}
         elif key == "$ref":
-            schema[key] = _SCHEMAS + names.get(value, value)
+            schema[key] = f"{_SCHEMAS}{names.get(value, value)}"
         elif key == "description":
             schema[key] = "\n\n".join(" ".join(part.split()) for part in value.split("\n\n"))
         elif key not in ("discriminator", "title"):
