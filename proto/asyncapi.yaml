@@ -959,6 +959,8 @@ channels:
         $ref: '#/components/messages/commands.ReservationLost'
       commands.Submitted:
         $ref: '#/components/messages/commands.Submitted'
+      commands.Summary:
+        $ref: '#/components/messages/commands.Summary'
       commands.Tally:
         $ref: '#/components/messages/commands.Tally'
       copies.CopiesOpened:
@@ -1342,6 +1344,15 @@ operations:
       $ref: '#/channels/user.to.schedd'
     messages:
     - $ref: '#/channels/user.to.schedd/messages/commands.Summarize'
+    reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
+      channel:
+        $ref: '#/channels/inbox'
+      messages:
+      - $ref: '#/channels/inbox/messages/commands.Summary'
+      - $ref: '#/channels/inbox/messages/wire.Refusal'
   user.to.schedd.itinerary.QueryItinerary:
     action: receive
     channel:
@@ -2011,6 +2022,15 @@ operations:
       $ref: '#/channels/web.to.schedd'
     messages:
     - $ref: '#/channels/web.to.schedd/messages/commands.Summarize'
+    reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
+      channel:
+        $ref: '#/channels/inbox'
+      messages:
+      - $ref: '#/channels/inbox/messages/commands.Summary'
+      - $ref: '#/channels/inbox/messages/wire.Refusal'
   web.to.schedd.itinerary.QueryItinerary:
     action: receive
     channel:
@@ -4338,6 +4358,15 @@ components:
         - $ref: '#/components/schemas/commands.Summarize'
         minItems: 2
         maxItems: 2
+    commands.Summary:
+      contentType: application/msgpack
+      payload:
+        type: array
+        items:
+        - const: 1
+        - $ref: '#/components/schemas/commands.Summary'
+        minItems: 2
+        maxItems: 2
     commands.Tally:
       contentType: application/msgpack
       payload:
@@ -6107,6 +6136,23 @@ components:
           default: null
       required:
       - type
+    commands.Queued:
+      type: object
+      properties:
+        idle:
+          type: integer
+        running:
+          type: integer
+        held:
+          type: integer
+        total:
+          type: integer
+          description: With those that have ended but are still in the queue.
+      required:
+      - idle
+      - running
+      - held
+      - total
     commands.ReservationLost:
       description: 'Nothing was queued: the schedd has restarted. Reserve a cluster
         again.'
@@ -6281,6 +6327,27 @@ components:
           - Summarize
       required:
       - type
+    commands.Summary:
+      type: object
+      properties:
+        type:
+          enum:
+          - Summary
+        owners:
+          type: object
+          additionalProperties:
+            $ref: '#/components/schemas/commands.Queued'
+        finished:
+          type: integer
+          description: The jobs that have completed since this instance of the schedd
+            took over.
+        instance:
+          type: string
+      required:
+      - type
+      - owners
+      - finished
+      - instance
     commands.Tally:
       type: object
       properties:
