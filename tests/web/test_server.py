@@ -17,7 +17,7 @@ JOBS = (
     "executable = /bin/sh\narguments = \"-c 'exit $(code)'\"\nqueue code in (0, 0, 3)",
     "executable = /bin/echo\nbatch_name = Größe\narguments = part-$(Step)\n"
     "requirements = Cpus > 99\nqueue 2500",
-    "executable = /bin/true\nhold = true\nrequest_cpus = 2\nqueue 2",
+    "executable = /bin/true\nhold = true\nenvironment = KEY=sesame\nrequest_cpus = 2\nqueue 2",
 )
 
 
@@ -125,6 +125,12 @@ def test_neither_it_nor_its_credentials_can_change_anything(pool, visitor):
 )
 def test_search(visitor, query, found):
     assert sorted(id for page in pages(visitor, **query) for id in page) == found.split()
+
+
+def test_environments_can_neither_be_seen_nor_searched(pool, visitor):
+    assert "sesame" in pool.json("q", "3.0")[0]["Environment"]
+    assert "sesame" not in str(visitor.ask("job", schedd="main", id="3.0")["ad"])
+    assert not any(pages(visitor, constraint='regexp("sesame", Environment)'))
 
 
 def test_pages_have_each_job_once_and_counts_are_of_the_whole_queue(visitor):

@@ -10,9 +10,9 @@ View = Callable[[ClassAd], ClassAd]
 """Applied before any constraint, which could otherwise spell a secret out."""
 
 
-def view_of(user: str, is_admin: bool) -> View:
+def view_of(user: str | None, is_admin: bool) -> View:
     def view(job: ClassAd) -> ClassAd:
-        if is_admin or job.get("Owner") == user:
+        if is_admin or (user and job.get("Owner") == user):
             return job
         hidden = [name for name in PRIVATE if name in job]
         return overlay(job, dict.fromkeys(hidden)) if hidden else job

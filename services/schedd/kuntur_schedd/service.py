@@ -260,7 +260,8 @@ class Schedd:
         return await self._files.stage_outputs(run.ad(), request)
 
     def _view(self, sender: Principal) -> View:
-        return view_of(sender.name, is_admin(sender, self._settings.super_users))
+        user = sender.name if sender.role is Role.USER else None
+        return view_of(user, is_admin(sender, self._settings.super_users))
 
     async def _query_queue(self, query: QueryQueue, view: View) -> AdPage:
         page = list_jobs(self._core.queue, self._core.dispatch, query, view)
