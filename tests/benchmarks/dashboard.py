@@ -4,18 +4,19 @@ python -m tests.benchmarks.dashboard
 """
 
 import contextlib
-import statistics
 import tempfile
 import time
+import warnings
 from pathlib import Path
 
 import psutil
 
+import kuntur
 from tests.pool_fixture import Pool
 from tests.waiting import eventually
 from tests.web.visitor import Visitor
 
-JOBS, ROUNDS, UNWATCHED_S = 100_000, 3, 45
+JOBS, UNWATCHED_S = 100_000, 45
 CONFIG = "DAEMON_LIST = COLLECTOR NEGOTIATOR SCHEDD STARTD WEB\nSCHEDD_NAME = main\n"
 SUBMIT = f"executable = /bin/echo\narguments = part-$(Step)\nrequirements = Cpus > 99\nqueue {JOBS}"
 LAST = f"2.{JOBS - 1}"
@@ -50,12 +51,9 @@ def measure(pool):
     visitor = Visitor(pool.kuntur("dashboard").stdout).sign_in()
     eventually(lambda: visitor.ask("jobs").get("counts", {}).get("total") == JOBS, 300)
     for label, (view, query) in QUESTIONS.items():
-        rounds = []
-        for _ in range(ROUNDS):
-            before = clocks()
-            ask_as_a_page_does(visitor, view, query)
-            rounds.append([after - began for began, after in zip(before, clocks(), strict=True)])
-        wall_s, cpu_s = map(statistics.median, zip(*rounds, strict=True))
+        before = clocks()
+        ask_as_a_page_does(visitor, view, query)
+        wall_s, cpu_s = (after - began for began, after in zip(before, clocks(), strict=True))
         print(f"{label:32} {wall_s:6.2f} s, {cpu_s:5.2f} s of CPU", flush=True)
     before = sum(processes[0].cpu_times()[:2])
     time.sleep(UNWATCHED_S)
@@ -64,13 +62,15 @@ def measure(pool):
 
 
 def main():
+    warnings.simplefilter("ignore", kuntur.SubmitWarning)  # The jobs are meant to stay idle.
     with (
         tempfile.TemporaryDirectory() as folder,
         contextlib.closing(Pool(Path(folder), CONFIG)) as pool,
     ):
         pool.up()
-        pool.kuntur("rm", pool.submit(SUBMIT))
-        pool.submit(SUBMIT)
+        with kuntur.SyncClient(pool.directory.path, patience_s=600) as client:
+            client.act("remove", [client.submit(text=SUBMIT).id])
+            client.submit(text=SUBMIT)
         measure(pool)
 
 

@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect
 
+import kuntur
 from tests.browser.chromium import PROGRAM, chromium
 from tests.conftest import LOG_FOLDERS
 from tests.pool_fixture import EVERY_SERVICE, Pool
@@ -34,24 +35,25 @@ expect.set_options(timeout=WAIT_MS)
 
 
 @pytest.fixture(scope="session")
-def browser():
-    if not PROGRAM:
-        pytest.skip("the dashboard is tested in Chromium, which is not installed")
+def browser(pool):
+    """It comes second: while it runs, this thread has an event loop, and can run no command."""
     with chromium() as browser:
         yield browser
 
 
 @pytest.fixture(scope="session")
-def pool(browser, tmp_path_factory):
+def pool(tmp_path_factory):
     """Job 1.0 has failed, 2.0 runs, 3.0 is held, and the other 69 of its cluster are idle."""
-    folder = tmp_path_factory.mktemp("browser")
-    with contextlib.closing(Pool(folder, EVERY_SERVICE + CONFIG)) as pool:
+    if not PROGRAM:
+        pytest.skip("the dashboard is tested in Chromium, which is not installed")
+    pool = Pool(tmp_path_factory.mktemp("browser"), EVERY_SERVICE + CONFIG, in_process=True)
+    with contextlib.closing(pool), kuntur.SyncClient(pool.directory.path) as pool.client:
         pool.up()
         for text in JOBS:
             pool.submit(text)
         pool.kuntur("hold", "3.0", "--reason", MARKUP)
         pool.kuntur("advertise", "-", input=f'Name = "<u>site"\nGridResource = "batch {MARKUP}"')
-        eventually(lambda: pool.json("history") and pool.json("q", "2")[0]["JobStatus"] == 2)
+        eventually(lambda: pool.client.history() and pool.client.count([2]).running, 120)
         pool.link = pool.kuntur("dashboard").stdout.strip()
         yield pool
 

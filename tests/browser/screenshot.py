@@ -12,6 +12,7 @@ import math
 import random
 import sys
 import tempfile
+import warnings
 from functools import partial
 from pathlib import Path
 
@@ -121,6 +122,7 @@ async def show(pool):
 
 
 def main():
+    warnings.simplefilter("ignore", kuntur.SubmitWarning)  # One cluster is meant to fit nowhere.
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         Path(folder).chmod(0o755)
         with contextlib.closing(Pool(Path(folder), CONFIG)) as pool:

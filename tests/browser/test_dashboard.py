@@ -6,7 +6,9 @@ import signal
 
 from playwright.sync_api import expect
 
+import kuntur
 from tests.browser.conftest import MACHINE, MARKUP
+from tests.waiting import eventually
 
 PAGES = {
     "": MARKUP,
@@ -116,9 +118,9 @@ def test_the_feed_is_live_and_a_second_schedd_is_searched_too(page, pool):
     page.goto("/#/events?types=job")
     expect(page.locator("#view")).to_contain_text("70 jobs by")
     other = pool.spawn("serve", "schedd", "--name", "other")
-    (pool.work / "other.sub").write_text("executable = /bin/true\nhold = true\nqueue 13")
-    environ = pool.environ | {"_CONDOR_SCHEDD_NAME": "other"}
-    assert pool.spawn("submit", "other.sub", env=environ).wait() == 0
+    eventually(lambda: len(pool.client.ads("Scheduler")) == 2, 120)
+    with kuntur.SyncClient(pool.directory.path, schedd="other") as client:
+        client.submit(executable="/bin/true", hold=True, count=13)
     expect(page.locator("#view")).to_contain_text("13 jobs by")
     page.goto("/#/jobs?status=held")
     expect(job_ids(page)).to_have_count(14)
@@ -138,10 +140,10 @@ def test_an_open_page_says_when_the_pool_is_lost_and_comes_back_by_itself(page, 
     finally:
         os.kill(nats, signal.SIGKILL)
     os.kill(pool.pid("schedd"), signal.SIGKILL)
-    pool.kuntur("hold", "3.1")
+    pool.client.act("hold", ["3.1"])
     expect(job_ids(page)).to_have_text(["3.0", "3.1"])
     os.kill(pool.pid("web"), signal.SIGKILL)
-    pool.kuntur("rm", "3")
+    pool.client.act("remove", [3])
     expect(page.locator("#view")).to_contain_text("No job matches")
     expect(page.locator("#notice")).not_to_contain_text("Lost")
     expect(page.locator("#link")).to_have_text("Live")

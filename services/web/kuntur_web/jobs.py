@@ -45,6 +45,8 @@ async def search(pool: Pool, query: Query) -> Json:
     at, cursor = query.get("at"), query.get("cursor") or None
     if at in schedds:
         names = names[names.index(at) :]
+    elif at:
+        raise kuntur.RefusedError(f"the schedd {at}, at which this page begins, has left the pool")
     rows: list[Json] = []
     give_up_at = time.monotonic() + _SEARCH_S
     while names and len(rows) < _PAGE and time.monotonic() < give_up_at:
