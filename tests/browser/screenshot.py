@@ -24,7 +24,7 @@ from tests.pool_fixture import ROOT, Pool
 from tests.waiting import eventually
 
 PICTURE = ROOT / "docs/dashboard.png"
-WARM_S, BUSY_S = 30, 270
+WARM_S, BUSY_S = 30, 210
 CONFIG = """\
 FULL_HOSTNAME = example.org
 SCHEDD_NAME = main
@@ -93,7 +93,7 @@ async def keep_busy(pool, chance):
 
 def take_picture(link, file):
     with chromium() as browser:
-        page = browser.new_page(viewport={"width": 1200, "height": 928}, timezone_id="UTC")
+        page = browser.new_page(viewport={"width": 1200, "height": 968}, timezone_id="UTC")
         page.goto(link)
         page.wait_for_selector("text=Job started")
         page.screenshot(path=file)

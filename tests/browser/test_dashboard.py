@@ -45,7 +45,10 @@ def test_signing_in(stranger, pool):
     assert page.evaluate("document.cookie") == ""
 
 
-def test_the_overview_has_the_pool_at_a_glance(page):
+def test_the_overview_has_the_pool_at_a_glance_even_if_a_file_is_lost_on_its_way(stranger, pool):
+    page = stranger
+    page.route("**/chart.js", lambda route: route.abort(), times=1)
+    page.goto(pool.link)
     expect(card(page, "Running jobs").locator("strong")).to_have_text("1")
     expect(card(page, "Idle jobs").locator("strong")).to_have_text("69")
     expect(card(page, "Use").locator(".figure")).to_contain_text("75%3 of 4 CPUs")

@@ -120,6 +120,9 @@ def test_neither_it_nor_its_credentials_can_change_anything(pool, visitor):
         ({"owner": "nobody-here", "text": "3"}, ""),
         ({"in": "history", "status": "failed"}, "1.2"),
         ({"in": "history", "text": "EXIT", "status": "succeeded"}, "1.0 1.1"),
+        ({"in": "history", "text": "SLOT1_"}, "1.0 1.1 1.2"),
+        ({"in": "history", "text": "/Bin/sh"}, "1.0 1.1 1.2"),
+        ({"in": "history", "text": "ExitCode"}, ""),
         ({"in": "history", "status": "removed"}, ""),
     ],
 )

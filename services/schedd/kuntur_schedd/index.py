@@ -4,6 +4,7 @@ import logging
 import sqlite3
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import orjson
@@ -19,7 +20,7 @@ from kuntur_schedd.queue import restore
 log = logging.getLogger(__name__)
 
 _VERSION = 1
-_STRETCH = 20_000
+_STRETCH = 4000
 _SCHEMA = """
 CREATE TABLE source (identity TEXT NOT NULL);
 CREATE TABLE batches (message INTEGER PRIMARY KEY, last_number INTEGER NOT NULL);
@@ -71,9 +72,16 @@ class Index:
                 )
 
     def jobs(
-        self, selection: Selection, below: int, least: int = 0, *, endings: Sequence[str] = ()
+        self,
+        selection: Selection,
+        below: int,
+        least: int = 0,
+        *,
+        endings: Sequence[str] = (),
+        text: str = "",
     ) -> Iterator[tuple[int, ClassAd]]:
-        """The latest first. The constraint is left to the caller."""
+        """The latest first. The constraint is left to the caller. Jobs that have the case-folded
+        `text` nowhere are left out, without being decoded."""
         where, arguments = _where(selection, below)
         if least:
             where += " AND number >= ?"
@@ -81,28 +89,31 @@ class Index:
         if endings:
             where += f" AND ending IN ({', '.join('?' * len(endings))})"
             arguments += endings
-        shared: dict[int, ClassAd] = {}
+        clusters: dict[int, tuple[ClassAd, bool]] = {}
         query = f"SELECT number, cluster, job FROM jobs WHERE {where} ORDER BY number DESC"
         for number, cluster, data in self._db.execute(query, arguments):
-            if cluster not in shared:
+            if cluster not in clusters:
                 found = self._db.execute("SELECT ad FROM clusters WHERE id = ?", (cluster,))
-                shared[cluster] = decode(found.fetchone()[0], ClassAd)
-            departure = decode(data, Departure)
-            yield number, restore(shared[cluster], departure.own, departure.dropped)
+                (stored,) = found.fetchone()
+                clusters[cluster] = decode(stored, ClassAd), _has(stored, text)
+            shared, all_have_it = clusters[cluster]
+            if all_have_it or _has(data, text):
+                departure = decode(data, Departure)
+                yield number, restore(shared, departure.own, departure.dropped)
 
     def sift(
-        self, selection: Selection, below: int, ending: str | None
+        self, selection: Selection, below: int, ending: str | None, text: str
     ) -> Iterator[tuple[int, ClassAd | None]]:
         """Like `jobs`, for one ending or any. It gives the caller places to pause on its way."""
-        endings = [ending] if ending else []
+        jobs = partial(self.jobs, selection, endings=[ending] if ending else [])
         (oldest,) = self._db.execute("SELECT min(number) FROM jobs").fetchone()
         (newest,) = self._db.execute("SELECT max(number) FROM jobs").fetchone()
         if selection.clusters or selection.jobs:
-            yield from self.jobs(selection, below, endings=endings)
+            yield from jobs(below)
         elif oldest is not None:
             for top in range(min(below, newest + 1), oldest, -_STRETCH):
                 least = max(top - _STRETCH, 0)
-                yield from self.jobs(selection, top, least, endings=endings)
+                yield from jobs(top, least, text=text)
                 yield least, None
 
     def itinerary(self, job: JobId) -> Itinerary:
@@ -124,6 +135,10 @@ def _where(selection: Selection, below: int) -> tuple[str, list[object]]:
     }
     given = {clause: orjson.dumps(values).decode() for clause, values in lists.items() if values}
     return f"number < ? AND ({' OR '.join(given) or 'TRUE'})", [below, *given.values()]
+
+
+def _has(stored: bytes, text: str) -> bool:
+    return not text or text in stored.decode(errors="ignore").casefold()
 
 
 def _connect(path: Path) -> sqlite3.Connection:

@@ -51,7 +51,8 @@ def search_queue(queue: Queue, dispatch: Dispatch, search: SearchJobs, view: Vie
 
 
 def search_history(index: Index, search: SearchJobs, view: View) -> AdPage:
-    jobs = index.sift(search.selection, numeric_cursor(search.cursor, 2**62), search.status)
+    below = numeric_cursor(search.cursor, 2**62)
+    jobs = index.sift(search.selection, below, search.status, search.text.casefold())
     shown = ((number, None if ad is None else view(ad)) for number, ad in jobs)
     return _page(shown, search)
 
