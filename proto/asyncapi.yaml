@@ -286,6 +286,8 @@ channels:
         $ref: '#/components/messages/admin.Reload'
       admin.Describe:
         $ref: '#/components/messages/admin.Describe'
+      admin.Examine:
+        $ref: '#/components/messages/admin.Examine'
       commands.ReserveCluster:
         $ref: '#/components/messages/commands.ReserveCluster'
       commands.CancelReservation:
@@ -344,6 +346,8 @@ channels:
         $ref: '#/components/messages/admin.Reload'
       admin.Describe:
         $ref: '#/components/messages/admin.Describe'
+      admin.Examine:
+        $ref: '#/components/messages/admin.Examine'
       ads.QueryAds:
         $ref: '#/components/messages/ads.QueryAds'
       events.ReadEvents:
@@ -376,6 +380,8 @@ channels:
         $ref: '#/components/messages/admin.Reload'
       admin.Describe:
         $ref: '#/components/messages/admin.Describe'
+      admin.Examine:
+        $ref: '#/components/messages/admin.Examine'
       matching.ExplainShape:
         $ref: '#/components/messages/matching.ExplainShape'
       matching.QueryShares:
@@ -404,6 +410,8 @@ channels:
         $ref: '#/components/messages/admin.Reload'
       admin.Describe:
         $ref: '#/components/messages/admin.Describe'
+      admin.Examine:
+        $ref: '#/components/messages/admin.Examine'
       routing.QueryRoutes:
         $ref: '#/components/messages/routing.QueryRoutes'
       routing.TryRoutes:
@@ -430,6 +438,8 @@ channels:
         $ref: '#/components/messages/admin.Reload'
       admin.Describe:
         $ref: '#/components/messages/admin.Describe'
+      admin.Examine:
+        $ref: '#/components/messages/admin.Examine'
       machines.Drain:
         $ref: '#/components/messages/machines.Drain'
       machines.CancelDrain:
@@ -456,6 +466,8 @@ channels:
         $ref: '#/components/messages/admin.Reload'
       admin.Describe:
         $ref: '#/components/messages/admin.Describe'
+      admin.Examine:
+        $ref: '#/components/messages/admin.Examine'
   web.to.schedd:
     address: kuntur.msg.schedd.{name}.{instance}.{role}.{sender}
     parameters:
@@ -939,6 +951,8 @@ channels:
     messages:
       admin.Description:
         $ref: '#/components/messages/admin.Description'
+      admin.Examined:
+        $ref: '#/components/messages/admin.Examined'
       admin.KnobValues:
         $ref: '#/components/messages/admin.KnobValues'
       admin.Noted:
@@ -1201,6 +1215,21 @@ operations:
         $ref: '#/channels/inbox'
       messages:
       - $ref: '#/channels/inbox/messages/admin.Description'
+      - $ref: '#/channels/inbox/messages/wire.Refusal'
+  user.to.schedd.admin.Examine:
+    action: receive
+    channel:
+      $ref: '#/channels/user.to.schedd'
+    messages:
+    - $ref: '#/channels/user.to.schedd/messages/admin.Examine'
+    reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
+      channel:
+        $ref: '#/channels/inbox'
+      messages:
+      - $ref: '#/channels/inbox/messages/admin.Examined'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
   user.to.schedd.commands.ReserveCluster:
     action: receive
@@ -1535,6 +1564,21 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/admin.Description'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+  user.to.collector.admin.Examine:
+    action: receive
+    channel:
+      $ref: '#/channels/user.to.collector'
+    messages:
+    - $ref: '#/channels/user.to.collector/messages/admin.Examine'
+    reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
+      channel:
+        $ref: '#/channels/inbox'
+      messages:
+      - $ref: '#/channels/inbox/messages/admin.Examined'
+      - $ref: '#/channels/inbox/messages/wire.Refusal'
   user.to.collector.ads.QueryAds:
     action: receive
     channel:
@@ -1670,6 +1714,21 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/admin.Description'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+  user.to.negotiator.admin.Examine:
+    action: receive
+    channel:
+      $ref: '#/channels/user.to.negotiator'
+    messages:
+    - $ref: '#/channels/user.to.negotiator/messages/admin.Examine'
+    reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
+      channel:
+        $ref: '#/channels/inbox'
+      messages:
+      - $ref: '#/channels/inbox/messages/admin.Examined'
+      - $ref: '#/channels/inbox/messages/wire.Refusal'
   user.to.negotiator.matching.ExplainShape:
     action: receive
     channel:
@@ -1775,6 +1834,21 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/admin.Description'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+  user.to.job-router.admin.Examine:
+    action: receive
+    channel:
+      $ref: '#/channels/user.to.job-router'
+    messages:
+    - $ref: '#/channels/user.to.job-router/messages/admin.Examine'
+    reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
+      channel:
+        $ref: '#/channels/inbox'
+      messages:
+      - $ref: '#/channels/inbox/messages/admin.Examined'
+      - $ref: '#/channels/inbox/messages/wire.Refusal'
   user.to.job-router.routing.QueryRoutes:
     action: receive
     channel:
@@ -1866,6 +1940,21 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/admin.Description'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+  user.to.startd.admin.Examine:
+    action: receive
+    channel:
+      $ref: '#/channels/user.to.startd'
+    messages:
+    - $ref: '#/channels/user.to.startd/messages/admin.Examine'
+    reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
+      channel:
+        $ref: '#/channels/inbox'
+      messages:
+      - $ref: '#/channels/inbox/messages/admin.Examined'
+      - $ref: '#/channels/inbox/messages/wire.Refusal'
   user.to.startd.machines.Drain:
     action: receive
     channel:
@@ -1955,6 +2044,21 @@ operations:
         $ref: '#/channels/inbox'
       messages:
       - $ref: '#/channels/inbox/messages/admin.Description'
+      - $ref: '#/channels/inbox/messages/wire.Refusal'
+  user.to.web.admin.Examine:
+    action: receive
+    channel:
+      $ref: '#/channels/user.to.web'
+    messages:
+    - $ref: '#/channels/user.to.web/messages/admin.Examine'
+    reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
+      channel:
+        $ref: '#/channels/inbox'
+      messages:
+      - $ref: '#/channels/inbox/messages/admin.Examined'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
   web.to.schedd.commands.QueryQueue:
     action: receive
@@ -4070,6 +4174,25 @@ components:
         - $ref: '#/components/schemas/admin.Description'
         minItems: 2
         maxItems: 2
+    admin.Examine:
+      contentType: application/msgpack
+      description: What does the instance know to be wrong?
+      payload:
+        type: array
+        items:
+        - const: 1
+        - $ref: '#/components/schemas/admin.Examine'
+        minItems: 2
+        maxItems: 2
+    admin.Examined:
+      contentType: application/msgpack
+      payload:
+        type: array
+        items:
+        - const: 1
+        - $ref: '#/components/schemas/admin.Examined'
+        minItems: 2
+        maxItems: 2
     admin.GetKnobs:
       contentType: application/msgpack
       payload:
@@ -5234,10 +5357,64 @@ components:
           items:
             $ref: '#/components/schemas/admin.Instance'
           default: []
+        metrics:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+          description: The HOST:PORT of its HTTP endpoint.
       required:
       - type
       - instance
       - state
+    admin.Examine:
+      description: What does the instance know to be wrong?
+      type: object
+      properties:
+        type:
+          enum:
+          - Examine
+      required:
+      - type
+    admin.Examined:
+      type: object
+      properties:
+        type:
+          enum:
+          - Examined
+        findings:
+          type: array
+          items:
+            $ref: '#/components/schemas/admin.Finding'
+        time:
+          type: number
+          description: By its own clock.
+      required:
+      - type
+      - findings
+      - time
+    admin.Finding:
+      type: object
+      properties:
+        check:
+          type: string
+          description: One word for its kind, such as `lag`.
+        text:
+          type: string
+        cure:
+          type: string
+        severity:
+          enum:
+          - problem
+          - warning
+          default: problem
+        where:
+          type: string
+          default: ''
+      required:
+      - check
+      - text
+      - cure
     admin.GetKnobs:
       type: object
       properties:

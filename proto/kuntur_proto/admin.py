@@ -1,6 +1,7 @@
 """What every instance of a service answers about itself and its configuration."""
 
 from enum import StrEnum
+from typing import Literal
 
 import msgspec
 
@@ -69,10 +70,31 @@ class Description(Message, frozen=True):
     counters: dict[str, int] = msgspec.field(default_factory=dict)
     """Since the instance started."""
     peers: tuple[Instance, ...] = ()
+    metrics: str | None = None
+    """The HOST:PORT of its HTTP endpoint."""
+
+
+class Finding(msgspec.Struct, frozen=True):
+    check: str
+    """One word for its kind, such as `lag`."""
+    text: str
+    cure: str
+    severity: Literal["problem", "warning"] = "problem"
+    where: str = ""
+
+
+class Examine(Message, frozen=True):
+    """What does the instance know to be wrong?"""
+
+
+class Examined(Message, frozen=True):
+    findings: tuple[Finding, ...]
+    time: float
+    """By its own clock."""
 
 
 class Noted(Message, frozen=True):
     pass
 
 
-Admin = GetKnobs | Reload | Describe
+Admin = GetKnobs | Reload | Describe | Examine

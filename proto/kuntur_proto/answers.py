@@ -23,6 +23,7 @@ from kuntur_proto.wire import Chunk, ChunkTaken, Message
 ANSWERS: dict[type[Message], object] = {
     Chunk: ChunkTaken,
     admin.Describe: admin.Description,
+    admin.Examine: admin.Examined,
     admin.GetKnobs: admin.KnobValues,
     admin.Reload: admin.Reloaded,
     ads.CallRoll: ads.Roll,

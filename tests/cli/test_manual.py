@@ -24,6 +24,7 @@ MANUAL = (ROOT / "docs/commands.md").read_text()
         "docs/matching.md",
         "docs/job-policy.md",
         "docs/job-router.md",
+        "docs/operating.md",
         "docs/pools.md",
         "docs/other-pools.md",
         "docs/scaling.md",

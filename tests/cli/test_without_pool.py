@@ -2,13 +2,16 @@
 
 import io
 import json
+import re
+import shlex
 import subprocess
 import sys
+from itertools import takewhile
 
 import pytest
 
 from kuntur.selection import select
-from kuntur_cli.commands import COMMANDS
+from kuntur_cli.commands import COMMANDS, load_command
 from kuntur_cli.main import main
 from kuntur_pool.directory import account_name
 
@@ -30,10 +33,19 @@ def kuntur(capsys, monkeypatch, tmp_path):
 
 
 @pytest.mark.parametrize("name", COMMANDS)
-def test_help_has_an_example(kuntur, name):
+def test_help_has_a_valid_example_of_every_command_and_verb(kuntur, name):
     status, out, _ = kuntur(name, "--help")
     assert status == 0
     assert f"Example:\n  kuntur {name}" in out
+    parser, _ = load_command(name)
+    lines = re.findall(rf"^  kuntur {name}\b(.*)", out.partition("Example:")[2], re.MULTILINE)
+    words = [takewhile(lambda word: word not in ("|", ">", "<"), shlex.split(x)) for x in lines]
+    examples = [parser.read(list(argv)) for argv in words]
+    for action in parser._actions:
+        assert action.help or not action.option_strings
+        for verb in action.choices if action.dest == "verb" else ():
+            assert verb in [example.verb for example in examples]
+            assert kuntur(name, verb, "--help")[:2] == (0, out)
 
 
 @pytest.mark.parametrize(

@@ -65,6 +65,8 @@ class Bus:
         """Messages in both directions may have been lost."""
         self.stream_replicas = 0
         """How many servers are to keep each stream that is opened. 0: three in a cluster."""
+        self.stalls: dict[str, str] = {}
+        """The streams that a call has long been waiting for, and why."""
         self._credentials = credentials
         self._main = Line()
         self._replier = Line(quiet=True)

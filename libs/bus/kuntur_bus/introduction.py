@@ -85,6 +85,7 @@ class Introduction:
     async def _describe(self, _: Delivery) -> Description:
         seats, counters = self._shell.seats, dict(self._shell.counters)
         peers = tuple(peer for peer in seats.instances if peer != seats.me)
+        metrics = self._shell.vitals.metrics_at
         if not self.is_ready:
-            return Description(seats.me, State.STARTING, peers=peers)
-        return Description(seats.me, seats.state(), tuple(seats.duties()), counters, peers)
+            return Description(seats.me, State.STARTING, peers=peers, metrics=metrics)
+        return Description(seats.me, seats.state(), tuple(seats.duties()), counters, peers, metrics)

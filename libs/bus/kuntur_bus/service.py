@@ -10,6 +10,7 @@ import socket
 import time
 from collections import Counter
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from contextlib import AbstractAsyncContextManager
 from typing import Any, NamedTuple, Protocol
 
 import uvloop
@@ -21,6 +22,7 @@ from kuntur_bus.heap import keep_heap_warm
 from kuntur_bus.introduction import Introduction
 from kuntur_bus.seating import Member
 from kuntur_bus.seats import Seats
+from kuntur_bus.vitals import Vitals
 from kuntur_proto.admin import NO_RESTART, Instance, State
 from kuntur_proto.subjects import Address, Role
 from kuntur_proto.wire import Message, Refusal
@@ -74,7 +76,8 @@ class Shell:
         self.seats: Seats
         """Set by `run_service`. A startd takes no part, and is its own only peer."""
         self.counters: Counter[str] = Counter()
-        """Work done, for `kuntur status --services`."""
+        """Work done, for `kuntur status --services` and the metrics."""
+        self.vitals = Vitals()
         self.stopping = asyncio.Event()
         """Set by SIGTERM and SIGINT."""
         self.exit_status = 0
@@ -229,14 +232,19 @@ def run_service(
     ready: Callable[[], None] = lambda: None,
     replication: Replication = Replication(),  # noqa: B008
     ca: str | None = None,
+    watching: AbstractAsyncContextManager[Vitals] | None = None,
 ) -> int:
     """Runs the service in the foreground, calls `ready` once it is at work, returns its status."""
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
+
+    async def run() -> int:
+        async with watching or contextlib.nullcontext(Vitals()) as vitals:
+            return await _run(servers, credentials, make, ready, replication, ca, vitals)
+
     keep_heap_warm()
     collect_garbage_rarely()
     status = 0
     try:
-        status = uvloop.run(_run(servers, credentials, make, ready, replication, ca))
+        status = uvloop.run(run())
     except* BusError as failures:
         log.error("stopped: %s", failures.exceptions[0])
         status = 1
@@ -252,6 +260,7 @@ async def _run(
     ready: Callable[[], None],
     replication: Replication,
     ca: str | None,
+    vitals: Vitals,
 ) -> int:
     starting = asyncio.current_task()
     assert starting is not None
@@ -263,7 +272,7 @@ async def _run(
     try:
         async with asyncio.TaskGroup() as tasks:
             shell = Shell(bus, tasks)
-            shell.seats = seats
+            shell.seats, shell.vitals = seats, vitals
             try:
                 await _serve(shell, make(shell), ready, stop)
             finally:

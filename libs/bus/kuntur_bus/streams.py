@@ -177,26 +177,34 @@ class NatsStream:
         A patient caller also waits for any other error to pass.
         """
         began, reported, doubt = monotonic(), "", _Doubt(self._bus)
-        while True:
-            try:
-                answer = orjson.loads(await self._bus.call(subject, data, _TIMEOUT_S, headers))
-            except BusError as error:
-                trouble = str(error)
-            else:
-                if "error" not in answer:
-                    self._seen = max(self._seen, answer.get("seq", 0))
-                    return answer
-                code, trouble = answer["error"].get("err_code"), answer["error"]["description"]
-                if code in expected:
-                    return None
-                if code == NO_SUCH_STREAM and doubt.is_over():
-                    raise DamagedStoreError(f"the stream {self.name} has been deleted; {RESTORE}")
-                if not patient and code != _UNAVAILABLE:
-                    raise StoreRefusedError(trouble)
-            if trouble != reported and monotonic() > began + _QUIET_S:
-                log.warning("waiting for the stream %s: %s", self.name, trouble)
-                reported = trouble
-            await asyncio.sleep(_RETRY_S)
+        try:
+            while True:
+                try:
+                    answer = orjson.loads(await self._bus.call(subject, data, _TIMEOUT_S, headers))
+                except BusError as error:
+                    trouble = str(error)
+                else:
+                    if "error" not in answer:
+                        self._seen = max(self._seen, answer.get("seq", 0))
+                        return answer
+                    code, trouble = answer["error"].get("err_code"), answer["error"]["description"]
+                    if code in expected:
+                        return None
+                    if code == NO_SUCH_STREAM and doubt.is_over():
+                        raise DamagedStoreError(
+                            f"the stream {self.name} has been deleted; {RESTORE}"
+                        )
+                    if not patient and code != _UNAVAILABLE:
+                        raise StoreRefusedError(trouble)
+                if trouble != reported and monotonic() > began + _QUIET_S:
+                    log.warning("waiting for the stream %s: %s", self.name, trouble)
+                    reported = trouble
+                if reported:
+                    self._bus.stalls[self.name] = reported
+                await asyncio.sleep(_RETRY_S)
+        finally:
+            if reported:
+                self._bus.stalls.pop(self.name, None)
 
 
 class _Doubt:

@@ -53,6 +53,8 @@ class Plugin:
     entry: "EntryPoint"
     package: str
     version: str
+    trouble: str = ""
+    """The latest in this process."""
 
     def __str__(self) -> str:
         return f"the {_NOUNS[self.group]} '{self.name}' of the package {self.package}"
@@ -65,6 +67,7 @@ class Plugin:
         """Raises PluginError, then and ever after: a module that failed is not run twice."""
         loaded, trouble = self._loaded
         if trouble:
+            self.trouble = trouble
             raise PluginError(trouble)
         return loaded
 
@@ -74,6 +77,7 @@ class Plugin:
     def report(self, error: BaseException) -> str:
         """As `failure`. Each kind of error is also logged, once, since a call may be repeated
         for every job."""
+        self.trouble = self.failure(error)
         if type(error) not in self._reported:
             self._reported.add(type(error))
             log.error("%s", self.failure(error), exc_info=error)

@@ -32,7 +32,9 @@ class Parser(argparse.ArgumentParser):
     def read(self, argv: list[str]) -> argparse.Namespace:
         """Options may stand between the other arguments, unless those end in a command."""
         takes_command = any(action.nargs == argparse.REMAINDER for action in self._actions)
-        if takes_command or "--" in argv:
+        # argparse cannot mix them either if one that is no option excludes an option.
+        rivals = (a for group in self._mutually_exclusive_groups for a in group._group_actions)
+        if takes_command or "--" in argv or any(not action.option_strings for action in rivals):
             return self.parse_args(argv)
         arguments, left_over = self.parse_known_args(argv)
         return self.parse_intermixed_args(argv) if left_over else arguments

@@ -5,12 +5,11 @@ import signal
 import sys
 import warnings
 from argparse import Namespace
-from importlib import import_module
 
 from kuntur import KunturError
 from kuntur_classad import Diagnostic
-from kuntur_cli.arguments import Parser, UsageError
-from kuntur_cli.commands import COMMANDS, Action
+from kuntur_cli.arguments import UsageError
+from kuntur_cli.commands import COMMANDS, load_command
 from kuntur_cli.output import prepare_streams, report, say
 from kuntur_pool.errors import PoolError
 
@@ -63,7 +62,7 @@ def _dispatch(argv: list[str]) -> int:
 
             say(f"kuntur {version('kuntur')}")
             return 0
-        case ["help", name] if name in COMMANDS:
+        case ["help", name, *_] if name in COMMANDS:
             return _run(name, ["--help"])
         case ["-h" | "--help" | "help", *_]:
             say(_overview())
@@ -82,10 +81,7 @@ def _overview() -> str:
 
 
 def _run(name: str, argv: list[str]) -> int:
-    module = import_module(f"kuntur_cli.commands.{COMMANDS[name][0]}")
-    command = getattr(module, f"{name}_command")
-    parser = Parser(f"kuntur {name}", command.__doc__ or "")
-    action: Action = command(parser)
+    parser, action = load_command(name)
     arguments: Namespace = parser.read(argv)
     result = action(arguments)
     if isinstance(result, int):

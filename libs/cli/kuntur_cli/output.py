@@ -4,10 +4,14 @@ import io
 import os
 import re
 import sys
+from typing import TextIO
 
 # Control characters, line and paragraph separators, and the marks that reorder text.
 _CONTROLS = "\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069"
 _UNSAFE = re.compile(f"[{_CONTROLS}]")
+
+_STYLES = {"bold": "1", "error": "1;31", "problem": "1;31", "warning": "1;33", "note": "1;36"}
+_GRADE = re.compile(r"(?:^|(?<=: ))(error|problem|warning|note)(?=: )")
 
 
 def prepare_streams() -> None:
@@ -27,15 +31,27 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else _escape(c) for c in text)
 
 
-def say(text: str) -> None:
-    """Lines for a person, on stdout."""
-    sys.stdout.write(_printable_lines(text))
+def is_screen(stream: TextIO) -> bool:
+    return stream.isatty() and os.environ.get("TERM") != "dumb"
+
+
+def paint(text: str, style: str, stream: TextIO) -> str:
+    """All colour comes from here, or from rich, which keeps the same rules."""
+    if is_screen(stream) and not os.environ.get("NO_COLOR"):
+        return f"\x1b[{_STYLES[style]}m{text}\x1b[0m"
+    return text
+
+
+def say(text: str, *, graded: bool = False) -> None:
+    """Lines for a person, on stdout. `graded` ones have a word such as "warning:"."""
+    lines = _printable_lines(text)
+    sys.stdout.write(_with_grade(lines, sys.stdout) if graded else lines)
 
 
 def report(*problems: object) -> None:
     """Diagnostics, on stderr."""
     for problem in problems:
-        sys.stderr.write(_printable_lines(str(problem)))
+        sys.stderr.write(_with_grade(_printable_lines(str(problem)), sys.stderr))
     sys.stderr.flush()
 
 
@@ -48,6 +64,10 @@ def emit(data: str) -> None:
         return
     sys.stdout.flush()
     sys.stdout.buffer.write(data.encode(errors="surrogateescape"))
+
+
+def _with_grade(text: str, stream: TextIO) -> str:
+    return _GRADE.sub(lambda found: paint(found[1], found[1], stream), text, count=1)
 
 
 def _printable_lines(text: str) -> str:

@@ -38,7 +38,13 @@ async def show_services(arguments: Namespace) -> int:
             if not names or names & {one.service, one.name, one.host}
             if wanted(dataclasses.asdict(one))
         ][: arguments.limit]
-    if arguments.json:
+    if arguments.targets:
+        from kuntur_pool.scraping import target
+
+        print_json(
+            [target(i.metrics, i.service, i.name) for i in found if i.metrics], indented=True
+        )
+    elif arguments.json:
         print_json([dataclasses.asdict(one) for one in found], indented=True)
     elif found:
         print_table(_COLUMNS, found)

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import Generic, NamedTuple, TypeVar
 
-from kuntur_cli.output import printable
+from kuntur_cli.output import paint, printable
 
 Row = TypeVar("Row")
 
@@ -36,8 +36,8 @@ def print_table(columns: Sequence[Column[Row]], rows: Sequence[Row]) -> None:
         line = _GAP.join(cells).rstrip()
         if terminal and leading and _width(line) > terminal:
             line = "\n".join([_GAP.join(cells[:-1]).rstrip(), *_wrapped(cells[-1], terminal)])
-        if terminal and not number and not os.environ.get("NO_COLOR"):
-            line = f"\x1b[1m{line}\x1b[0m"
+        if not number:
+            line = paint(line, "bold", sys.stdout)
         sys.stdout.write(f"{line}\n")
 
 

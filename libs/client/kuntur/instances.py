@@ -22,6 +22,8 @@ class ServiceInstance:
     state: State
     holds: tuple[str, ...]
     counters: dict[str, int]
+    metrics: str | None
+    """The HOST:PORT of its HTTP endpoint."""
 
 
 async def find_instances(
@@ -49,5 +51,5 @@ def _listed(service: Address, found: Description) -> ServiceInstance:
     it = found.instance
     return ServiceInstance(
         *(service.role, service.name or "", it.id, it.host, it.pid, it.started),
-        *(found.state, found.holds, found.counters),
+        *(found.state, found.holds, found.counters, found.metrics),
     )

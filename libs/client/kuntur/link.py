@@ -103,6 +103,13 @@ class Link:
                 self._known.add(to)
                 return answer
 
+    async def reach(self) -> None:
+        """Connects to the bus, or raises UnavailableError at the first failure."""
+        try:
+            await self._connect()
+        except (bus_errors.BusError, PoolError) as error:
+            raise self._reason_to_stop(error, deadline=0) or error from None
+
     async def listens(self, service: Address) -> bool:
         """False only if it is certain that the service does not run now."""
         try:

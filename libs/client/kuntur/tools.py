@@ -1,8 +1,10 @@
 """The client as the `kuntur` command uses it. What is added here is no part of the Python API."""
 
 import asyncio
+import contextlib
 import os
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import AsyncGenerator, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -12,7 +14,7 @@ from kuntur.instances import ServiceInstance, find_instances
 from kuntur.link import ANSWER_S, new_key
 from kuntur.selection import Target, one_job
 from kuntur_classad import ClassAd
-from kuntur_proto.admin import GetKnobs, KnobValue, KnobValues, Reload, Reloaded
+from kuntur_proto.admin import Examine, Examined, GetKnobs, KnobValue, KnobValues, Reload, Reloaded
 from kuntur_proto.copies import AllowRouter, Guest, Guests, ListGuests
 from kuntur_proto.machines import CancelDrain, Drain, Draining, Speed
 from kuntur_proto.matching import PrioritySet, SetPriority
@@ -35,6 +37,9 @@ if TYPE_CHECKING:
     from kuntur_jobspec import SubmitFile
 
 _RELOAD_S = 60.0
+_EXAMINE_S = 10.0
+_REST_FACTOR, _SHORTEST_REST_S, _LONGEST_REST_S = 5, 1.0, 30.0
+_QUIET_S = 5.0
 
 
 class ToolClient(Client):
@@ -199,6 +204,37 @@ class ToolClient(Client):
 
         found = await asyncio.gather(*map(if_any, await self.services()))
         return [one for replicas in found for one in replicas]
+
+    async def reach(self) -> None:
+        await self._link.reach()
+
+    async def listens(self, service: Address) -> bool:
+        return await self._link.listens(service)
+
+    def is_stopped(self) -> bool:
+        return self._link.is_stopped()
+
+    async def examine(self, service: Address, instance: str) -> Examined:
+        answer: Examined = await self._link.ask(
+            service, Examine(), Examined, instance=instance, answer_s=_EXAMINE_S, patience_s=0
+        )
+        return answer
+
+    async def queue_changes(self) -> AsyncGenerator[None, None]:
+        """Yields at once, after jobs' events, and now and then for what changes without one.
+
+        It rests between two, and the longer the more time its caller takes.
+        """
+        with self._link.job_news() as news:
+            while True:
+                news.clear()
+                began = time.monotonic()
+                yield
+                rest_s = _REST_FACTOR * (time.monotonic() - began)
+                await asyncio.sleep(min(max(rest_s, _SHORTEST_REST_S), _LONGEST_REST_S))
+                with contextlib.suppress(TimeoutError):
+                    async with asyncio.timeout(_QUIET_S):
+                        await news.wait()
 
     async def knobs(
         self, service: Address, names: Sequence[str], *, instance: str | None = None

@@ -52,6 +52,12 @@ TOPICS: dict[str, list[Knob]] = {
     Knob(ACTIVE, "CLASSAD_LIFETIME", INTEGER, "900",
          "How long the collector keeps an ad that nobody confirms.", "seconds", low=1),
   ],
+  "Operating": [
+    Knob(ACTIVE, "METRICS_LISTEN", TEXT, "127.0.0.1",
+         "HOST or HOST:PORT for metrics and health, or `none`. A HOST alone gets a free port."),
+    Knob(ACTIVE, "LOG_FORMAT", TEXT, "text", "How services write their logs: `text` or `json`."),
+    Knob(ACTIVE, "LOG_LEVEL", TEXT, "info", "`debug`, `info`, `warning` or `error`."),
+  ],
   "Submitting": [
     Knob(ACTIVE, "JOB_DEFAULT_REQUESTCPUS", EXPRESSION, "1", "For a job without request_cpus."),
     Knob(ACTIVE, "JOB_DEFAULT_REQUESTMEMORY", EXPRESSION, "128",

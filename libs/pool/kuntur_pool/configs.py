@@ -17,6 +17,8 @@ from kuntur_jobspec.transforms.checks import check_transforms
 from kuntur_pool.directory import PoolDirectory
 from kuntur_pool.disk import write_whole
 from kuntur_pool.errors import PoolError
+from kuntur_pool.log_lines import LogSettings
+from kuntur_pool.scraping import metrics_place
 from kuntur_proto.admin import KnobValue
 from kuntur_proto.subjects import Role
 
@@ -60,7 +62,8 @@ def find_mistakes(
     findings = check_config(config)
     findings += check_transforms(_as_read_by("schedd", config))
     findings += _route_mistakes(_as_read_by(Role.ROUTER, config), findings, is_fatal, outside)
-    readers = [(role, read_maps) for role in sorted(entry_points(group="kuntur.services").names)]
+    roles = sorted(entry_points(group="kuntur.services").names)
+    readers = [(role, _read_common) for role in roles]
     readers += [(reader.name, reader.load()) for reader in entry_points(group="kuntur.settings")]
     for role, read in readers:
         try:
@@ -96,6 +99,13 @@ def describe_knob(config: Config, name: str) -> KnobValue:
         _valid(place.source) if place else None,
         place.line or None if place else None,
     )
+
+
+def _read_common(config: Config) -> None:
+    """What every service reads."""
+    read_maps(config)
+    LogSettings.read(config)
+    metrics_place(config)
 
 
 def _as_read_by(role: str, config: Config) -> Config:

@@ -35,6 +35,7 @@ class PoolDirectory:
         self.log_folder = self.path / "log"
         self.nats_folder = self.path / "nats"
         self.state_folder = self.path / "state"
+        self.targets_folder = self.path / "targets"
         self.lock_file = self.path / "supervisor.lock"
         self.roster_file = self.path / "processes.json"
 

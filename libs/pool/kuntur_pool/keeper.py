@@ -17,6 +17,7 @@ from kuntur_pool import nats_server
 from kuntur_pool.directory import PoolDirectory
 from kuntur_pool.enrolment import enrol
 from kuntur_pool.errors import PoolError, explained
+from kuntur_pool.log_lines import Lines, LogSettings
 from kuntur_pool.logs import Log, rotate
 from kuntur_pool.roster import NATS, Member, Process, Roster, wait_until
 from kuntur_pool.serving import default_name, installed_services, principal_of
@@ -86,7 +87,7 @@ class Keeper:
 
     def run(self, ready: Callable[[], None]) -> None:
         """Returns when a signal has asked it to stop and nothing is left running."""
-        with self._signals() as wakeups, _logging_to(self._directory.log_file(SUPERVISOR)):
+        with self._signals() as wakeups, _logging_to(self._directory):
             try:
                 self._record()
                 self._start_server()
@@ -256,10 +257,11 @@ def _fate(status: int) -> str:
 
 
 @contextmanager
-def _logging_to(path: Path) -> Iterator[None]:
-    handler = logging.FileHandler(path, errors="backslashreplace")
-    handler.setFormatter(logging.Formatter(f"%(asctime)s {SUPERVISOR} %(message)s"))
-    log.setLevel(logging.INFO)
+def _logging_to(directory: PoolDirectory) -> Iterator[None]:
+    lines = Lines(SUPERVISOR, POOL)
+    lines.configure(LogSettings.read(directory.config("MASTER")), log)
+    handler = logging.FileHandler(directory.log_file(SUPERVISOR), errors="backslashreplace")
+    handler.setFormatter(lines)
     log.addHandler(handler)
     try:
         yield

@@ -9,7 +9,7 @@ from kuntur_pool.disk import CHECK_DISK
 from kuntur_pool.errors import explained
 
 MAX_LOG_BYTES = 10 << 20
-_TAIL_LINES = 12
+_TAIL_LINES, _TAIL_BYTES = 12, 8192
 
 
 class Log:
@@ -31,6 +31,13 @@ class Log:
                 return file.read().decode(errors="replace")
         except FileNotFoundError:
             return ""
+
+    def last_line(self) -> str:
+        """Of the whole file: the last that begins at the margin."""
+        with self.path.open("rb") as file:
+            file.seek(max(0, self._start - _TAIL_BYTES))
+            lines = file.read(_TAIL_BYTES).decode(errors="replace").splitlines()
+        return next((line for line in reversed(lines) if line[:1].strip()), "")
 
     def ending(self) -> str:
         """The last lines, worded as the rest of a sentence about a failure."""

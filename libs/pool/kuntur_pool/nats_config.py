@@ -14,7 +14,9 @@ from kuntur_proto.subjects import Principal, Role, signing
 USERS_FILE = "users.conf"
 CHAIN_FILE, KEY_FILE, CA_FILE = "server.crt", "server.key", "ca.crt"
 
-_RELOAD_PERMISSIONS = Permissions(publish=["$SYS.REQ.SERVER.*.RELOAD"], subscribe=["_INBOX.>"])
+_RELOAD_PERMISSIONS = Permissions(
+    publish=["$SYS.REQ.SERVER.*.RELOAD", "$SYS.REQ.SERVER.*.VARZ"], subscribe=["_INBOX.>"]
+)
 
 _SERVER = """\
 # Written by Kuntur, which overwrites it. Run nats-server in this folder.

@@ -3,8 +3,11 @@
 import asyncio
 import logging
 import signal
+import time
 from collections.abc import Callable
 from typing import Protocol, runtime_checkable
+
+from msgspec.structs import replace
 
 from kuntur_bus.connection import Delivery
 from kuntur_bus.errors import RefusedError
@@ -14,7 +17,9 @@ from kuntur_classad.usermap import install_maps
 from kuntur_config import Config
 from kuntur_config.usermaps import read_maps
 from kuntur_pool.configs import describe_knob, require_fit
-from kuntur_proto.admin import GetKnobs, KnobValues, Reload, Reloaded
+from kuntur_pool.drift import Drift
+from kuntur_pool.log_lines import Lines, LogSettings
+from kuntur_proto.admin import Examine, Examined, Finding, GetKnobs, KnobValues, Reload, Reloaded
 from kuntur_proto.events import ServiceReloaded
 from kuntur_proto.reasons import clip
 from kuntur_proto.subjects import Principal, is_admin
@@ -22,6 +27,7 @@ from kuntur_proto.wire import Refusal
 
 log = logging.getLogger(__name__)
 
+_MAX_FINDINGS = 50
 _READ_AT_START = (
     "SCHEDD_NAME",
     "STARTD_NAME",
@@ -34,6 +40,7 @@ _READ_AT_START = (
     "WEB_LISTEN",
     "SEAT_TIMEOUT",
     "STREAM_REPLICAS",
+    "METRICS_LISTEN",
 )
 
 
@@ -65,16 +72,24 @@ def require_admin(sender: Principal, config: Config) -> None:
 
 
 class Reloading:
-    """Runs a service, and answers `GetKnobs`, `Reload` and SIGHUP for it."""
+    """Runs a service, and answers `GetKnobs`, `Reload`, `Examine` and SIGHUP for it."""
 
     def __init__(
-        self, shell: Shell, service: Configurable, config: Config, load: Callable[[], Config]
+        self,
+        shell: Shell,
+        service: Configurable,
+        config: Config,
+        load: Callable[[], Config],
+        lines: Lines,
     ) -> None:
         self._shell = shell
         self._service = service
         self._at_start = self._config = config
         self._load = load
+        self._lines = lines
+        self._drift = Drift(load)
         self._turn = asyncio.Lock()
+        shell.answerers[Examine] = self._on_examine
 
     async def start(self) -> None:
         shell = self._shell
@@ -95,6 +110,14 @@ class Reloading:
         except InputError as error:
             raise RefusedError(Refusal(clip(str(error)))) from None
 
+    async def _on_examine(self, _: Delivery) -> Examined:
+        findings = await self._drift.check(self._config)
+        for warning in self._needing_restart(self._config):
+            findings.append(Finding("config", warning.message, "restart it", "warning"))
+        findings += [finding for check in self._shell.vitals.checks for finding in check()]
+        clipped = (replace(finding, text=clip(finding.text)) for finding in findings)
+        return Examined(tuple(clipped)[:_MAX_FINDINGS], time.time())
+
     async def _on_reload(self, delivery: Delivery) -> Reloaded | Refusal:
         assert isinstance(delivery.message, Reload)
         require_admin(delivery.sender, self._config)
@@ -110,6 +133,7 @@ class Reloading:
                 config = await asyncio.to_thread(self._load)
                 warnings = await asyncio.to_thread(require_fit, config, self._config)
                 warnings += self._needing_restart(config)
+                log_settings = LogSettings.read(config)
                 maps = await asyncio.to_thread(read_maps, config)
                 if rehearsal:
                     if isinstance(self._service, Rehearsing):
@@ -122,6 +146,7 @@ class Reloading:
                 self._shell.announce(ServiceReloaded, refused=clip(errors))
                 return Refusal(clip(errors))
             install_maps(maps)
+            self._lines.configure(log_settings)
             self._config = config
             if isinstance(self._service, Settling):
                 await self._service.settle()

@@ -18,7 +18,8 @@ from kuntur_pool.directory import PoolDirectory
 from kuntur_pool.enrolment import home_ticket
 from kuntur_pool.errors import PoolError, explained
 from kuntur_pool.keys import file_stem
-from kuntur_pool.pulse import BEAT_S, Heart, tell_systemd
+from kuntur_pool.log_lines import Lines, LogSettings, log_to_stderr
+from kuntur_pool.pulse import tell_systemd
 from kuntur_pool.states import own_state
 from kuntur_pool.tickets import Ticket
 from kuntur_pool.user_records import is_personal
@@ -74,6 +75,7 @@ def serve(
     from kuntur_bus.service import Replication, Shell, run_service
     from kuntur_pool.accounts import AccountRules, assignable_uids, install_rules
     from kuntur_pool.dashboard import Dashboard
+    from kuntur_pool.monitoring import Monitor
     from kuntur_pool.reloading import Reloading
 
     services = installed_services()
@@ -89,17 +91,14 @@ def serve(
             Dashboard, service, directory.ticket_file if directory.has_ticket else ticket
         )
     load = partial(directory.config, role, name)
-    is_ready = False
+    me, lines = Principal(Role(role), name), Lines(role, name)
+    log_to_stderr(lines)
 
     def make(shell: Shell) -> Reloading:
-        def trouble() -> str | None:
-            if not shell.bus.is_connected:
-                return "has lost the bus"
-            return None if is_ready else "is starting"
-
-        shell.every(BEAT_S, lambda: heart.beat(trouble()))
+        lines.instance = shell.bus.instance
+        monitor.attend(shell)
         context = ServiceContext(shell.bus.principal, config, state.path, directory.path)
-        return Reloading(shell, service(shell, context), config, load)
+        return Reloading(shell, service(shell, context), config, load, lines)
 
     def may_be_root() -> bool:
         return ticket.personal if directory.has_ticket else is_personal(directory)
@@ -109,21 +108,25 @@ def serve(
         ready()
 
     def at_work() -> None:
-        nonlocal is_ready
-        is_ready = True
-        heart.beat(None)
+        monitor.at_work()
         tell()
 
     status = 1
-    with own_state(directory.state_folder, Principal(Role(role), name), tell) as state:
+    with own_state(directory.state_folder, me, tell) as state:
         try:
-            heart, config = Heart(state.path, role), load()
+            config = load()
+            lines.configure(LogSettings.read(config))
+            monitor = Monitor(me, config, directory, state.path)
             install_rules(AccountRules(assignable_uids(config), may_be_root))
             replication = Replication(
                 state.identity, config.integer("SEAT_TIMEOUT"), config.integer("STREAM_REPLICAS")
             )
             servers, [credentials] = ticket.servers, ticket.credentials
-            status = run_service(servers, credentials, make, at_work, replication, ticket.ca)
+            status = run_service(
+                servers, credentials, make, at_work, replication, ticket.ca, monitor.watching()
+            )
+            if status != 1:
+                monitor.ended_well()
         except* InputError as refusals:
             print(refusals.exceptions[0], file=sys.stderr)
     for number in (signal.SIGTERM, signal.SIGINT):

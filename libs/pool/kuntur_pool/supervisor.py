@@ -15,6 +15,7 @@ from kuntur_pool.errors import PoolError
 from kuntur_pool.keeper import KUNTUR_POOL, SUPERVISOR, Keeper
 from kuntur_pool.logs import Log
 from kuntur_pool.nats_program import find_nats_server
+from kuntur_pool.pulse import pulses
 from kuntur_pool.roster import READY, Roster, wait_until
 from kuntur_pool.stopping import longest_stop_s, stop, stop_members
 from kuntur_proto.subjects import unescape
@@ -29,6 +30,8 @@ class ProcessInfo:
     """Seconds since the epoch."""
     restarts: int
     log: Path
+    metrics: str | None
+    """The HOST:PORT of its HTTP endpoint."""
 
 
 def up(
@@ -88,6 +91,7 @@ def down(directory: PoolDirectory) -> None:
 def processes(directory: PoolDirectory) -> list[ProcessInfo]:
     """The server and the services that `up` started, less any that is waiting to be restarted."""
     directory.refuse_ticket()
+    metrics = {pulse.process: pulse.metrics for pulse, _ in pulses(directory.state_folder)}
     return [
         ProcessInfo(
             m.service,
@@ -96,6 +100,7 @@ def processes(directory: PoolDirectory) -> list[ProcessInfo]:
             m.started,
             m.restarts,
             directory.log_file(m.service),
+            metrics.get(m.process),
         )
         for m in directory.roster().living()
     ]

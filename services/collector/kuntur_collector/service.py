@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from collections.abc import Iterator
 
 from msgspec.structs import replace
 
@@ -13,6 +14,7 @@ from kuntur_bus.events import EventPublisher
 from kuntur_bus.feeds import RETRY_S
 from kuntur_bus.pages import fill_page, parse_constraint
 from kuntur_bus.service import TICK_S, Shell
+from kuntur_bus.vitals import Figure
 from kuntur_collector.catalog import Announcement, Catalog
 from kuntur_collector.reader import EventReader
 from kuntur_config import Config
@@ -45,6 +47,7 @@ class Collector:
         self._shell = shell
         self._retention_s = context.config.integer("EVENT_RETENTION")
         self._catalog = Catalog(context.config)
+        shell.vitals.figures.append(self._figures)
 
     async def start(self) -> None:
         shell = self._shell
@@ -67,6 +70,17 @@ class Collector:
 
     async def stop(self) -> None:
         await self._shell.briefly(self._events.flush())
+
+    def _figures(self) -> Iterator[Figure]:
+        mirror, board = self._catalog.mirror, self._catalog.board
+        sites = sum(bool(board.standing(name)) for name in board.records)
+        ads: dict[str, int] = {Role.SCHEDD: 0, Role.STARTD: 0, "site": sites}
+        senders = dict(ads)
+        for sender, theirs in mirror.ads.items():
+            ads[sender.role] += len(theirs)
+            senders[sender.role] += bool(theirs)
+        yield Figure("ads", "Ads in the pool.", ads, ("sender",))
+        yield Figure("senders", "Those who have ads in the pool.", senders, ("sender",))
 
     async def _hear_the_pool(self) -> None:
         """Returns when it has heard all whom a peer knows. Some may be dead, and there may be no

@@ -12,9 +12,10 @@ from kuntur_bus.connection import Bus
 from kuntur_bus.errors import NoAnswerError, NoConnectionError
 from kuntur_classad import ClassAd
 from kuntur_job_router.core import Core
-from kuntur_job_router.core.instructions import HookFailure, Open, RunHook, Words
+from kuntur_job_router.core.instructions import Fetch, HookFailure, Open, RunHook, Submit, Words
 from kuntur_job_router.hooks import HookError, Hooks, Kind
 from kuntur_job_router.links import Link
+from kuntur_pool.log_lines import about
 from kuntur_proto.handover import Attached, Changes, Detached, Steer, Steered, Watch
 from kuntur_proto.reasons import clip
 from kuntur_proto.subjects import Address, Role
@@ -101,6 +102,7 @@ class Attachment:
                     self.spawn(self._run_hook(instruction))
                     continue
                 words = instruction.site
+                self._log(instruction)
                 if isinstance(instruction, Open):
                     self._links[words] = Link(self, self._site_context(words))
                 self._links[words].carry_out(instruction)
@@ -114,6 +116,17 @@ class Attachment:
             await self._news.wait()
             if alarm:
                 alarm.cancel()
+
+    def _log(self, instruction: object) -> None:
+        if isinstance(instruction, Submit):
+            text, parcels = "run %d is sent to '%s'", instruction.parcels
+        elif isinstance(instruction, Fetch):
+            text, parcels = "the outputs of run %d are fetched from '%s'", (instruction.parcel,)
+        else:
+            return
+        site = " ".join(instruction.site)
+        for parcel in parcels:
+            log.info(text, parcel.run, site, extra=about(self._schedd, parcel.job))
 
     async def _run_hook(self, call: RunHook) -> None:
         hooks = self._hooks
@@ -129,10 +142,10 @@ class Attachment:
                 case Kind.CLEANUP:
                     await hooks.cleanup(call.source, call.copy)
         except HookError as error:
-            log.warning("job %s of schedd %s: %s", call.job, self._schedd, error)
+            log.warning("%s", error, extra=about(self._schedd, call.job))
             result = HookFailure(str(error))
         except Exception as error:
-            log.exception("job %s of schedd %s", call.job, self._schedd)
+            log.exception("a hook could not be run", extra=about(self._schedd, call.job))
             result = HookFailure(clip(f"the {call.hook.value} hook could not be run: {error!r}"))
         self.core.on_hook(call, result, clock.now())
         self.wake()

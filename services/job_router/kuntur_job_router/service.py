@@ -12,11 +12,13 @@ from kuntur_bus.pages import fill_page, numeric_cursor, parse_constraint
 from kuntur_bus.service import Shell
 from kuntur_config import Config
 from kuntur_job_router.accounts import Accounts
+from kuntur_job_router.core import Core
 from kuntur_job_router.division import Division
 from kuntur_job_router.hooks import Hooks
 from kuntur_job_router.report import route_ads, trial
 from kuntur_job_router.settings import Settings
 from kuntur_job_router.source import Workshop
+from kuntur_job_router.vitals import route_figures, route_troubles
 from kuntur_jobspec.routes import RouteTable, read_routes
 from kuntur_pool.directory import PoolDirectory
 from kuntur_pool.serving import ServiceContext
@@ -47,6 +49,8 @@ class JobRouter:
         self._boots: dict[str, str] = {}
         self._reloaded = asyncio.Event()
         self._reading = asyncio.Lock()
+        shell.vitals.figures.append(lambda: route_figures(self._workshop.table, self._cores()))
+        shell.vitals.checks.append(lambda: route_troubles(self._workshop.table, self._cores()))
 
     async def start(self) -> None:
         """Returns when no schedd that is up would start a job which a route wants."""
@@ -152,12 +156,15 @@ class JobRouter:
             seats.me.id in servers or seats.me.id == seats.peers[0]
         )
 
-    async def _answer(self, request: RouterRequest) -> AdPage | Trial:
-        cores = {
+    def _cores(self, schedd: str | None = None) -> dict[str, Core]:
+        return {
             name: source.core
             for name, source in sorted(self._sources.items())
-            if source.core and request.schedd in (None, name)
+            if source.core and schedd in (None, name)
         }
+
+    async def _answer(self, request: RouterRequest) -> AdPage | Trial:
+        cores = self._cores(request.schedd)
         if isinstance(request, TryRoutes):
             policy = self._workshop.policy(request.schedd)
             return trial(policy, cores.get(request.schedd), request.job, clock.now())

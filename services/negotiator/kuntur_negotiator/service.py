@@ -1,6 +1,7 @@
 """The negotiator's shell."""
 
 import asyncio
+from collections.abc import Iterator
 
 from kuntur_bus import clock
 from kuntur_bus.connection import Delivery
@@ -10,6 +11,7 @@ from kuntur_bus.pages import fill_page, numeric_cursor, parse_constraint
 from kuntur_bus.service import TICK_S, Shell, Steps
 from kuntur_bus.shelf import Chunker
 from kuntur_bus.streams import NatsStream
+from kuntur_bus.vitals import Durations, Figure
 from kuntur_config import Config
 from kuntur_negotiator.core import Core
 from kuntur_negotiator.crew import PATIENCE_S
@@ -38,6 +40,9 @@ class Negotiator:
         self._leader: Core | None = None
         self._steps = Steps()
         self._stepped = asyncio.Event()
+        self._matches = 0
+        self._step_times = Durations("step_seconds", "How long one turn of matching takes.")
+        shell.vitals.figures.append(self._figures)
 
     @property
     def _core(self) -> Core | Scout:
@@ -85,6 +90,17 @@ class Negotiator:
         count = len(self._shell.seats.peers)
         shapes = "all shapes" if count == 1 else f"1/{count} of the shapes"
         return ["the accounts", shapes] if self._leader else [shapes]
+
+    def _figures(self) -> Iterator[Figure | Durations]:
+        yield Figure("matches", "Claims offered to schedds.", self._matches, kind="counter")
+        yield self._step_times
+        if self._leader:
+            market = self._leader.market
+            idle = [shape.idle for shape in market.shapes()]
+            yield Figure("idle_jobs", "Jobs that ask for a match.", sum(idle))
+            yield Figure("shapes", "Their distinct shapes.", len(idle))
+            yield Figure("capacity", "The slot weight that is shared.", market.capacity)
+            yield Figure("usage", "The slot weight that is claimed.", market.usage.total)
 
     def _on_peers(self) -> None:
         if self._leader:
@@ -134,7 +150,9 @@ class Negotiator:
         if self._leader:
             # Schedds ignore a leader that has been replaced, but a startd would preempt for it.
             await shell.seats.sure()
-        step = self._core.take_step(clock.now())
+        began = clock.now()
+        step = self._core.take_step(began)
+        self._step_times.add(clock.monotonic() - began.mono)
         shell.counters.update(step.counts)
         if step.books is not None:
             await self._store(step.books)
@@ -143,6 +161,7 @@ class Negotiator:
         for address, message in step.messages:
             await shell.bus.send(address, message)
         for match in step.matches:
+            self._matches += match.count
             await self._events.announce(match.slot, match)
         self._stepped.set()
         if step.more:

@@ -68,6 +68,7 @@ from kuntur_schedd.settings import Settings
 from kuntur_schedd.spool.keeper import Spool
 from kuntur_schedd.standby import SEAT, Standby
 from kuntur_schedd.step import Publish, Step
+from kuntur_schedd.vitals import QueueVitals
 
 _TROUBLE = (
     *("ClusterId", "ProcId", "JobStatus", "ExitCode", "ExitBySignal", "ExitSignal"),
@@ -105,6 +106,9 @@ class Schedd:
         core.has_files_here = has_files_here
         if standby.log.is_restored:
             core.on_restored(clock.now())
+        self._vitals = QueueVitals(queue)
+        shell.vitals.figures.append(self._vitals.figures)
+        shell.vitals.checks.append(self._vitals.troubles)
         await standby.finished.configure(max_bytes=settings.history_bytes)
         self._history = History(
             shell, standby.finished, standby.index, partial(core.on_delivered, HISTORY)
@@ -205,7 +209,10 @@ class Schedd:
             if self._resuming:
                 self._resuming.cancel()
             self._resuming = asyncio.get_running_loop().call_later(pause_s, self._steps.wake)
-        step = await committer.commit(clock.now())
+        began = clock.now()
+        step = await committer.commit(began)
+        if step.must_commit:
+            self._vitals.commits.add(clock.monotonic() - began.mono)
         self._shell.counters["records"] += len(step.records)
         # A step that writes nothing meets no fence, and could answer from an outdated queue.
         await self._shell.seats.sure()
@@ -228,6 +235,7 @@ class Schedd:
                 self._logs.add(item)
             elif item.number > self._events_stored:
                 self._finished += isinstance(item.detail, JobFinished)
+                self._vitals.note(item)
                 await self._events.publish(job_event(self._bus.principal, item), item.number)
             else:
                 self._core.on_delivered(EVENTS, item.number)

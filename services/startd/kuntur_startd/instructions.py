@@ -61,6 +61,8 @@ class Note:
     """A line for the startd's log."""
 
     text: str
+    job: tuple[str, JobId] | None = None
+    """With its schedd."""
 
 
 Instruction = Launch | Halt | Suspend | Extend | Note

@@ -27,8 +27,9 @@ from kuntur_pool.deputy import (
     start_module,
     until_exit,
 )
+from kuntur_pool.log_lines import about
 from kuntur_proto.claims import Boot, Ended, Started
-from kuntur_proto.jobs import Evicted, Failed, HoldCode, JobId, Outcome
+from kuntur_proto.jobs import Evicted, Exited, Failed, HoldCode, JobId, Outcome
 from kuntur_proto.reasons import clip
 from kuntur_proto.users import User, owner_of
 from kuntur_startd.cgroups import house_deputy
@@ -137,9 +138,10 @@ class Runner:
 
     def launch(self, launch: Launch) -> None:
         schedd = launch.key.schedd
+        log.info("run %d begins", launch.key.run, extra=about(schedd, launch.job))
         executor = self.facilities.executors.choose(launch.ad)
         if isinstance(executor, Failed):
-            self._refuse(launch.key, executor)
+            self._refuse(launch, executor)
             return
         if executor and image_of(launch.ad):  # a container shares no filesystem unasked
             in_place = launch.ad.string("ShouldTransferFiles").upper() == "NO"
@@ -147,7 +149,7 @@ class Runner:
         user = User(launch.account) if launch.account else owner_of(launch.ad)
         post = self._post(schedd, user, launch.job)
         if not isinstance(post, _Post):
-            self._refuse(launch.key, post)
+            self._refuse(launch, post)
             return
         number = next(self._numbers)
         scratch = b"%b/%d" % (post.directory, number)
@@ -176,7 +178,9 @@ class Runner:
         runs = (run for key, run in self._runs.items() if key.schedd == schedd)
         return next((run.window for run in runs if run.launch.job == job), None)
 
-    def _refuse(self, key: RunKey, outcome: Failed | Evicted) -> None:
+    def _refuse(self, launch: Launch, outcome: Failed | Evicted) -> None:
+        key = launch.key
+        _log_end(launch, outcome)
         ended = Ended(key.claim, key.run, outcome)
         asyncio.get_running_loop().call_soon(self._report, key.schedd, ended)
 
@@ -189,7 +193,7 @@ class Runner:
         except Exception as error:
             outcome = Evicted(self._why_lost(key.schedd))
             if not isinstance(error, DeputyLostError):
-                log.exception("failed to run job %s", run.launch.job)
+                log.exception("failed to run it", extra=about(key.schedd, run.launch.job))
                 reason = f"the execute machine failed to run the job: {error!r}"
                 outcome = Failed(clip(reason), HoldCode.CANNOT_CREATE_PROCESS)
                 post.deputy.dismiss()
@@ -203,6 +207,7 @@ class Runner:
         ended = run.ended(outcome)
         if post.hold and isinstance(ended.outcome, Evicted):
             ended = msgspec.structs.replace(ended, outcome=post.hold)
+        _log_end(run.launch, ended.outcome)
         self._report(key.schedd, ended)
         self._run_ended.set()
 
@@ -334,6 +339,16 @@ def _make_directory(path: Path, account: Account) -> None:
     path.mkdir(0o700, parents=True)
     if account.uid != os.geteuid():
         os.chown(path, account.uid, account.gid, follow_symlinks=False)
+
+
+def _log_end(launch: Launch, outcome: Outcome) -> None:
+    if isinstance(outcome, Exited):
+        how = f"signal {outcome.signal}" if outcome.signal else f"exit code {outcome.code}"
+    else:
+        how = outcome.reason
+    log.info(
+        "run %d has ended: %s", launch.key.run, how, extra=about(launch.key.schedd, launch.job)
+    )
 
 
 def _mark(parent: str, name: str, digits: int) -> str:

@@ -12,6 +12,8 @@ from kuntur_bus.service import TICK_S, Shell
 from kuntur_classad import ClassAd, Diagnostic, Expr, is_true
 from kuntur_config import Config
 from kuntur_config.checks import check_config
+from kuntur_pool.log_lines import about
+from kuntur_pool.room import check_room
 from kuntur_pool.serving import ServiceContext
 from kuntur_proto.claims import Boot, Ended, Started
 from kuntur_proto.machines import MachineCommand
@@ -27,6 +29,7 @@ from kuntur_startd.runner import Runner
 from kuntur_startd.scripts import read_scripts
 from kuntur_startd.tailing import Tails
 from kuntur_startd.vacancy import Vacancy
+from kuntur_startd.vitals import slot_figures
 
 log = logging.getLogger(__name__)
 
@@ -41,6 +44,7 @@ class Startd:
         self._machine = Machine.detect(context.principal.name, context.config)
         self._boot = Boot(_home(context.state), shell.bus.instance)
         execute = execute_directory(context.config)
+        shell.vitals.checks.append(lambda: check_room(execute, "EXECUTE"))
         self._runner = Runner(
             shell,
             boot=self._boot,
@@ -65,6 +69,7 @@ class Startd:
         await self._runner.start()
         shell.answerers[Tail] = Tails(self._runner.window).answer
         self._core = Core(self._machine, self._boot, clock.now())
+        shell.vitals.figures.append(lambda: slot_figures(self._core.slots))
         self._show_facilities()
         desk = Desk(self._core, lambda: self._config, self._work.set, self._state, shell.announce)
         desk.restore_drain()
@@ -159,7 +164,8 @@ class Startd:
                 case Suspend():
                     self._runner.suspend(instruction)
                 case Note():
-                    log.info("%s", " ".join(instruction.text.split()))
+                    job = instruction.job and about(*instruction.job)
+                    log.info("%s", " ".join(instruction.text.split()), extra=job)
         for address, message in step.messages:
             await self._shell.bus.send(address, message)
         if self._shell.stopping.is_set() and not self._core.is_running_jobs:

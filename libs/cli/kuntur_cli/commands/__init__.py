@@ -6,6 +6,9 @@ it out. Its docstring is its help, and ends with an example.
 
 from argparse import Namespace
 from collections.abc import Callable, Coroutine
+from importlib import import_module
+
+from kuntur_cli.arguments import Parser
 
 Action = Callable[[Namespace], int | Coroutine[None, None, int]]
 """Returns the exit status."""
@@ -17,6 +20,7 @@ COMMANDS = {
     "serve": ("pool", "run one service in the foreground"),
     "health": ("health", "check that the services on this machine are at work"),
     "dashboard": ("pool", "print the link to the dashboard"),
+    "doctor": ("doctor", "say what is down, misconfigured or lagging, and what to do"),
     "init": ("home", "make a pool's keys and NATS configuration, and start nothing"),
     "user": ("members", "add, remove or list the pool's users"),
     "node": ("members", "let another machine join, remove it, or list them"),
@@ -46,5 +50,12 @@ COMMANDS = {
     "config": ("config", "check, show or reload the configuration"),
     "plugins": ("plugins", "list the installed plugins"),
     "eval": ("evaluate", "evaluate a ClassAd expression"),
+    "completion": ("completion", "print the script with which a shell completes commands"),
 }
 """name: (module, summary). The function is the module's `NAME_command`."""
+
+
+def load_command(name: str) -> tuple[Parser, Action]:
+    command = getattr(import_module(f"{__name__}.{COMMANDS[name][0]}"), f"{name}_command")
+    parser = Parser(f"kuntur {name}", command.__doc__ or "")
+    return parser, command(parser)

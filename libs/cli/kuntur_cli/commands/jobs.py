@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 
-from kuntur import Client
 from kuntur.selection import parse_target
+from kuntur.tools import ToolClient
 from kuntur_classad import ClassAd
 from kuntur_cli import wording
 from kuntur_cli.arguments import Parser, add_schedd, checked_by
@@ -26,10 +26,14 @@ def q_command(parser: Parser) -> Action:
 
     Example:
       kuntur q
+      kuntur q --watch
       kuntur q 12 --attributes ProcId,RequestMemory,RemoteHost
       kuntur q alice --constraint 'RequestCpus > 4' --json
     """
     _add_arguments(parser)
+    parser.add_argument(
+        "-w", "--watch", action="store_true", help="keep it up to date until Ctrl-C"
+    )
     return partial(_list, finished=False)
 
 
@@ -57,7 +61,7 @@ def _add_arguments(parser: Parser) -> None:
 
 
 async def _list(arguments: Namespace, *, finished: bool) -> int:
-    async with Client(schedd=arguments.schedd) as client:
+    async with ToolClient(schedd=arguments.schedd) as client:
 
         async def fetch(attributes: Sequence[str] | None) -> list[ClassAd]:
             ads = await (client.history if finished else client.queue)(
@@ -68,8 +72,14 @@ async def _list(arguments: Namespace, *, finished: bool) -> int:
             )
             return [ad.classad for ad in ads]
 
-        found = await show_listing(arguments, fetch, _HISTORY if finished else _QUEUE)
         ids = [target for target in arguments.targets if not isinstance(target, str)]
+        if not finished and arguments.watch:
+            from kuntur_cli.watching import watch_listing
+
+            if ids:
+                await client.count(ids)
+            await watch_listing(client, arguments, fetch, _QUEUE)
+        found = await show_listing(arguments, fetch, _HISTORY if finished else _QUEUE)
         if ids and (not found or len(arguments.targets) > 1):
             tally = await client.count(ids)  # refuses an id that the schedd has never had
             queued = tally.idle + tally.running + tally.held

@@ -30,6 +30,8 @@ def user_command(parser: Parser) -> Action:
 
     Example:
       kuntur user add ann -o ann.json
+      kuntur user list
+      kuntur user rm ann
     """
     parser.add_argument("--admin", action="store_true", help="add: may act on anything")
     parser.add_argument(
@@ -46,6 +48,8 @@ def node_command(parser: Parser) -> Action:
 
     Example:
       kuntur node add node7 -o node7.json
+      kuntur node list
+      kuntur node rm node7
     """
     parser.add_argument(
         "--service",

@@ -20,6 +20,8 @@ def site_command(parser: Parser) -> Action:
       kuntur site advertise batch slurm --name cluster --requirements 'CurMatches < 2'
       kuntur site advertise --to site-b.json
       kuntur site allow campus --owner ann bob
+      kuntur site list
+      kuntur site revoke campus
     """
     parser.add_argument("verb", choices=("advertise", *site_guests.OPTIONS))
     parser.add_argument("words", metavar="RESOURCE|NAME", nargs="*")

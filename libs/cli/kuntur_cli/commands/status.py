@@ -34,9 +34,14 @@ def status_command(parser: Parser) -> Action:
     subject.add_argument(
         "--services", action="store_true", help="each instance of each service, and what it holds"
     )
+    parser.add_argument(
+        "--targets", action="store_true", help="--services: print them as targets for Prometheus"
+    )
     add_listing_options(parser, "slots and sites")
 
     def carry_out(arguments: Namespace) -> Coroutine[None, None, int]:
+        if arguments.targets and not arguments.services:
+            parser.error("--targets goes with --services")
         if not arguments.services:
             return _status(arguments)
         if arguments.long or arguments.attributes:

@@ -89,7 +89,7 @@ FAMILIES = (
         " DELEGATE_* USE_VOMS_ATTRIBUTES FS_*_DIR BOOTSTRAP_SSL_* SECURITY_MODEL",
     ),
     _needless(
-        "services log to their standard error",
+        "services log to their standard error, as LOG_LEVEL and LOG_FORMAT say",
         "*_LOG *_DEBUG *_DEBUG_WAIT TRUNC_* LOG_* LOGS_* DEBUG_* *STATISTICS_*",
     ),
     _needless(

@@ -51,6 +51,9 @@ class Sites:
         self._attempts = attempts
         self._sites: dict[Words, _Site] = {}
 
+    def troubles(self) -> dict[Words, str]:
+        return {words: site.trouble for words, site in self._sites.items() if site.trouble}
+
     def open_all(self) -> None:
         """Also the routes' destination while no job goes there: it may hold strays."""
         policy = self._desk.policy

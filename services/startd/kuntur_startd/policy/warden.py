@@ -265,7 +265,9 @@ class Warden:
             self._report_turn(claim)
         if phase is not claim.tenure.phase:
             self._enter(claim, phase, now)
-            self._instruct(Note(f"{claim.slot.name} is {phase} with job {claim.slot.job}: {why}"))
+            slot = claim.slot
+            job = (slot.schedd, slot.job) if slot.job else None
+            self._instruct(Note(f"{slot.name} is {phase} with job {slot.job}: {why}", job))
 
     def _enter(self, claim: OpenClaim, phase: Phase, now: Now) -> None:
         claim.tenure.enter(phase, now)
