@@ -165,7 +165,7 @@ def test_a_pool_that_falls_apart(make_pool):
 
     (pool.directory.config_folder / "90.conf").write_text("JOB_ROUTER.LOG_LEVEL = loud\n")
     os.kill(pool.pid("job-router"), signal.SIGKILL)
-    assert "LOG_LEVEL must be" in finding(pool, "down", "its log ends", "job-router")["text"]
+    assert "its log ends" in finding(pool, "down", "LOG_LEVEL must be", "job-router")["text"]
 
     pool.directory.roster().supervisor.signal(signal.SIGKILL)
     assert finding(pool, "down", where="supervisor")

@@ -21,6 +21,7 @@ from kuntur_job_router.hooks.protocol import (
 )
 from kuntur_job_router.hooks.settings import Settings
 from kuntur_job_router.hooks.turns import Turns
+from kuntur_pool.log_lines import about
 from kuntur_proto.jobs import signal_name
 from kuntur_proto.reasons import clip
 from kuntur_proto.users import User, owner_of
@@ -113,7 +114,8 @@ class Hooks:
                 raise _failure(hook, ending, ran.stderr) from None
             if ran.stderr:
                 job = f"{source.integer('ClusterId')}.{source.integer('ProcId')}"
-                log.info("%s, for job %s%s", _title(hook), job, _said(ran.stderr))
+                whose = about(source.string("GlobalJobId").partition("#")[0], job)
+                log.info("%s, for job %s%s", _title(hook), job, _said(ran.stderr), extra=whose)
             return result
 
         def over(task: asyncio.Task[ClassAd | None]) -> None:
