@@ -27,11 +27,6 @@ x-service: &service
     timeout: 15s
     start_period: 2m
 
-# Those that work with users' files and processes do it under each user's own account.
-x-for-users: &for-users
-  user: root
-  cap_add: [CHOWN, DAC_OVERRIDE, FOWNER, KILL, SETGID, SETUID]
-
 # In the pool's home, which has every key.
 x-at-home: &at-home
   <<: *kuntur
@@ -105,13 +100,16 @@ services:
 
   # The queue `main`. Further replicas are hot standbys; deploy/compose.batch.yaml adds a queue.
   schedd:
-    <<: [*for-users, *service]
+    <<: *service
     command: [kuntur, serve, schedd]
     volumes: [*own, *config, "schedd-ticket:/ticket:ro"]
 
   startd:
-    <<: [*for-users, *service]
+    <<: *service
     command: [kuntur, serve, startd]
+    # It runs each user's jobs under an account of their own.
+    user: root
+    cap_add: [CHOWN, DAC_OVERRIDE, FOWNER, KILL, SETGID, SETUID]
     volumes: [*own, *config, "startd-ticket:/ticket:ro"]
     # It is stopped before the schedd, to give its jobs back. They get SHUTDOWN_GRACEFUL_TIMEOUT.
     depends_on:

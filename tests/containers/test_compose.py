@@ -56,7 +56,7 @@ def test_every_service_is_healthy_and_confined(stack):
         assert found["HostConfig"]["ReadonlyRootfs"]
         status = docker("exec", found["Id"], "cat", "/proc/1/status")
         fields = {name: rest for name, *rest in map(str.split, status.splitlines())}
-        if service not in ("schedd", "batch", "startd"):
+        if service != "startd":
             assert "0" not in fields["Uid:"]
             assert int(fields["CapBnd:"][0], 16) == 0
         assert fields["NoNewPrivs:"] == ["1"]
