@@ -145,6 +145,7 @@ class Core:
         """Startds may be running jobs that the backup has as idle. So all are asked for their
         claims, and those that this queue does not know are ended, before it asks for any."""
         self._journal.record(Restored(now.wall, self._epoch))
+        self._last_reserved = self.queue.last_cluster
         self._roll_call_until = now.mono + _ROLL_CALL_S
 
     def on_reconnect(self, now: Now) -> None:

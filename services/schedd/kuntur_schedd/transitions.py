@@ -48,6 +48,8 @@ from kuntur_schedd.records import (
 )
 from kuntur_schedd.spool import changes as spool
 
+_CLUSTER_GAP = 100_000
+"""Skipped at a restore, for the clusters that came after the backup."""
 _STOPS = {JobStatus.HELD: Effect.HOLD, JobStatus.REMOVED: Effect.REMOVE}
 
 
@@ -101,6 +103,7 @@ def _apply(queue: Queue, record: Record) -> list[Job]:
             _forget_delivered(queue, record)
         case Restored():
             queue.last_run = queue.outbox.last_number = queue.copies.last_session = record.floor
+            queue.last_cluster += _CLUSTER_GAP
     return []
 
 
