@@ -170,3 +170,5 @@ def test_jobs_are_spooled_by_themselves_only_if_the_schedd_cannot_see_them(make_
     assert tree(pool.work) == {}
     assert "spooled" not in apart(submit.format(3)).stderr
     assert tree(pool.work) == {"in": "words\n", "out": "words\n"}
+    own_tmp = 'mkdir t u; mount -t tmpfs none t; cd u; TMPDIR="$OLDPWD/t" "$0" run -- echo ran'
+    assert apart(own_tmp).stdout == "ran\n"

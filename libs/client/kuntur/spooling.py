@@ -5,6 +5,7 @@ import contextlib
 import os
 import tempfile
 from collections.abc import Iterator
+from pathlib import Path
 
 from kuntur.link import ANSWER_S, Link
 from kuntur_classad import AdTable, ClassAd, Diagnostic, InputError, Stored
@@ -23,12 +24,15 @@ _WRITTEN = ("Out", "Err", "TransferOutputRemaps")
 
 
 async def is_needed(link: Link, schedd: Address, reserved: ClusterReserved, jobs: AdTable) -> bool:
-    """Whether the schedd cannot see the first job's directory. On one machine, nothing is asked."""
+    """Whether the schedd cannot see the first job's folders. On one machine, nothing is asked."""
     if (reserved.view and reserved.view == own_view()) or _first_in_place(jobs) is not None:
         return False
-    with _landmark(manifest.raw(jobs.ad(0).string("Iwd"))) as landmark:
-        seen: Seen = await link.ask(schedd, landmark, Seen, answer_s=3 * ANSWER_S)
-    return not seen.same
+    for folder in _folders(jobs.ad(0)):
+        with _landmark(folder) as landmark:
+            seen: Seen = await link.ask(schedd, landmark, Seen, answer_s=3 * ANSWER_S)
+        if not seen.same:
+            return True
+    return False
 
 
 def prepare(file: SubmitFile, jobs: AdTable) -> tuple[AdTable, list[Diagnostic]]:
@@ -116,6 +120,16 @@ def _with_shared(jobs: AdTable, settings: dict[str, Stored]) -> AdTable:
     kept = [index for index, name in enumerate(jobs.columns) if name not in shared]
     rows = [tuple(row[index] for index in kept) for row in jobs.rows]
     return AdTable(shared, tuple(jobs.columns[index] for index in kept), rows)
+
+
+def _folders(job: ClassAd) -> list[bytes]:
+    """Its directory may be shared while that of its output is not, as /tmp for `kuntur run`."""
+    initial, output = Path(job.string("Iwd")), Path(job.string("Out")).parent
+    is_apart = output.is_absolute() and {initial, Path("/dev")}.isdisjoint(
+        (output, *output.parents)
+    )
+    folders = [initial, output] if is_apart and os.access(output, os.W_OK) else [initial]
+    return [manifest.raw(str(folder)) for folder in folders]
 
 
 @contextlib.contextmanager

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import os
+import pwd
 import time
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from functools import partial
@@ -83,6 +84,13 @@ class ToolClient(Client):
         from kuntur_jobspec import command_job
 
         return command_job(argv, context=self._context(), settings=settings)
+
+    def is_borrowed(self) -> bool:
+        """Whether the ticket is not this account's, so that its jobs cannot use our files."""
+        try:
+            return self._link.user() != pwd.getpwuid(os.geteuid()).pw_name
+        except KeyError:
+            return True
 
     def preview(self, file: "SubmitFile", *, spool: bool = False) -> "DryRun":
         """The `ads` that `enqueue` would queue, and its `warnings`. Needs no running pool."""

@@ -119,7 +119,7 @@ async def _until_signal(client: ToolClient, file: SubmitFile, relays: tuple[_Rel
 
 
 async def _see_through(client: ToolClient, file: SubmitFile, relays: tuple[_Relay, ...]) -> int:
-    submitting = asyncio.create_task(client.enqueue(file))
+    submitting = asyncio.create_task(client.enqueue(file, spool=client.is_borrowed()))
     try:
         # A submission that is broken off may have been queued, with nobody left to remove it.
         submission = await asyncio.shield(submitting)
