@@ -40,7 +40,6 @@ async def test_of_many_that_want_a_seat_one_gets_it(connect):
     everyone = [seats for seats, _ in await asyncio.gather(*(join(connect, h) for h in "abcde"))]
     assert sum(await asyncio.gather(*(seats.try_to_take(SEAT) for seats in everyone))) == 1
     assert all(len(seats.peers) == 5 for seats in everyone)
-    assert all(sum(seats.mine(key) for seats in everyone) == 1 for key in "some keys")
 
 
 @with_connections

@@ -14,7 +14,7 @@ from kuntur_bus.clock import monotonic
 from kuntur_bus.connection import Bus
 from kuntur_bus.credentials import seats_stream, seats_subject
 from kuntur_bus.errors import DamagedStoreError
-from kuntur_bus.seating import Member, Seating, Table, owner
+from kuntur_bus.seating import Member, Seating, Table
 from kuntur_bus.streams import NatsStream
 from kuntur_proto.admin import Instance, State
 from kuntur_proto.events import Detail, ServiceGone, ServiceSeated
@@ -51,12 +51,6 @@ class Seats:
     @property
     def instances(self) -> list[Instance]:
         return [member.instance for member in self._seating.table.members.values()]
-
-    def owner(self, key: str) -> str:
-        return owner(key, self.peers)
-
-    def mine(self, key: str) -> bool:
-        return self.owner(key) == self.me.id
 
     def holds(self, seat: str) -> bool:
         return self._seating.holds(seat)
