@@ -31,11 +31,35 @@ COMMAND_S = 120
 NOT_BRIEF = ("up", "down", "serve", "run", "wait", "tail")
 
 
-class Pool:
-    """A pool's directory and a folder to submit from. Nothing runs before `up`.
+def command(args, cwd, environ, check=True, input=None, in_process=True):
+    """`in_process` runs a brief one in the test's own interpreter, at a small part of the cost."""
+    run = _call if in_process and args[0] not in NOT_BRIEF else _run
+    done = run([*map(str, args)], cwd, environ, input or "")
+    report = f"kuntur {args} exited with {done.returncode}:\n{done.stdout}{done.stderr}"
+    assert not check or done.returncode == 0, report
+    return done
 
-    `in_process` runs brief commands in the test's own interpreter, at a small part of the cost.
-    """
+
+def _run(argv, cwd, environ, input):
+    options = {"capture_output": True, "text": True, "timeout": COMMAND_S}
+    return subprocess.run([KUNTUR, *argv], cwd=cwd, env=environ, input=input, **options)
+
+
+def _call(argv, cwd, environ, input):
+    stdin, *outputs = (io.TextIOWrapper(io.BytesIO(b)) for b in (input.encode(), b"", b""))
+    with (
+        mock.patch.multiple(sys, stdin=stdin, stdout=outputs[0], stderr=outputs[1]),
+        mock.patch.dict(os.environ, environ, clear=True),
+        contextlib.chdir(cwd),
+        warnings.catch_warnings(),
+    ):
+        status = main(argv)
+    said = (stream.detach().getvalue().decode() for stream in outputs)
+    return subprocess.CompletedProcess(argv, status, *said)
+
+
+class Pool:
+    """A pool's directory and a folder to submit from. Nothing runs before `up`."""
 
     def __init__(self, folder, config_text="", *, in_process=False):
         self._in_process = in_process
@@ -56,34 +80,7 @@ class Pool:
         return self
 
     def kuntur(self, *args, check=True, input=None):
-        run = self._call if self._in_process and args[0] not in NOT_BRIEF else self._run
-        done = run([*map(str, args)], input or "")
-        report = f"kuntur {args} exited with {done.returncode}:\n{done.stdout}{done.stderr}"
-        assert not check or done.returncode == 0, report
-        return done
-
-    def _run(self, argv, input):
-        return subprocess.run(
-            [KUNTUR, *argv],
-            cwd=self.work,
-            env=self.environ,
-            input=input,
-            capture_output=True,
-            text=True,
-            timeout=COMMAND_S,
-        )
-
-    def _call(self, argv, input):
-        stdin, *outputs = (io.TextIOWrapper(io.BytesIO(b)) for b in (input.encode(), b"", b""))
-        with (
-            mock.patch.multiple(sys, stdin=stdin, stdout=outputs[0], stderr=outputs[1]),
-            mock.patch.dict(os.environ, self.environ, clear=True),
-            contextlib.chdir(self.work),
-            warnings.catch_warnings(),
-        ):
-            status = main(argv)
-        said = (stream.detach().getvalue().decode() for stream in outputs)
-        return subprocess.CompletedProcess(argv, status, *said)
+        return command(args, self.work, self.environ, check, input, self._in_process)
 
     def json(self, *args):
         return json.loads(self.kuntur(*args, "--json").stdout)

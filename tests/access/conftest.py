@@ -4,13 +4,15 @@ import contextlib
 import os
 import socket
 import subprocess
+import tempfile
+from pathlib import Path
 
 import pytest
 
 from kuntur_pool.directory import PoolDirectory
 from kuntur_pool.nats_server import free_port
 from tests.conftest import LOG_FOLDERS
-from tests.pool_fixture import COMMAND_S, KUNTUR, MACHINE
+from tests.pool_fixture import KUNTUR, MACHINE, command
 from tests.waiting import eventually
 
 SERVICES = ("collector", "negotiator", "schedd", "startd")
@@ -36,18 +38,9 @@ class Deployment:
         self._nats_program = nats_program
         self._processes = []
 
-    def kuntur(self, *args, pool="home", check=True, input="", **knobs):
-        done = subprocess.run(
-            [KUNTUR, *map(str, args)],
-            cwd=self.folder,
-            env=self._environ(pool, knobs),
-            input=input,
-            capture_output=True,
-            text=True,
-            timeout=COMMAND_S,
-        )
-        assert not check or done.returncode == 0, f"kuntur {args}:\n{done.stdout}{done.stderr}"
-        return done
+    def kuntur(self, *args, pool="home", check=True, in_process=True, **knobs):
+        environ = self._environ(pool, knobs)
+        return command(args, self.folder, environ, check, in_process=in_process)
 
     def init(self, *options, servers=1, scheme="tls"):
         ports = free_ports(2 * servers)
@@ -71,10 +64,10 @@ class Deployment:
         environ = self._environ(pool or f"tickets/{service}", knobs) | (environ or {})
         return self.start(log or service, [*prefix, KUNTUR, "serve", service, *args], env=environ)
 
-    def start(self, log, command, **options):
+    def start(self, log, argv, **options):
         with (self.logs / f"{log}.log").open("ab") as file:
             streams = {"stdin": subprocess.DEVNULL, "stdout": file, "stderr": file}
-            self._processes.append(subprocess.Popen(command, **streams, **options))
+            self._processes.append(subprocess.Popen(argv, **streams, **options))
         return self._processes[-1]
 
     def log(self, name):
@@ -105,7 +98,12 @@ class Deployment:
 
 
 @pytest.fixture
-def deployment(request, tmp_path, nats_program):
-    with contextlib.closing(Deployment(tmp_path, nats_program)) as made:
+def deployment(request, nats_program):
+    # Jobs of other accounts cannot enter pytest's own folders.
+    with (
+        tempfile.TemporaryDirectory(prefix="kuntur-") as folder,
+        contextlib.closing(Deployment(Path(folder), nats_program)) as made,
+    ):
+        made.folder.chmod(0o755)
         request.node.stash.setdefault(LOG_FOLDERS, []).append(made.logs)
         yield made

@@ -13,14 +13,14 @@ from kuntur_pool.directory import account_name
 from kuntur_pool.tickets import read_ticket
 from kuntur_proto.subjects import Principal, Role
 from tests.pool.test_nats_server import violations
-from tests.pool_fixture import COMMAND_S, KUNTUR, ROOT, Pool
+from tests.pool_fixture import ROOT, Pool, command
 from tests.waiting import eventually
 
 
 @pytest.fixture(scope="module")
 def pool(tmp_path_factory, nats_program):
     """Nobody is an admin by their name."""
-    pool = Pool(tmp_path_factory.mktemp("members"), "QUEUE_SUPER_USERS = boss\n")
+    pool = Pool(tmp_path_factory.mktemp("members"), "QUEUE_SUPER_USERS = boss\n", in_process=True)
     try:
         yield pool.up()
     finally:
@@ -28,9 +28,7 @@ def pool(tmp_path_factory, nats_program):
 
 
 def holding(pool, ticket, *args):
-    environ = pool.environ | {"KUNTUR_POOL": ticket}
-    options = {"capture_output": True, "text": True, "timeout": COMMAND_S}
-    return subprocess.run([KUNTUR, *map(str, args)], cwd=pool.work, env=environ, **options)
+    return command(args, pool.work, pool.environ | {"KUNTUR_POOL": ticket}, check=False)
 
 
 def test_admin_is_whoever_has_an_admins_ticket(pool):
@@ -39,15 +37,15 @@ def test_admin_is_whoever_has_an_admins_ticket(pool):
     roles = {user["name"]: user["admin"] for user in pool.json("user", "list")}
     assert roles.items() >= {"ann": True, "bob": False, account_name(): True}.items()
     cluster = pool.submit("executable = /bin/true\nhold = true\nqueue")
-    for command in (
+    for args in (
         ("prio", "bob", "--factor", "2"),
         ("edit", cluster, "Note", "1"),
         ("rm", cluster),
     ):
-        refused = holding(pool, "bob.json", *command)
+        refused = holding(pool, "bob.json", *args)
         assert refused.returncode == 1
         assert "admin" in refused.stderr
-        assert holding(pool, "ann.json", *command).returncode == 0
+        assert holding(pool, "ann.json", *args).returncode == 0
 
 
 def test_only_an_admins_key_may_sign_as_one(nats_only):
@@ -78,8 +76,8 @@ def test_ticket_is_private_and_a_readable_one_is_warned_of(pool):
 
 def test_plain_nats_client_hears_events_with_a_users_ticket(pool):
     pool.kuntur("user", "add", "fay")
-    command = [sys.executable, ROOT / "examples/subscribe.py", "fay.json", "kuntur.event.job.>"]
-    with subprocess.Popen(command, cwd=pool.work, stdout=subprocess.PIPE) as subscriber:
+    argv = [sys.executable, ROOT / "examples/subscribe.py", "fay.json", "kuntur.event.job.>"]
+    with subprocess.Popen(argv, cwd=pool.work, stdout=subprocess.PIPE) as subscriber:
 
         def hears_a_submission():
             pool.submit("executable = /bin/true\nhold = true\nqueue")

@@ -23,6 +23,10 @@ def admitted(path):
     return [asyncio.run(admits(url, seed, ticket.ca)) for url in ticket.servers]
 
 
+async def beside(deployment, *args, **options):
+    return await asyncio.to_thread(deployment.kuntur, *args, in_process=False, **options)
+
+
 def test_user_is_added_to_and_cut_off_from_every_server_of_a_cluster(deployment):
     deployment.init(servers=3)
     deployment.start_servers()
@@ -34,7 +38,7 @@ def test_user_is_added_to_and_cut_off_from_every_server_of_a_cluster(deployment)
     async def remove_while_connected():
         buses = [await Bus.connect([u], *ticket.credentials, ca=ticket.ca) for u in ticket.servers]
         assert all(bus.is_clustered for bus in buses)
-        assert not (await asyncio.to_thread(deployment.kuntur, "user", "rm", "ann")).stderr
+        assert not (await beside(deployment, "user", "rm", "ann")).stderr
         for bus in buses:
             await asyncio.wait_for(bus.closed.wait(), 30)
             assert "admin for a new ticket" in str(bus.why_closed)
@@ -104,8 +108,8 @@ def test_pool_shares_an_existing_server_with_another_tenant(deployment):
         tenant = await nats.connect(url, user="shop", password="secret")
         everything = await tenant.subscribe(">")
         deployment.serve("collector")
-        assert not (await asyncio.to_thread(deployment.kuntur, "user", "add", "ann")).stderr
-        slots = await asyncio.to_thread(deployment.kuntur, "status", "--json", pool="ann.json")
+        assert not (await beside(deployment, "user", "add", "ann")).stderr
+        slots = await beside(deployment, "status", "--json", pool="ann.json")
         assert json.loads(slots.stdout) == []
         await tenant.publish("own")
         assert (await everything.next_msg(30)).subject == "own"

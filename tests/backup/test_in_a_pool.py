@@ -1,10 +1,18 @@
 """`kuntur backup` and `restore`, with real pools."""
 
+from functools import partial
+
 import psutil
+import pytest
 
 from tests.access.conftest import deployment  # noqa: F401
 from tests.services.jobs import HELD, gated, open_gate, script, starts
 from tests.waiting import eventually
+
+
+@pytest.fixture
+def make_pool(make_pool):
+    return partial(make_pool, in_process=True)
 
 
 def test_running_pool_comes_back_in_a_new_directory(make_pool):
@@ -39,6 +47,7 @@ def test_running_pool_comes_back_in_a_new_directory(make_pool):
     new.kuntur("wait", "1")
     assert sorted(job["ProcId"] for job in new.json("history")) == [0, 1]
     assert {(old.work / f"out{proc}").stat().st_size for proc in (0, 1)} == {2_000_000}
+    assert new.submit("executable = /bin/true\nhold = true\nqueue\n") == 100_002
 
 
 def test_startd_that_outlives_the_backup_gives_up_what_it_began_since(make_pool):

@@ -164,7 +164,9 @@ def test_up_on_a_running_pool_says_so_and_changes_nothing(pool):
 def test_of_two_ups_at_once_one_starts_the_pool(make_pool):
     pool = make_pool(up=False)
     both = [pool.spawn("up", "--detach") for _ in range(2)]
-    assert sorted(process.wait(120) for process in both) == [0, 1]
+    errors = "".join(process.communicate(timeout=240)[1] for process in both)
+    assert sorted(process.returncode for process in both) == [0, 1], errors
+    assert "is already running" in errors
     assert services(pool) == ALL
 
 

@@ -8,27 +8,29 @@ pass, and what is refused is refused by the pool.
 import asyncio
 import contextlib
 import copy
+import json
 import os
 import pwd
 import shutil
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
 import pytest
 from msgspec.structs import replace
 
-from kuntur import Client
 from kuntur_bus.connection import Bus
 from kuntur_pool.tickets import read_ticket
 from kuntur_proto.subjects import Address, Role
 from tests.conftest import LOG_FOLDERS
-from tests.pool_fixture import EVERY_SERVICE, Pool
+from tests.pool_fixture import WITH_ROUTER, Pool
 from tests.waiting import eventually
 
 LOCAL, OTHER_LOCAL = "nobody", "daemon"
 SCHEDD = Address(Role.SCHEDD, "main")
 SECRET = "only-for-the-services"
-CONFIG = f"{EVERY_SERVICE}SCHEDD_NAME = main\nSTARTD_NAME = honest\n"
+CONFIG = f"{WITH_ROUTER}SCHEDD_NAME = main\nSTARTD_NAME = honest\n"
 
 
 class SharedPool(Pool):
@@ -51,6 +53,22 @@ class SharedPool(Pool):
         self.kuntur("node", "add", name, "-o", ticket := self.work / f"{name}.json", *options)
         return ticket
 
+    @contextlib.contextmanager
+    def without_root(self, service, name, uid=900):
+        """A node that may read this Python wherever that is, and has no other privilege."""
+        (home := self.work / name).mkdir()
+        self.kuntur("node", "add", name, "--service", service, "-o", home, "--owner", uid)
+        os.chown(home, uid, uid)
+        (home / "config.d").symlink_to(self.directory.config_folder)
+        rights = ["--inh-caps=+dac_read_search", "--ambient-caps=+dac_read_search"]
+        command = ["setpriv", f"--reuid={uid}", f"--regid={uid}", "--clear-groups", *rights]
+        command += [sys.executable, "-m", "kuntur_cli", "serve", service]
+        with subprocess.Popen(command, env=self.environ | {"KUNTUR_POOL": str(home)}) as process:
+            try:
+                yield
+            finally:
+                process.terminate()
+
     def queue(self, body, settings=""):
         """Submits a shell script, and returns the job's id."""
         path = self.work / f"script{len(list(self.work.glob('script*')))}"
@@ -65,13 +83,8 @@ class SharedPool(Pool):
         return (self.work / "said").read_text()
 
     def job(self, id):
-        """A command for each look would take most of the tests' time."""
-
-        async def look():
-            async with Client(Path(self.environ["KUNTUR_POOL"])) as client:
-                return await client.queue([str(id)]) or await client.history([str(id)])
-
-        return asyncio.run(look())[0]
+        queued = self.kuntur("q", id, "--json", check=False).stdout
+        return (json.loads(queued or "[]") or self.json("history", id))[0]
 
     def held(self, id):
         return eventually(lambda: self.job(id).get("HoldReason"), 90)
@@ -85,7 +98,7 @@ def shared_pool(config, **programs):
     folder = Path(tempfile.mkdtemp(prefix="kuntur-"))
     try:
         folder.chmod(0o755)
-        with contextlib.closing(SharedPool(folder, config)) as pool:
+        with contextlib.closing(SharedPool(folder, config, in_process=True)) as pool:
             for name, text in programs.items():
                 (pool.directory.path / name).write_text(text)
                 (pool.directory.path / name).chmod(0o755)

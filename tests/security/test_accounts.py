@@ -2,8 +2,7 @@
 
 import os
 import pwd
-import subprocess
-import sys
+import re
 
 import pytest
 
@@ -12,7 +11,7 @@ from kuntur_pool import accounts
 from kuntur_pool.accounts import AccountError, AccountRules, find_account
 from kuntur_proto.commands import ClusterReserved, ReserveCluster
 from kuntur_proto.users import User
-from tests.security.conftest import SCHEDD, ask, shared_pool
+from tests.security.conftest import LOCAL, SCHEDD, ask, shared_pool
 from tests.waiting import eventually
 
 
@@ -28,18 +27,38 @@ def test_local_account_runs_the_job_and_owns_its_files(local):
     assert (local.work / "uid").stat().st_uid == local.uid
 
 
-def test_root_has_an_assigned_account_once_the_pool_has_other_users(site):
-    assert int(site.sh("id -u")) == site.uid_of("root") >= 50_000
+def test_root_is_root_in_the_home_and_not_on_a_node(site):
+    (private := site.work / "private").mkdir(0o700)
+    (private / "in").write_text("root's\n")
+    node = site.spawn(
+        "serve",
+        "startd",
+        env=site.environ
+        | {"KUNTUR_POOL": str(site.node("near")), "_CONDOR_START": 'TARGET.Owner == "root"'},
+    )
+    for startd, uid in (("honest", 0), ("near", 59_999)):
+        settings = f'initialdir = {private}\ninput = in\nrequirements = regexp("@{startd}", Name)'
+        site.kuntur("wait", site.queue("id -u; cat", f"{settings}\noutput = {startd}"))
+        assert (private / startd).read_text() == f"{uid}\nroot's\n"
+    node.terminate()
 
 
-def test_root_cannot_go_back_to_its_own_account(site):
-    ticket = site.user("root", "--admin", "--account", "local").ticket
-    ticket.write_text(ticket.read_text().replace(f'"uid": {site.uid_of("root")}', '"uid": null'))
-    site.environ["KUNTUR_POOL"], home = str(ticket), site.environ["KUNTUR_POOL"]
+def test_root_can_give_up_its_own_account(site):
+    earlier = site.queue("id -u", 'output = earlier\nrequirements = regexp("@later", Name)')
     try:
-        assert "only in root's personal pool" in site.held(site.queue("id -u"))
+        assigned = site.user("root", "--admin", "--account", "assigned")
+        assert int(assigned.sh("id -u")) == assigned.uid >= 50_000
+        only = {"_CONDOR_START": f"TARGET.ClusterId == {earlier}"}
+        startd = site.spawn("serve", "startd", "--name", "later", env=site.environ | only)
+        site.kuntur("wait", earlier)
+        startd.terminate()
+        assert int((site.work / "earlier").read_text()) == 59_999
     finally:
-        site.environ["KUNTUR_POOL"] = home
+        site.user("root", "--admin", "--account", "local")
+
+
+def test_run_works_with_a_local_users_ticket_from_another_account(local):
+    assert int(local.kuntur("run", "--", "id", "-u").stdout) == local.uid
 
 
 def test_uid_is_kept_for_its_user_and_never_given_to_another(site):
@@ -74,7 +93,7 @@ def test_machine_refuses_uids_that_are_not_the_pools_to_assign(monkeypatch):
     monkeypatch.setattr(accounts, "_rules", AccountRules(range(70_000)))
     with pytest.raises(AccountError, match="here it is the account 'daemon'"):
         find_account(User("ann", pwd.getpwnam("daemon").pw_uid))
-    assert find_account(User("daemon", 59_999)) == ("daemon", 59_999, 59_999, "/", True)
+    assert find_account(User("daemon", 59_000)) == ("daemon", 59_000, 59_000, "/", True)
 
 
 def test_uid_follows_a_job_through_a_hook_and_a_route_to_another_schedd_and_a_node():
@@ -102,19 +121,34 @@ def test_uid_follows_a_job_through_a_hook_and_a_route_to_another_schedd_and_a_no
 
 
 def test_schedd_without_root_serves_everyone_from_its_spool(site, ann, local):
-    home = site.work / "unprivileged"
-    home.mkdir()
-    site.kuntur("node", "add", "plain", "--service", "schedd", "-o", home, "--owner", "900")
-    os.chown(home, 900, 900)
-    # It may read this Python wherever that is installed, and has no other privilege.
-    rights = ["--inh-caps=+dac_read_search", "--ambient-caps=+dac_read_search"]
-    command = ["setpriv", "--reuid=900", "--regid=900", "--clear-groups", *rights]
-    command += [sys.executable, "-m", "kuntur_cli", "serve", "schedd"]
-    with subprocess.Popen(command, env=site.environ | {"KUNTUR_POOL": str(home)}) as schedd:
-        try:
-            eventually(lambda: not ann.kuntur("q", "--schedd", "plain", check=False).returncode, 90)
-            for user in (ann, local):
-                ran = user.kuntur("run", "--schedd", "plain", "--", "id", "-u")
-                assert int(ran.stdout) == user.uid
-        finally:
-            schedd.terminate()
+    with site.without_root("schedd", "plain"):
+        eventually(lambda: not ann.kuntur("q", "--schedd", "plain", check=False).returncode, 90)
+        for user in (ann, local):
+            (user.work / "id.sub").write_text("executable = /bin/id\noutput = id\nqueue")
+            cluster = user.kuntur("submit", "id.sub", "--schedd", "plain").stdout
+            user.kuntur("wait", re.search(r"cluster (\d+)", cluster)[1], "--schedd", "plain")
+            assert (user.work / "id").read_text().startswith(f"uid={user.uid}")
+
+
+def test_startd_without_root_matches_only_the_jobs_of_its_own_account(site, ann, local):
+    there = 'requirements = regexp("@humble", Name)'
+    with site.without_root("startd", "humble", local.uid):
+        job = ann.queue("true", there)
+        eventually(lambda: "OnlyOwnJobsWithoutRoot" in ann.kuntur("why", job).stdout, 90)
+        local.kuntur("wait", local.queue("true", there))
+        assert not ann.job(job).get("NumJobMatches")
+        ann.kuntur("rm", job)
+
+
+def test_router_without_root_routes_everyones_jobs_to_another_schedd():
+    config = """SCHEDD_NAME = main
+        DAEMON_LIST = COLLECTOR NEGOTIATOR SCHEDD STARTD
+        JOB_ROUTER_ROUTE_NAMES = away
+        JOB_ROUTER_ROUTE_away = UNIVERSE vanilla
+        JOB_ROUTER_SCHEDD2_NAME = batch
+        START = TARGET.RoutedBy =!= undefined
+    """
+    with shared_pool(config) as pool, pool.without_root("job-router", "router"):
+        pool.spawn("serve", "schedd", "--name", "batch")
+        for user in (pool.user("ann"), pool.user(LOCAL)):
+            assert int(user.sh("id -u")) == user.uid

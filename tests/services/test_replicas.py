@@ -3,6 +3,9 @@
 import json
 import os
 import signal
+from functools import partial
+
+import pytest
 
 from tests.job_router.rig import route
 from tests.services.jobs import RUNNING, gated, kill, open_gate, starts
@@ -11,6 +14,11 @@ from tests.waiting import eventually
 SITE = 'GridResource = "batch slurm"\nRequirements = true\n'
 PATIENT = "SEAT_TIMEOUT = 3600\n"
 """Whatever changes hands under this does so without waiting for a timeout."""
+
+
+@pytest.fixture
+def make_pool(make_pool):
+    return partial(make_pool, in_process=True)
 
 
 def instances(pool, service):

@@ -10,7 +10,6 @@ from kuntur.tools import ToolClient
 from kuntur_pool import directory, nats_server
 from kuntur_proto.subjects import Principal, Role
 from tests.pool_fixture import ROOT
-from tests.services.jobs import kill
 from tests.waiting import eventually
 
 PAGE = (ROOT / "docs/stories/the-wrong-route.md").read_text()
@@ -48,7 +47,35 @@ def test_every_route_has_its_verdict_and_jobs_can_wait_for_theirs(make_pool):
     batch = pool.spawn("serve", "schedd", "--name", "batch")
     assert any("is ready" in line for line in batch.stderr)
 
-    # First, since root keeps its own account only while it is the pool's one user.
+    submit_as_alice(pool, 3)
+    first = copies(pool, 3)
+    routes = [first[f"1.{proc}"]["RouteName"] for proc in range(3)]
+    assert routes == ["Analysis", "Analysis", "Fallback"]
+    assert shows(table := pool.kuntur("routes").stdout, TABLE), table
+
+    # The other way onto the fallback: a copy ends, and by then its route is full.
+    pool.kuntur("rm", "1.1")
+    submit_as_alice(pool, 1)
+    eventually(lambda: "2.0" in copies(pool, 3))
+    limited = ROUTES.replace("MaxIdleJobs = 2", "MaxIdleJobs = 2\n" + CURE)
+    (pool.directory.config_folder / "50-test.conf").write_text(limited)
+    pool.kuntur("config", "reload")
+    submit_as_alice(pool, 1)
+    eventually(lambda: "waits for a route, and Analysis is full" in pool.kuntur("why", 3).stdout)
+    assert [ad["NumWaitingJobs"] for ad in pool.json("routes")] == [1, 0]
+    pool.kuntur("rm", "--schedd", "batch", "{ClusterId}.{ProcId}".format(**first["1.0"]))
+    eventually(lambda: "3.0" in copies(pool, 3))
+    (pool.directory.config_folder / "50-test.conf").write_text(ROUTES)
+    pool.kuntur("config", "reload")
+    assert copies(pool, 4)["1.0"]["RouteName"] == "Fallback"
+
+    pool.kuntur("rm", "alice")
+    eventually(lambda: pool.json("q") == pool.json("q", "--schedd", "batch") == [])
+    why = pool.kuntur("why", "1.0").stdout
+    newest, oldest = WHY.split("  Attempt 1")
+    assert shows(why, newest), why
+    assert shows(why, oldest), why
+
     cluster = pool.submit("executable = /bin/echo\narguments = far\noutput = out\nqueue\n")
     pool.kuntur("wait", cluster)
     assert (pool.work / "out").read_text() == "far\n"
@@ -57,33 +84,3 @@ def test_every_route_has_its_verdict_and_jobs_can_wait_for_theirs(make_pool):
         assert 'RouteName = "Fallback"' in tried
     fallback = pool.json("routes", "--constraint", 'Name == "Fallback"')
     assert [(ad["NumJobs"], ad["RecentSuccesses"]) for ad in fallback] == [(0, 1)]
-    kill(pool, "job-router")  # Its figures start afresh.
-
-    submit_as_alice(pool, 3)
-    first = copies(pool, 3)
-    routes = [first[f"2.{proc}"]["RouteName"] for proc in range(3)]
-    assert routes == ["Analysis", "Analysis", "Fallback"]
-    assert shows(table := pool.kuntur("routes").stdout, TABLE), table
-
-    # The other way onto the fallback: a copy ends, and by then its route is full.
-    pool.kuntur("rm", "2.1")
-    submit_as_alice(pool, 1)
-    eventually(lambda: "3.0" in copies(pool, 3))
-    limited = ROUTES.replace("MaxIdleJobs = 2", "MaxIdleJobs = 2\n" + CURE)
-    (pool.directory.config_folder / "50-test.conf").write_text(limited)
-    pool.kuntur("config", "reload")
-    submit_as_alice(pool, 1)
-    eventually(lambda: "waits for a route, and Analysis is full" in pool.kuntur("why", 4).stdout)
-    assert [ad["NumWaitingJobs"] for ad in pool.json("routes")] == [1, 0]
-    pool.kuntur("rm", "--schedd", "batch", "{ClusterId}.{ProcId}".format(**first["2.0"]))
-    eventually(lambda: "4.0" in copies(pool, 3))
-    (pool.directory.config_folder / "50-test.conf").write_text(ROUTES)
-    pool.kuntur("config", "reload")
-    assert copies(pool, 4)["2.0"]["RouteName"] == "Fallback"
-
-    pool.kuntur("rm", "alice")
-    eventually(lambda: pool.json("q") == pool.json("q", "--schedd", "batch") == [])
-    why = pool.kuntur("why", "2.0").stdout
-    newest, oldest = WHY.split("  Attempt 1")
-    assert shows(why, newest), why
-    assert shows(why, oldest), why

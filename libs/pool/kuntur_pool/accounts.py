@@ -4,7 +4,6 @@ import contextlib
 import grp
 import os
 import pwd
-from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
 from kuntur_proto.users import User
@@ -31,8 +30,10 @@ class Account(NamedTuple):
 
 class AccountRules(NamedTuple):
     assignable: range = range(0)
-    is_personal: Callable[[], bool] = lambda: True
-    """Whether this is root's personal pool."""
+    may_be_root: bool = True
+    """If not, root's jobs get the uid after the assignable ones, which is nobody else's."""
+    only_user: User | None = None
+    """The one for whom a service without root can act."""
 
 
 _rules = AccountRules()
@@ -45,20 +46,36 @@ def install_rules(rules: AccountRules) -> None:
 
 
 def assignable_uids(config: "Config") -> range:
-    return range(config.integer("ASSIGNED_UID_MIN"), config.integer("ASSIGNED_UID_MAX") + 1)
+    """ASSIGNED_UID_MAX itself stands in for root."""
+    return range(config.integer("ASSIGNED_UID_MIN"), config.integer("ASSIGNED_UID_MAX"))
+
+
+def rules_of(config: "Config", *, may_be_root: bool) -> AccountRules:
+    """For a service that runs as this process does."""
+    only_user = None
+    if uid := os.geteuid():
+        try:
+            only_user = User(pwd.getpwuid(uid).pw_name)
+        except KeyError:
+            only_user = User(str(uid))
+    return AccountRules(assignable_uids(config), may_be_root, only_user)
+
+
+def only_user() -> User | None:
+    return _rules.only_user
 
 
 def find_account(user: User) -> Account:
-    account = _local(user.name) if user.uid is None else _assigned(user.name, user.uid)
+    if user.uid is not None:
+        account = _assigned(user.name, user.uid)
+    elif user.name == "root" and not _rules.may_be_root:
+        account = _unclaimed(user.name, _rules.assignable.stop)
+    else:
+        account = _local(user.name)
     if os.geteuid() not in (0, account.uid):
         raise AccountError(f"only a service that runs as root can act for '{user}'")
     if account.uid == 0 and user.name != "root":
         raise AccountError(f"'{user}' has uid 0, which only root's own jobs may have")
-    if account.uid == 0 and not _rules.is_personal():
-        raise AccountError(
-            "jobs run as root only in root's personal pool; submit it again, in the pool's home "
-            "or with a new ticket, for an assigned account"
-        )
     return account
 
 
@@ -86,13 +103,17 @@ def _local(name: str) -> Account:
 
 
 def _assigned(name: str, uid: int) -> Account:
-    """A local account that only has the same name may be someone else's, and is not used."""
     allowed = _rules.assignable
     if uid not in allowed:
         raise AccountError(
             f"the pool has assigned uid {uid} to '{name}', but ASSIGNED_UID_MIN and "
             f"ASSIGNED_UID_MAX allow {allowed.start} to {allowed.stop - 1} here"
         )
+    return _unclaimed(name, uid)
+
+
+def _unclaimed(name: str, uid: int) -> Account:
+    """A local account that only has the same name may be someone else's, and is not used."""
     if holder := other_holder(uid, name):
         raise AccountError(f"the pool has assigned uid {uid} to '{name}', but here it is {holder}")
     try:

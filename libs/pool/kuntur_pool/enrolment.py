@@ -23,7 +23,6 @@ from kuntur_pool.layout import Layout
 from kuntur_pool.nats_config import USERS_FILE, user_lines, users_file
 from kuntur_pool.roster import wait_until
 from kuntur_pool.tickets import Ticket
-from kuntur_pool.user_records import keep_root_apart
 from kuntur_proto.subjects import Principal
 
 _START_S = 60
@@ -45,7 +44,6 @@ def changing_keys(
         yield warnings
         if (layout := directory.layout()) is None:
             return
-        keep_root_apart(directory)
         secrets = bus_secrets(directory.credentials_folder)
         folders = [directory.credentials_folder, *directory.node_folders()]
         everyone = [c for folder in folders for c in all_credentials(folder)]

@@ -20,7 +20,7 @@ from kuntur_pool.keys import (
     read_credentials,
 )
 from kuntur_pool.tickets import Ticket, write_ticket
-from kuntur_pool.user_records import choose_account, is_personal, with_uid
+from kuntur_pool.user_records import choose_account, with_uid
 from kuntur_proto.subjects import Principal, Role, escape, unescape
 
 
@@ -114,9 +114,7 @@ def issue(
     """Writes a ticket. `servers` are for a holder who reaches the pool by other names."""
     layout = directory.require_home()
     schedd = layout.schedd or directory.supervised_schedd()
-    ticket = Ticket(
-        tuple(servers or layout.urls), tuple(credentials), layout.ca, schedd, is_personal(directory)
-    )
+    ticket = Ticket(tuple(servers or layout.urls), tuple(credentials), layout.ca, schedd)
     write_ticket(path, ticket, owner)
     return ticket
 

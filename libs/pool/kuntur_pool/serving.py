@@ -22,7 +22,7 @@ from kuntur_pool.log_lines import Lines, LogSettings, log_to_stderr
 from kuntur_pool.pulse import tell_systemd
 from kuntur_pool.states import own_state
 from kuntur_pool.tickets import Ticket
-from kuntur_pool.user_records import is_personal
+from kuntur_pool.user_records import uid_in_use
 from kuntur_proto.subjects import POOL, Principal, Role, is_guest
 
 _NAME_KNOBS = {Role.SCHEDD: "SCHEDD_NAME", Role.STARTD: "STARTD_NAME"}
@@ -73,7 +73,7 @@ def serve(
     systemd = os.environ.pop("NOTIFY_SOCKET", None)
     # The supervisor imports this module too, and has no use for a client of the bus.
     from kuntur_bus.service import Replication, Shell, run_service
-    from kuntur_pool.accounts import AccountRules, assignable_uids, install_rules
+    from kuntur_pool.accounts import install_rules, rules_of
     from kuntur_pool.dashboard import Dashboard
     from kuntur_pool.monitoring import Monitor
     from kuntur_pool.reloading import Reloading
@@ -100,9 +100,6 @@ def serve(
         context = ServiceContext(shell.bus.principal, config, state.path, directory.path)
         return Reloading(shell, service(shell, context), config, load, lines)
 
-    def may_be_root() -> bool:
-        return ticket.personal if directory.has_ticket else is_personal(directory)
-
     def tell() -> None:
         tell_systemd(systemd)
         ready()
@@ -117,7 +114,7 @@ def serve(
             config = load()
             lines.configure(LogSettings.read(config))
             monitor = Monitor(me, config, directory, state.path)
-            install_rules(AccountRules(assignable_uids(config), may_be_root))
+            install_rules(rules_of(config, may_be_root=_may_be_root(directory)))
             replication = Replication(
                 state.identity, config.integer("SEAT_TIMEOUT"), config.integer("STREAM_REPLICAS")
             )
@@ -132,6 +129,11 @@ def serve(
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, signal.SIG_IGN)
     return status
+
+
+def _may_be_root(directory: PoolDirectory) -> bool:
+    """Root's jobs may, where every key is within reach anyway, unless root has given that up."""
+    return not directory.has_ticket and uid_in_use(directory, "root") is None
 
 
 def _await_pool(directory: PoolDirectory) -> None:

@@ -25,8 +25,6 @@ class Ticket:
     """The certificate, as PEM text, of the authority that vouches for the servers."""
     schedd: str | None = None
     """The one that its holder's commands go to, unless they name another."""
-    personal: bool = False
-    """The pool was root's personal one when this was made, so root's jobs may run as root."""
 
     def credentials_of(self, role: Role) -> Credentials | None:
         return next((own for own in self.credentials if own.principal.role is role), None)
@@ -41,7 +39,6 @@ class _TicketFile(Stored, frozen=True):
     credentials: tuple[KeyFile, ...]
     ca: str | None = None
     schedd: str | None = None
-    personal: bool = False
 
     def __post_init__(self) -> None:
         if not self.servers:
@@ -75,14 +72,10 @@ def read_ticket(path: Path) -> Ticket | None:
         text = f"other accounts can read the ticket {path}, and act as its holder; chmod 600 it"
         warnings.warn(text, ExposedTicketWarning, stacklevel=1)
     credentials = tuple(keys.credentials() for keys in file.credentials)
-    return Ticket(file.servers, credentials, file.ca, file.schedd, file.personal)
+    return Ticket(file.servers, credentials, file.ca, file.schedd)
 
 
 def write_ticket(path: Path, ticket: Ticket, owner: Owner | None = None) -> None:
     """Only the file's owner can read it."""
     keys = tuple(map(KeyFile.of, ticket.credentials))
-    store(
-        path,
-        _TicketFile(ticket.servers, keys, ticket.ca, ticket.schedd, ticket.personal),
-        owner=owner,
-    )
+    store(path, _TicketFile(ticket.servers, keys, ticket.ca, ticket.schedd), owner=owner)

@@ -14,10 +14,9 @@ from kuntur_pool.accounts import assignable_uids, other_holder
 from kuntur_pool.directory import PoolDirectory
 from kuntur_pool.disk import CHECK_DISK, Stored, load, store
 from kuntur_pool.errors import PoolError, explained
-from kuntur_pool.keys import all_credentials, read_credentials, write_credentials
-from kuntur_proto.subjects import Principal, Role, escape
+from kuntur_pool.keys import write_credentials
+from kuntur_proto.subjects import escape
 
-_ROOT = Principal(Role.USER, "root")
 _CURE = "put it back from a copy: without it, its uid could be given to someone else"
 
 
@@ -57,31 +56,12 @@ def choose_account(directory: PoolDirectory, name: str, local: bool | None = Non
     record = read_user(directory, name)
     if local is None:
         local = record.is_local if record else _has_account(name)
-    if name == _ROOT.name:
-        local = local and is_personal(directory)
     chosen = replace(record or UserRecord(name, time.time()), is_local=local)
     if not local and chosen.uid is None:
         chosen = replace(chosen, uid=_new_uid(directory, name))
     if chosen != record:
         write_user(directory, chosen)
     return None if local else chosen.uid
-
-
-def is_personal(directory: PoolDirectory) -> bool:
-    """Root's own: it has never had another user, nor been set up to be reached by others."""
-    layout = directory.layout()
-    if layout is None or any(record.name != _ROOT.name for record in user_records(directory)):
-        return False
-    is_private = layout.from_knobs or all(s.reached_at.is_loopback for s in layout.servers)
-    keys = all_credentials(directory.credentials_folder)
-    return is_private and [c.principal for c in keys if c.principal.role is Role.USER] == [_ROOT]
-
-
-def keep_root_apart(directory: PoolDirectory) -> None:
-    """Outside its personal pool, root's jobs run under an assigned account like anyone's."""
-    root = read_credentials(directory.credentials_folder, _ROOT)
-    if root and root.uid is None and not is_personal(directory):
-        with_uid(directory, root, choose_account(directory, _ROOT.name))
 
 
 def with_uid(directory: PoolDirectory, credentials: Credentials, uid: int | None) -> Credentials:
@@ -93,7 +73,7 @@ def with_uid(directory: PoolDirectory, credentials: Credentials, uid: int | None
 
 def _has_account(name: str) -> bool:
     try:
-        return pwd.getpwnam(name).pw_uid != 0 or name == _ROOT.name
+        return pwd.getpwnam(name).pw_uid != 0 or name == "root"
     except KeyError:
         return False
 

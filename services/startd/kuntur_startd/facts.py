@@ -8,7 +8,8 @@ SELECTORS = ("SlotMergeConstraint", "SlotName", "Name", "SlotTypeID", "SlotID")
 """The first of these that a set has says which slots it is for."""
 
 _FIXED = """MyType TargetType Machine Requirements WithinResourceLimits MachineResources SlotType
-    PartitionableSlot DynamicSlot JobId RemoteUser RemoteOwner RemoteScheddName"""
+    PartitionableSlot DynamicSlot JobId RemoteUser RemoteOwner RemoteScheddName
+    OnlyOwnJobsWithoutRoot"""
 _RESERVED = frozenset(name.lower() for name in (*SELECTORS, *_FIXED.split()))
 
 

@@ -12,13 +12,13 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from kuntur_bus.ads import Pace
-from kuntur_classad import ClassAd, Diagnostic, Expr, InputError, Stored, parse_stored
+from kuntur_classad import ClassAd, Diagnostic, Expr, InputError, Stored, parse_stored, unparse
 from kuntur_config import Config
 from kuntur_jobspec.transfers import url_plugins
-from kuntur_pool.accounts import AccountError, find_account
+from kuntur_pool.accounts import AccountError, find_account, only_user
 from kuntur_proto.jobs import Resources
 from kuntur_proto.slots import RESOURCES, from_attributes, rounding_attribute
-from kuntur_proto.users import User
+from kuntur_proto.users import OWNER_UID, User
 from kuntur_startd.devices import DeviceSet
 from kuntur_startd.inventory import Declaration, Stock, declarations, take_inventory
 from kuntur_startd.layout import Portion, divide, read_types
@@ -88,6 +88,9 @@ class Machine:
         ad = ClassAd(_facts(config) | _operating_system() | _policy(config))
         ad.update(_resource_attributes(totals, hardware.stocks, sets))
         ad["TotalSlots"] = len(portions)
+        accounts = _accounts(config, len(portions))
+        if not accounts and (user := only_user()):
+            ad.update(_serving_only(user))
         policy = Policy.read(config)
         ad.update(policy.promises())
         plans = tuple(
@@ -103,7 +106,7 @@ class Machine:
             hardware,
             portions,
             sets,
-            _accounts(config, len(plans)),
+            accounts,
             [*_ALWAYS_SHOWN, *filterfalse(_MEASURED.fullmatch, config.names("STARTD_JOB_ATTRS"))],
             {resource: _cite(config, _rounding_knob(resource)) for resource in RESOURCES},
             read_latches(config),
@@ -225,6 +228,15 @@ def _accounts(config: Config, slots: int) -> dict[str, str]:
             raise InputError(Diagnostic(message, config.origin(knob), hint)) from None
         accounts[found[1]] = name
     return accounts
+
+
+def _serving_only(user: User) -> dict[str, Stored]:
+    """The attribute's name is what `why` gives as the reason."""
+    own = f"TARGET.Owner =?= {unparse(user.name)} && TARGET.{OWNER_UID} =?= undefined"
+    return {
+        "OnlyOwnJobsWithoutRoot": Expr(own),
+        "Requirements": Expr("START && WithinResourceLimits && OnlyOwnJobsWithoutRoot"),
+    }
 
 
 def _rounding_knob(resource: str) -> str:

@@ -143,14 +143,15 @@ class Runner:
         if isinstance(executor, Failed):
             self._refuse(launch, executor)
             return
-        if executor and image_of(launch.ad):  # a container shares no filesystem unasked
-            in_place = launch.ad.string("ShouldTransferFiles").upper() == "NO"
-            launch = replace(launch, transfer=not in_place)
         user = User(launch.account) if launch.account else owner_of(launch.ad)
         post = self._post(schedd, user, launch.job)
         if not isinstance(post, _Post):
             self._refuse(launch, post)
             return
+        # Neither a container nor an assigned account shares the owner's files unasked.
+        if (executor and image_of(launch.ad)) or post.deputy.account.is_assigned:
+            in_place = launch.ad.string("ShouldTransferFiles").upper() == "NO"
+            launch = replace(launch, transfer=not in_place)
         number = next(self._numbers)
         scratch = b"%b/%d" % (post.directory, number)
         post.runs[number] = self._runs[launch.key] = Execution(
