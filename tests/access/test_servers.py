@@ -119,9 +119,9 @@ def test_pool_shares_an_existing_server_with_another_tenant(deployment):
 
 
 @pytest.fixture
-def certificate(tmp_path):
+def certificate(deployment):
     """The options for one that the admin has brought."""
-    (folder := tmp_path / "brought").mkdir()
+    (folder := deployment.folder / "brought").mkdir()
     made = own_certificate(folder, ["hub.invalid"])
     for name, text in {"cert": made.chain, "key": made.key, "ca": made.ca.encode()}.items():
         (folder / name).write_bytes(text)
