@@ -62,7 +62,6 @@ def as_user(pool):
 
 
 def test_user_logs_that_lag_are_named(shared):
-    """It comes first: once the pool has other users, root's logs are spooled."""
     cluster = shared.submit("executable = /bin/true\nhold = true\nlog = lag.log\nqueue")
     eventually((shared.work / "lag.log").read_text)
     with frozen(*(child.pid for child in psutil.Process(shared.pid("schedd")).children())):

@@ -3,6 +3,7 @@
 import os
 import pwd
 import re
+from pathlib import Path
 
 import pytest
 
@@ -11,6 +12,7 @@ from kuntur_pool import accounts
 from kuntur_pool.accounts import AccountError, AccountRules, find_account
 from kuntur_proto.commands import ClusterReserved, ReserveCluster
 from kuntur_proto.users import User
+from kuntur_startd.watchdog import SPARE_EXECUTE
 from tests.security.conftest import LOCAL, SCHEDD, ask, shared_pool
 from tests.waiting import eventually
 
@@ -55,6 +57,19 @@ def test_root_can_give_up_its_own_account(site):
         assert int((site.work / "earlier").read_text()) == 59_999
     finally:
         site.user("root", "--admin", "--account", "local")
+
+
+def test_pool_in_a_folder_that_only_root_can_enter_runs_the_jobs_of_others(site, ann):
+    (private := site.work / "closed").mkdir(0o700)
+    site.kuntur("node", "add", "closed", "-o", private)
+    own = {"KUNTUR_POOL": str(private), "_CONDOR_START": "TARGET.Closed =?= true"}
+    startd = site.spawn("serve", "startd", env=site.environ | own)
+    there = 'requirements = regexp("@closed", Name)\n+Closed = true'
+    ann.kuntur("wait", ann.queue("pwd", f"output = where\n{there}"))
+    scratch = Path((ann.work / "where").read_text().strip())
+    assert scratch.is_relative_to(SPARE_EXECUTE)
+    startd.kill()
+    eventually(lambda: not scratch.parent.exists())
 
 
 def test_run_works_with_a_local_users_ticket_from_another_account(local):

@@ -1,12 +1,14 @@
 """Carries out the core's instructions: it keeps the watchdog and the deputies that run the jobs."""
 
 import asyncio
+import contextlib
 import hashlib
 import itertools
 import json
 import logging
 import os
 import socket
+import stat
 import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -41,6 +43,7 @@ from kuntur_startd.instructions import Extend, Halt, Launch, RunKey, Suspend
 from kuntur_startd.processes import MARK
 from kuntur_startd.suspects import Suspects
 from kuntur_startd.tailing import Window
+from kuntur_startd.watchdog import SPARE_EXECUTE
 
 log = logging.getLogger(__name__)
 
@@ -89,6 +92,7 @@ class Runner:
         """
         self._shell = shell
         self._execute = execute.absolute()
+        self._is_execute_chosen = bool(config.origin("EXECUTE"))
         self._report = report
         self._home_mark = _mark("", boot.home, 12)
         self._boot_mark = _mark(self._home_mark, boot.id, 8)
@@ -235,7 +239,7 @@ class Runner:
     def _open_post(self, schedd: str, owner: User) -> _Post:
         account = find_account(owner)
         mark = f"{self._schedd_mark(schedd)}{next(self._numbers)}."
-        directory = self._execute / f"{mark}d"
+        directory = self._execute_for(account) / f"{mark}d"
         _make_directory(directory, account)
         runs: dict[int, Execution] = {}
 
@@ -259,6 +263,15 @@ class Runner:
             except OSError as error:
                 log.warning("the jobs of '%s' are traced, for want of a cgroup: %s", owner, error)
         return _Post(deputy, mark, bytes(directory), runs)
+
+    def _execute_for(self, account: Account) -> Path:
+        if self._is_execute_chosen or _can_enter(self._execute, account):
+            return self._execute
+        for folder in (SPARE_EXECUTE.parent, SPARE_EXECUTE):
+            with contextlib.suppress(FileExistsError):
+                folder.mkdir()
+                folder.chmod(0o755)
+        return SPARE_EXECUTE
 
     async def _attend(self, key: _PostKey, post: _Post) -> None:
         async def wind_up() -> None:
@@ -334,6 +347,14 @@ class Runner:
 
     def _schedd_mark(self, schedd: str) -> str:
         return _mark(self._boot_mark, schedd, 8)
+
+
+def _can_enter(path: Path, account: Account) -> bool:
+    folders = {path, *path.parents, *path.resolve().parents}
+    found = (folder.stat() for folder in folders if folder.exists())
+    return account.uid == os.geteuid() or all(
+        status.st_mode & stat.S_IXOTH or status.st_uid == account.uid for status in found
+    )
 
 
 def _make_directory(path: Path, account: Account) -> None:

@@ -20,6 +20,9 @@ from kuntur_pool.trees import remove_tree
 from kuntur_startd.cgroups import Cgroup
 from kuntur_startd.processes import Family, pauses
 
+SPARE_EXECUTE = Path("/var/lib/kuntur/execute")
+"""For accounts that cannot enter the default EXECUTE, as when the pool is in root's home."""
+
 _RETRY_S = 0.1
 _MAX_SLEEP_S = 5
 """Leases go on while the machine is suspended, and the timeout of `select` does not."""
@@ -68,7 +71,7 @@ class Grounds:
                 group.remove()
             except OSError as error:
                 errors.append(error)
-        for directory in self.execute.glob(f"{mark}*"):
+        for directory in {*self.execute.glob(f"{mark}*"), *SPARE_EXECUTE.glob(f"{mark}*")}:
             try:
                 remove_tree(bytes(directory))
             except OSError as error:
