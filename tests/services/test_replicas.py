@@ -64,8 +64,8 @@ def test_a_standby_schedd_follows_the_queue_and_takes_it_over_at_a_clean_stop(ma
     pool.kuntur("wait", running)
     assert len(starts(pool)) == 2
     assert len(pool.json("history")) == len(events(pool, "job.finished")) == 3
-    assert told_of(pool, first.pid) == ["started", "seated", "stopped"]
-    assert told_of(pool, second.pid) == ["started", "seated"]
+    assert told_of(pool, first.pid) == ["started", "seated", "reloaded", "stopped"]
+    assert told_of(pool, second.pid) == ["started", "reloaded", "seated"]
 
 
 def test_a_frozen_schedd_is_replaced_and_exits_when_it_wakes(make_pool):
