@@ -3,8 +3,7 @@
     python hold_notices.py STATE_FILE [--once]
 
 The file remembers how far it has read, so it may be stopped at any time and misses no hold. Only
-a notice that is being sent at that very moment comes twice. A job that is submitted on hold has
-no event for that, and so gets no notice.
+a notice that is being sent at that very moment comes twice.
 """
 
 import argparse
@@ -16,6 +15,8 @@ from pathlib import Path
 
 import kuntur
 
+TYPES = ("job.held", "job.submitted")
+"""Jobs that are submitted on hold get no `job.held`. Their `job.submitted` counts them."""
 REMEMBERED = 1000
 """A repeat comes soon after its original, when the schedd has restarted."""
 
@@ -27,13 +28,20 @@ def send(notice: str) -> None:
 
 def notice_of(event: kuntur.Event) -> str:
     job, data = kuntur.JobId(event.data["cluster"], event.data["proc"]), event.data
-    more = f" and {data['count'] - 1} more" if data["count"] > 1 else ""
+    if from_the_start := event.type == "kuntur.job.submitted":
+        jobs, reason = f"{data['held']} in cluster {job.cluster}", "submitted on hold"
+    else:
+        more = f" and {data['count'] - 1} more" if data["count"] > 1 else ""
+        jobs, reason = f"job {job}{more}", data["reason"]
     try:
         with kuntur.SyncClient(schedd=data["schedd"]) as client:
+            if from_the_start:
+                for ad in client.search(job.cluster, status="held", limit=1).ads:
+                    job = kuntur.JobId(job.cluster, ad["ProcId"])
             present = str(client.why(job))
     except kuntur.KunturError as error:
         present = f"No more is known: {error.diagnostic.message}"
-    heading = f"Held at {event.time}: job {job}{more} of {data['owner']}: {data['reason']}"
+    heading = f"Held at {event.time}: {jobs} of {data['owner']}: {reason}"
     return f"{heading}\n{textwrap.indent(present, '  ')}"
 
 
@@ -42,17 +50,18 @@ def holds(cursor: str | None, follow: bool) -> Iterator[tuple[str, kuntur.Event]
     with kuntur.SyncClient() as client:
         if cursor:
             try:
-                yield from client.events(cursor=cursor, types=["job.held"], follow=follow)
+                yield from client.events(cursor=cursor, types=TYPES, follow=follow)
                 return
             except kuntur.RefusedError as error:
                 print(f"Holds may have been missed: {error.diagnostic.message}", file=sys.stderr)
-        yield from client.events(since=0, types=["job.held"], follow=follow)
+        yield from client.events(since=0, types=TYPES, follow=follow)
 
 
 def main(path: Path, follow: bool) -> None:
     state = json.loads(path.read_text()) if path.exists() else {"cursor": None, "seen": []}
     for cursor, event in holds(state["cursor"], follow):
-        if (name := f"{event.source} {event.id}") not in state["seen"]:
+        is_hold = event.type == "kuntur.job.held" or event.data["held"]
+        if is_hold and (name := f"{event.source} {event.id}") not in state["seen"]:
             send(notice_of(event))
             state["seen"] = [*state["seen"], name][-REMEMBERED:]
         state["cursor"] = cursor

@@ -1,11 +1,7 @@
 #!/usr/bin/env python3
-"""Prints a pool's live events with a plain NATS client, and none of Kuntur.
-
-subscribe.py TICKET [SUBJECT]
-"""
+"""Prints live events: subscribe.py TICKET [SUBJECT]. `kuntur user add NAME` makes a ticket."""
 
 import asyncio
-import contextlib
 import json
 import ssl
 import sys
@@ -15,18 +11,16 @@ import nats
 
 
 async def print_events(ticket, subject="kuntur.event.>"):
-    connection = await nats.connect(
-        ticket["servers"],
-        nkeys_seed_str=ticket["credentials"][0]["seed"],
-        tls=ssl.create_default_context(cadata=ticket["ca"]) if ticket["ca"] else None,
-    )
-    events = await connection.subscribe(subject)
-    async for event in events.messages:
+    seed = ticket["credentials"][0]["seed"]
+    tls = ssl.create_default_context(cadata=ticket["ca"]) if ticket["ca"] else None
+    connection = await nats.connect(ticket["servers"], nkeys_seed_str=seed, tls=tls)
+    async for event in (await connection.subscribe(subject)).messages:
         print(event.data.decode(), flush=True)
 
 
-if __name__ == "__main__":
-    if len(sys.argv) not in (2, 3):
-        sys.exit(__doc__)
-    with contextlib.suppress(KeyboardInterrupt):
-        asyncio.run(print_events(json.loads(Path(sys.argv[1]).read_text()), *sys.argv[2:]))
+if len(sys.argv) not in (2, 3):
+    sys.exit(__doc__)
+try:
+    asyncio.run(print_events(json.loads(Path(sys.argv[1]).read_text()), *sys.argv[2:]))
+except KeyboardInterrupt:
+    sys.exit(130)

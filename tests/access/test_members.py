@@ -1,10 +1,7 @@
 """Users, admins and nodes of a pool that `kuntur up` runs."""
 
 import json
-import select
 import stat
-import subprocess
-import sys
 
 import pytest
 
@@ -13,7 +10,7 @@ from kuntur_pool.directory import account_name
 from kuntur_pool.tickets import read_ticket
 from kuntur_proto.subjects import Principal, Role
 from tests.pool.test_nats_server import violations
-from tests.pool_fixture import ROOT, Pool, command
+from tests.pool_fixture import Pool, command
 from tests.waiting import eventually
 
 
@@ -72,22 +69,6 @@ def test_ticket_is_private_and_a_readable_one_is_warned_of(pool):
     done = holding(pool, "dan.json", "q")
     assert done.returncode == 0
     assert done.stderr.count(f"warning: other accounts can read the ticket {file}") == 1
-
-
-def test_plain_nats_client_hears_events_with_a_users_ticket(pool):
-    pool.kuntur("user", "add", "fay")
-    argv = [sys.executable, ROOT / "examples/subscribe.py", "fay.json", "kuntur.event.job.>"]
-    with subprocess.Popen(argv, cwd=pool.work, stdout=subprocess.PIPE) as subscriber:
-
-        def hears_a_submission():
-            pool.submit("executable = /bin/true\nhold = true\nqueue")
-            return select.select([subscriber.stdout], [], [], 1)[0]
-
-        try:
-            eventually(hears_a_submission, 90)
-            assert json.loads(subscriber.stdout.readline())["specversion"] == "1.0"
-        finally:
-            subscriber.kill()
 
 
 def test_node_joins_with_one_file_and_is_cut_off_when_removed(pool):

@@ -161,6 +161,31 @@ def test_cursors_and_ids_do_not_outlive_their_events(make_pool):
     assert "EVENT_RETENTION" in refused.stderr
 
 
+def test_a_restore_keeps_earlier_cursors_refuses_later_ones_and_reuses_no_id(make_pool):
+    pool = make_pool(in_process=True)
+
+    def finish():
+        cluster = pool.submit(f"{TRUE}queue")
+        return eventually(lambda: read(pool, "--job", cluster, "--type", "finished"), 90)[0]
+
+    kept = finish()
+    pool.kuntur("backup", "saved")
+    undone = finish()
+    before = {(event["source"], event["id"]): event["time"] for event in read(pool)}
+    pool.kuntur("down")
+    pool.kuntur("restore", "saved", "--force")
+    pool.up()
+    new = finish()
+
+    assert read(pool, "--since", kept["cursor"], "--type", "finished")[-1] == new
+    for event in read(pool):
+        assert event["id"] != undone["id"]
+        assert before.get((event["source"], event["id"]), event["time"]) == event["time"]
+    refused = pool.kuntur("events", "--since", undone["cursor"], check=False)
+    assert (refused.returncode, refused.stdout) == (1, "")
+    assert "restored" in refused.stderr
+
+
 def test_the_example_subscribes_with_a_users_ticket_and_nats_alone(make_pool):
     pool, example = make_pool(in_process=True), ROOT / "examples/subscribe.py"
     assert "import kuntur" not in example.read_text()
