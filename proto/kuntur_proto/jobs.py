@@ -11,7 +11,8 @@ from kuntur_proto.verdicts import Verdict
 from kuntur_proto.wire import Message
 
 Count = Annotated[int, Meta(ge=0, le=2**62)]
-Seconds = Annotated[float, Meta(ge=0, le=1e11)]
+MAX_SECONDS = 1e11
+Seconds = Annotated[float, Meta(ge=0, le=MAX_SECONDS)]
 """A duration, or a time since the epoch. The bounds also keep out NaN."""
 
 EXPANDED = "MATCH_EXP_"

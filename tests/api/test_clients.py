@@ -136,6 +136,28 @@ def test_errors_have_one_root(client, tmp_path):
         assert type(caught.value) is kind
 
 
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        (lambda client: client.queue("JobStatus == 5"), "constraint="),
+        (lambda client: client.act("remove", None, constraint="false"), "not None"),
+        (lambda client: client.wait(client.submit(**SLEEP, hold=True)), r"its \.id"),
+        (lambda client: client.queue(constraint=True), "constraint must be a string"),
+        (lambda client: client.history(limit=-1), "limit must be a whole number"),
+        (lambda client: client.ads(attributes=[1]), "one of attributes must be a string"),
+        (lambda client: client.cluster("1.0"), "id must be a whole number"),
+        (lambda client: client.wait(1, timeout_s="1"), "timeout_s must be a number"),
+        (lambda client: client.act("hold", 1, reason=None), "reason must be a string"),
+        (lambda client: next(client.events(since="start")), "since must be a number"),
+        (lambda client: next(client.events(cursor=3)), "cursor must be a string"),
+        (lambda client: kuntur.SyncClient(patience_s=None), "patience_s must be a number"),
+    ],
+)
+def test_a_wrong_argument_is_named(client, call, words):
+    with pytest.raises(kuntur.InputError, match=words):
+        call(client)
+
+
 def test_hold_notices_resume_and_drop_repeats(client):
     def notices():
         command = [sys.executable, ROOT / "examples/hold_notices.py", "state", "--once"]
@@ -157,3 +179,9 @@ def test_hold_notices_resume_and_drop_repeats(client):
     assert "second reason" in said
     assert "first reason" not in said
     assert notices() == ""
+    mixed = client.submit(**SLEEP, hold=kuntur.Raw("$(Process) == 1"), count=2)
+    next(mixed.events(follow=True))
+    heading, why, *_ = notices().splitlines()
+    assert f"1 in cluster {mixed.id} of" in heading
+    assert f"Job {mixed.id}.1 is held: submitted on hold" in why
+    mixed.remove()

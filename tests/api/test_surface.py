@@ -11,6 +11,7 @@ from enum import Enum
 from pathlib import Path
 
 import kuntur
+import kuntur.plugins
 from tests.pool_fixture import ROOT
 
 PINNED = Path(__file__).with_name("surface.txt")
@@ -64,8 +65,12 @@ def surface():
             yield from members(name, found)
 
 
+def everything():
+    return [*surface(), *(f"plugins.{name}" for name in kuntur.plugins.__all__)]
+
+
 def test_surface_is_as_pinned():
-    assert list(surface()) == PINNED.read_text().splitlines()
+    assert everything() == PINNED.read_text().splitlines()
 
 
 def test_every_type_in_a_signature_is_public_or_pythons_own():
@@ -98,4 +103,4 @@ def test_import_loads_neither_the_bus_nor_an_event_loop():
 
 
 if __name__ == "__main__":
-    PINNED.write_text("".join(f"{line}\n" for line in surface()))
+    PINNED.write_text("".join(f"{line}\n" for line in everything()))

@@ -53,6 +53,7 @@ def test_help_has_a_valid_example_of_every_command_and_verb(kuntur, name):
     [
         ([], "usage: kuntur"),
         (["stauts"], "did you mean 'status'?"),
+        (["q", "JobStatus == 5"], "--constraint"),
         (["q", "1.x"], "'1.x' is not a job id"),
         (["q", "9" * 30], "is not a job id"),
         (["q", "--limit", "-1"], "is not a count"),

@@ -1,17 +1,18 @@
 """The client of one pool and one of its schedds."""
 
-import asyncio
 import contextlib
-import math
 import os
 from collections.abc import AsyncGenerator, Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from kuntur import arguments
 from kuntur.ads import Ad, Page, job_id
 from kuntur.cluster import Cluster
-from kuntur.errors import RefusedError, UnavailableError, warn
-from kuntur.link import ANSWER_S, Link, new_key
+from kuntur.counting import JobCounter
+from kuntur.errors import UnavailableError, warn
+from kuntur.following import read_events
+from kuntur.link import Link, new_key
 from kuntur.progress import showing
 from kuntur.selection import (
     Target,
@@ -24,7 +25,6 @@ from kuntur.selection import (
     select_ids,
 )
 from kuntur.waiting import OUTCOME, Delivery, Result, outcome, within
-from kuntur_bus.clock import monotonic
 from kuntur_classad import Diagnostic, InputError
 from kuntur_pool.directory import PoolDirectory, PoolError
 from kuntur_proto.ads import QueryAds
@@ -34,7 +34,6 @@ from kuntur_proto.commands import (
     Acted,
     Action,
     AdPage,
-    CountJobs,
     Edited,
     QueryHistory,
     QueryQueue,
@@ -44,7 +43,8 @@ from kuntur_proto.commands import (
     Summary,
     Tally,
 )
-from kuntur_proto.events import Event, EventFilter, EventPage, ReadEvents
+from kuntur_proto.events import Event, EventFilter, ReadEvents
+from kuntur_proto.jobs import MAX_SECONDS
 from kuntur_proto.matching import QueryShares
 from kuntur_proto.reasons import clip
 from kuntur_proto.routing import QueryRoutes
@@ -54,10 +54,6 @@ from kuntur_proto.why import Explanation
 
 if TYPE_CHECKING:
     from kuntur_jobspec import SubmitContext, SubmitFile
-
-_REPAIR_POLL_S = 2.0
-_LONG_POLL_S = 5.0
-_SHORTEST_REST_S, _LONGEST_REST_S = 0.01, 0.25
 
 
 class Client:
@@ -85,6 +81,7 @@ class Client:
         except PoolError as error:
             raise UnavailableError(str(error)) from None
         self._named_schedd = self._schedd_name = schedd
+        patience_s = arguments.seconds("patience_s", patience_s)
         self._link = Link(directory, min(patience_s, KEY_LIFETIME_S / 2))
 
     def __repr__(self) -> str:
@@ -147,6 +144,7 @@ class Client:
 
     async def cluster(self, id: int) -> Cluster:
         """The handle of an earlier submission."""
+        id = arguments.whole("a cluster's id", id)
         return Cluster(self, id, (await self.count(id)).total, ())
 
     async def wait(
@@ -188,7 +186,7 @@ class Client:
         limit: int | None = None,
     ) -> list[Ad]:
         """The jobs in the queue, in the order of their ids."""
-        query = QueryQueue(select(targets, constraint), _projection(attributes), limit)
+        query = QueryQueue(select(targets, constraint), _projection(attributes), _limit(limit))
         return list(map(Ad, await self._link.pages(await self._schedd(), query)))
 
     async def history(
@@ -200,7 +198,7 @@ class Client:
         limit: int | None = None,
     ) -> list[Ad]:
         """The jobs that have left the queue, the latest first."""
-        query = QueryHistory(select(targets, constraint), _projection(attributes), limit)
+        query = QueryHistory(select(targets, constraint), _projection(attributes), _limit(limit))
         return list(map(Ad, await self._link.pages(await self._schedd(), query)))
 
     async def search(
@@ -223,8 +221,7 @@ class Client:
         if status is not None and status not in list(Stage):
             hint = f"choose one of {', '.join(Stage)}"
             raise InputError(Diagnostic(f"'{status}' is not a job's status", hint=hint))
-        if limit < 1:
-            raise InputError(Diagnostic(f"a page cannot have {limit} jobs; ask for 1 or more"))
+        limit, cursor = arguments.whole("limit", limit, 1), _cursor(cursor)
         stage, selection = Stage(status) if status else None, select(targets, constraint)
         search = SearchJobs(selection, text, stage, history, _projection(attributes), limit, cursor)
         page: AdPage = await self._link.ask(await self._schedd(), search, AdPage)
@@ -245,7 +242,9 @@ class Client:
         limit: int | None = None,
     ) -> list[Ad]:
         """The collector's ads of one type, such as "Machine", in the order of their names."""
-        query = QueryAds(my_type, checked_constraint(constraint), _projection(attributes), limit)
+        query = QueryAds(
+            my_type, checked_constraint(constraint), _projection(attributes), _limit(limit)
+        )
         return list(map(Ad, await self._link.pages(COLLECTOR, query)))
 
     async def act(
@@ -270,7 +269,9 @@ class Client:
             raise InputError(Diagnostic(f"no jobs were named to {action}"))
         acted: Acted = await self._link.ask(
             await self._schedd(),
-            Act(new_key(), Action(action), selection, clip(reason), force),
+            Act(
+                new_key(), Action(action), selection, clip(arguments.text("reason", reason)), force
+            ),
             Acted,
             if_unsure="'kuntur q' shows the state of the jobs once the pool is back",
         )
@@ -298,7 +299,7 @@ class Client:
         return await edit(self._link, await self._schedd(), selection, changes, allow_near_miss)
 
     async def why(self, job: Target, *, machine: str | None = None) -> Explanation:
-        """Why the job is where it is: `summary`, `evidence`, `advice` and `verdicts`.
+        """Why the job is where it is: `summary`, `evidence`, `advice` and `cause`.
 
         A cluster stands for its first job. For an idle job, `machine` narrows it to that machine
         or slot.
@@ -317,7 +318,7 @@ class Client:
         """An ad for each route and source schedd; only for this client's, if it has named one."""
         from kuntur.routing import list_routes
 
-        wanted = checked_constraint(constraint), _projection(attributes), limit
+        wanted = checked_constraint(constraint), _projection(attributes), _limit(limit)
         return list(
             map(Ad, await list_routes(self._link, QueryRoutes(*wanted, schedd=self._named_schedd)))
         )
@@ -330,7 +331,7 @@ class Client:
         limit: int | None = None,
     ) -> list[Ad]:
         """An ad for each submitter, accounting group and concurrency limit that is in use."""
-        query = QueryShares(checked_constraint(constraint), _projection(attributes), limit)
+        query = QueryShares(checked_constraint(constraint), _projection(attributes), _limit(limit))
         return list(map(Ad, await self._link.pages(NEGOTIATOR, query)))
 
     def tail(
@@ -348,46 +349,22 @@ class Client:
         """
         from kuntur.tailing import tail
 
-        if last_bytes is not None and last_bytes < 1:
-            raise InputError(
-                Diagnostic(f"cannot show the last {last_bytes} bytes; ask for 1 or more")
-            )
-        start = -min(last_bytes or 2**62, 2**62)
+        start = -arguments.whole("last_bytes", 2**62 if last_bytes is None else last_bytes, 1)
         name = os.fsencode(file or "")
         return tail(self._link, self._schedd, Tail("", one_job(job), start, name, stderr, follow))
 
     async def count(self, ids: Targets) -> Tally:
         """How many of these jobs are in each state. Refuses an id that the schedd does not know."""
-        request = _count_jobs(ids)
-        singles = [CountJobs(clusters=(cluster,)) for cluster in request.clusters]
-        singles += [CountJobs(jobs=(job,)) for job in request.jobs]
-        if len(singles) > 1:  # in a sum, an unknown id would pass for one that has succeeded
-            for single in singles:
-                await self._count(single, None)
-        return await self._count(request, None)
+        return await JobCounter(self._link, self._schedd, ids).count()
 
-    async def progress(self, ids: Targets) -> AsyncGenerator[Tally, None]:
+    def progress(self, ids: Targets) -> AsyncGenerator[Tally, None]:
         """The `count` now and whenever it changes, until no job is idle or running.
 
         After its first answer, it outlasts any restart for as long as the pool is up.
         """
-        request, began = _count_jobs(ids), monotonic()
-        with self._link.job_news() as news:
-            tally = await self.count([*request.clusters, *request.jobs])
-            yield tally
-            while tally.idle or tally.running:
-                # A busy pool has news all the time. Resting adds at most 5% to a wait.
-                rest_s = (monotonic() - began) / 20
-                await asyncio.sleep(min(max(rest_s, _SHORTEST_REST_S), _LONGEST_REST_S))
-                with contextlib.suppress(TimeoutError):
-                    async with asyncio.timeout(_REPAIR_POLL_S):
-                        await news.wait()
-                news.clear()
-                before, tally = tally, await self._count(request, math.inf)
-                if _counts(tally) != _counts(before):
-                    yield tally
+        return JobCounter(self._link, self._schedd, ids).changes()
 
-    async def events(
+    def events(
         self,
         *,
         cursor: str | None = None,
@@ -403,27 +380,13 @@ class Client:
         any restart, for as long as the pool is up.
         """
         selection = select_ids(ids)
-        kinds = tuple(map(checked_event_type, _names(types)))
+        kinds = tuple(map(checked_event_type, arguments.texts("types", types)))
         wanted = EventFilter(kinds, selection.clusters, selection.jobs)
-        if cursor is None and since is None and not follow:
+        if since is not None:
+            since = min(arguments.seconds("since", since), MAX_SECONDS)
+        elif cursor is None and not follow:
             since = 0.0
-        # The first read does not wait: its cursor pins down "now" before anything can restart.
-        request = ReadEvents(wanted, cursor, since)
-        patience_s = None
-        while True:
-            page: EventPage = await self._link.ask(
-                COLLECTOR,
-                request,
-                EventPage,
-                answer_s=request.wait_s + ANSWER_S,
-                patience_s=patience_s,
-            )
-            for entry in page.events:
-                yield entry
-            if page.caught_up and not follow:
-                return
-            request = ReadEvents(wanted, page.cursor, wait_s=_LONG_POLL_S if follow else 0.0)
-            patience_s = math.inf if follow else None
+        return read_events(self._link, ReadEvents(wanted, _cursor(cursor), since), follow)
 
     async def _schedd(self) -> Address:
         self._schedd_name = self._schedd_name or await self._link.own_schedd()
@@ -448,6 +411,7 @@ class Client:
         return Cluster(self, queued.cluster, queued.count, queued.warnings)
 
     def _watch(self, ids: Targets, timeout_s: float | None) -> AsyncGenerator[Tally, None]:
+        timeout_s = None if timeout_s is None else arguments.seconds("timeout_s", timeout_s)
         return within(timeout_s, self.progress(ids))
 
     async def _result(self, ids: Targets) -> Result:
@@ -456,7 +420,8 @@ class Client:
 
     async def _jobs(self, ids: Targets, attributes: Sequence[str] | None) -> list[Ad]:
         """The queue is asked first, since a job only ever moves from there to history."""
-        wanted = None if attributes is None else ("ClusterId", "ProcId", *_names(attributes))
+        names = _projection(attributes)
+        wanted = None if names is None else ("ClusterId", "ProcId", *names)
         ads = await self.queue(ids, attributes=wanted) + await self.history(ids, attributes=wanted)
         by_id = {job_id(ad): ad for ad in ads}
         return [by_id[id] for id in sorted(by_id)]
@@ -466,30 +431,14 @@ class Client:
 
         return submit_context(self._link.directory.config("SUBMIT"), self._link.user())
 
-    async def _count(self, request: CountJobs, patience_s: float | None) -> Tally:
-        tally: Tally = await self._link.ask(
-            await self._schedd(), request, Tally, patience_s=patience_s
-        )
-        if not tally.total:
-            named = ", ".join(map(str, (*request.clusters, *request.jobs)))
-            raise RefusedError(f"there is no job {named} in the queue or in history")
-        return tally
-
 
 def _projection(attributes: Sequence[str] | None) -> tuple[str, ...] | None:
-    return None if attributes is None else _names(attributes)
+    return None if attributes is None else arguments.texts("attributes", attributes)
 
 
-def _names(names: Sequence[str]) -> tuple[str, ...]:
-    return (names,) if isinstance(names, str) else tuple(names)
+def _limit(limit: int | None) -> int | None:
+    return None if limit is None else arguments.whole("limit", limit)
 
 
-def _count_jobs(ids: Targets) -> CountJobs:
-    selection = select_ids(ids)
-    if not selection.clusters and not selection.jobs:
-        raise InputError(Diagnostic("no jobs were named"))
-    return CountJobs(selection.clusters, selection.jobs)
-
-
-def _counts(tally: Tally) -> tuple[int, ...]:
-    return tally.idle, tally.running, tally.held, tally.succeeded, tally.failed, tally.removed
+def _cursor(cursor: str | None) -> str | None:
+    return None if cursor is None else arguments.text("cursor", cursor)

@@ -1,9 +1,11 @@
 """Job ids, owners, constraints and types of events as people type them."""
 
+import numbers
 import re
 from collections.abc import Iterable
 from typing import cast
 
+from kuntur import arguments
 from kuntur_classad import Diagnostic, InputError, Place
 from kuntur_proto.commands import Selection
 from kuntur_proto.jobs import JobId
@@ -13,6 +15,7 @@ Target = int | JobId | str
 Targets = Target | Iterable[Target]
 
 _ID = re.compile(r"([0-9]{1,18})(?:\.([0-9]{1,18}))?")
+_COMPARISON = re.compile(r"[=<>]|&&|\|\|")
 _RAW_BYTE = re.compile("[\udc80-\udcff]")
 
 
@@ -25,6 +28,9 @@ def parse_id(text: str) -> int | JobId:
 
 def parse_target(text: str) -> Target:
     """What starts with a letter is an owner, so that a mistyped id never passes for one."""
+    if _COMPARISON.search(text):
+        hint = "an expression goes after --constraint, or constraint= in Python"
+        raise InputError(Diagnostic(f"'{text}' is neither a job id nor an owner", hint=hint))
     return text if text[:1].isalpha() or text[:1] == "_" else parse_id(text)
 
 
@@ -52,6 +58,7 @@ def checked_constraint(text: str | None) -> str | None:
         return None
     from kuntur_classad import parse_expr  # most commands never load the parser
 
+    text = arguments.text("constraint", text)
     parse_expr(text, place=Place("<constraint>", 1, 1, line_text=text.partition("\n")[0]))
     # Bytes that are not UTF-8 can stand only between quotes, where octal escapes mean the same.
     return _RAW_BYTE.sub(lambda byte: f"\\{ord(byte[0]) - 0xDC00:o}", text)
@@ -71,6 +78,10 @@ def checked_event_type(text: str) -> str:
 def _typed(target: object) -> str:
     if isinstance(target, float):  # 12.10 would name job 12.1
         raise InputError(Diagnostic(f"{target} is not a job id", hint="write the id in quotes"))
+    if isinstance(target, bool) or not isinstance(target, str | JobId | numbers.Integral):
+        # None would pass for an owner of that name.
+        wanted = "its .id" if hasattr(target, "id") else "a number, a string or a JobId"
+        raise arguments.wrong("a job or cluster", target, f"named by {wanted}")
     return str(target)
 
 

@@ -19,6 +19,7 @@ _TIMELINE_S = 1.5
 _TIMELINE_EVENTS = 200
 _CELL_CHARS, _VALUE_CHARS = 500, 10_000
 _ID = re.compile(r"[0-9]{1,18}(\.[0-9]{1,18})?")
+_PLAIN_OWNER = re.compile(r"[A-Za-z][\w.@-]*")
 _STATUSES = {1: "idle", 2: "running", 3: "removed", 5: "held", 6: "running", 7: "suspended"}
 _LISTED = (
     *("ClusterId", "ProcId", "Owner", "AccountingGroup", "JobBatchName", "Cmd", "Args"),
@@ -129,7 +130,7 @@ async def _count(
 async def _page(schedd: kuntur.Client, query: Query, limit: int, cursor: str | None) -> kuntur.Page:
     text, owner = query.get("text", "").strip(), query.get("owner", "").strip()
     constraint = query.get("constraint", "").strip() or None
-    targets = [owner] if owner[:1].isalpha() else []
+    targets = [owner] if _PLAIN_OWNER.fullmatch(owner) else []
     if _ID.fullmatch(text):
         targets, text = [text], ""
     if owner and targets != [owner]:

@@ -16,9 +16,7 @@ from kuntur_cli.commands import Action
 from kuntur_cli.output import printable, say
 from kuntur_cli.records import print_json, record_filter
 from kuntur_proto.events import Event
-from kuntur_proto.jobs import signal_name
-
-_LATEST_S = 1e11
+from kuntur_proto.jobs import MAX_SECONDS, signal_name
 
 
 def events_command(parser: Parser) -> Action:
@@ -87,10 +85,10 @@ def _starting_point(text: str) -> float | str:
     if text == "start":
         return 0.0
     if re.fullmatch("[0-9.]+ ?[smhd]", text):
-        return max(0.0, time.time() - duration_s(text))
+        return time.time() - duration_s(text)
     if re.match("[0-9]{4}-[0-9]{2}-", text):
         try:
-            return min(max(0.0, datetime.fromisoformat(text).timestamp()), _LATEST_S)
+            return datetime.fromisoformat(text).timestamp()
         except (ValueError, OverflowError) as error:
             raise ArgumentTypeError(f"'{text}' is not a time: {error}") from None
     return text
@@ -107,7 +105,8 @@ def _gist(kind: str, event: Event) -> str:
     data = event.data
     match kind:
         case "job.submitted":
-            return f"{wording.plural(data['count'], 'job')} of {data['owner']}"
+            held = f", {data['held']} on hold" if data["held"] else ""
+            return f"{wording.plural(data['count'], 'job')} of {data['owner']}{held}"
         case "job.finished" if data["exit_signal"] is not None:
             return signal_name(data["exit_signal"])
         case "job.finished":
@@ -130,7 +129,7 @@ def _gist(kind: str, event: Event) -> str:
         case "service.seated":
             return f"{data['name']}, pid {data['pid']} on {data['host']}: {data['seat']}"
         case "job.deferred":
-            return f"until {datetime.fromtimestamp(min(data['until'], _LATEST_S)):%Y-%m-%d %H:%M}"
+            return f"until {datetime.fromtimestamp(min(data['until'], MAX_SECONDS)):%Y-%m-%d %H:%M}"
         case "ad.changed":
             state = f"{data['previous_state']} to {data['state']}/{data['activity']}"
             return f"{state}: {data['reason']}" if data["reason"] else state
