@@ -107,6 +107,8 @@ def _add_user(directory: PoolDirectory, arguments: Namespace) -> int:
     say(f"{name} is {'an admin' if arguments.admin else 'a user'} of the pool.")
     if credentials.uid:
         say(f"Their jobs run under the assigned uid {credentials.uid}.")
+    elif name == "root":
+        say("Their jobs run as root in the pool's home, and without privileges on every node.")
     else:
         say(f"Their jobs run under the account {name} of each machine.")
     if os.geteuid() and directory.is_supervised() and name != account_name():
