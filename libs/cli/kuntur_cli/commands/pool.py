@@ -87,10 +87,10 @@ def dashboard_command(parser: Parser) -> Action:
 def _dashboard(arguments: Namespace) -> int:
     directory = PoolDirectory.locate()
     if not (doors := dashboard.open_doors(directory)):
-        raise PoolError(
-            f"no dashboard runs from {directory.path}; 'kuntur up' starts one unless DAEMON_LIST "
-            "leaves out WEB, and so does 'kuntur serve web'"
-        )
+        cure = "'kuntur up' starts one if DAEMON_LIST allows it, and so does 'kuntur serve web'"
+        if directory.has_ticket:
+            cure = "ask the pool's admin for its link, or start one with 'kuntur serve web'"
+        raise PoolError(f"no dashboard runs from {directory.path}; {cure}")
     for door in doors:
         say(f"{door.url}?token={dashboard.token_in(directory.state_folder)}")
     return 0
