@@ -12,6 +12,8 @@ from tests.pool_fixture import NatsOnly, Pool
 
 LOG_FOLDERS = pytest.StashKey[list]()
 LOG_LINES = 60
+AS_TYPED = ("cli", "pool", "plugins")
+"""In these folders, every command is a process of its own."""
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -44,8 +46,9 @@ def make_pool(request, tmp_path, nats_program):
     numbers = itertools.count()
     with contextlib.ExitStack() as pools:
 
-        def make(config_text="", *, up=True, **options):
-            pool = Pool(tmp_path / f"pool{next(numbers)}", config_text, **options)
+        def make(config_text="", *, up=True):
+            folder = tmp_path / f"pool{next(numbers)}"
+            pool = Pool(folder, config_text, in_process=request.path.parent.name not in AS_TYPED)
             pools.callback(pool.close)
             request.node.stash.setdefault(LOG_FOLDERS, []).append(pool.directory.log_folder)
             return pool.up() if up else pool

@@ -61,7 +61,7 @@ def _call(argv, cwd, environ, input):
 class Pool:
     """A pool's directory and a folder to submit from. Nothing runs before `up`."""
 
-    def __init__(self, folder, config_text="", *, in_process=False):
+    def __init__(self, folder, config_text="", *, in_process=True):
         self._in_process = in_process
         self.directory = PoolDirectory(folder / "pool")
         self.work = folder / "work"

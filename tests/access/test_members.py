@@ -17,7 +17,7 @@ from tests.waiting import eventually
 @pytest.fixture(scope="module")
 def pool(tmp_path_factory, nats_program):
     """Nobody is an admin by their name."""
-    pool = Pool(tmp_path_factory.mktemp("members"), "QUEUE_SUPER_USERS = boss\n", in_process=True)
+    pool = Pool(tmp_path_factory.mktemp("members"), "QUEUE_SUPER_USERS = boss\n")
     try:
         yield pool.up()
     finally:

@@ -12,7 +12,7 @@ from tests.waiting import eventually
 
 @pytest.fixture
 def make_pool(make_pool):
-    return partial(make_pool, in_process=True)
+    return partial(make_pool)
 
 
 def test_running_pool_comes_back_in_a_new_directory(make_pool):

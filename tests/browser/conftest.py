@@ -46,7 +46,7 @@ def pool(tmp_path_factory):
     """Job 1.0 has failed, 2.0 runs, 3.0 is held, and the other 69 of its cluster are idle."""
     if not PROGRAM:
         pytest.skip("the dashboard is tested in Chromium, which is not installed")
-    pool = Pool(tmp_path_factory.mktemp("browser"), EVERY_SERVICE + CONFIG, in_process=True)
+    pool = Pool(tmp_path_factory.mktemp("browser"), EVERY_SERVICE + CONFIG)
     with contextlib.closing(pool), kuntur.SyncClient(pool.directory.path) as pool.client:
         pool.up()
         for text in JOBS:

@@ -34,8 +34,8 @@ PATIENCE_S = 100
 
 @pytest.fixture(scope="module")
 def pools(tmp_path_factory, nats_program):
-    home = Pool(tmp_path_factory.mktemp("home"), HOME.format(pool="away"), in_process=True)
-    away = Pool(tmp_path_factory.mktemp("away"), "SCHEDD_NAME = queue\n", in_process=True)
+    home = Pool(tmp_path_factory.mktemp("home"), HOME.format(pool="away"))
+    away = Pool(tmp_path_factory.mktemp("away"), "SCHEDD_NAME = queue\n")
     try:
         (home.directory.path / "peers").mkdir()
         yield home.up(), away.up()

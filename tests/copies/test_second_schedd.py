@@ -52,7 +52,7 @@ class BlindSchedd:
 def pool(tmp_path_factory, nats_program):
     if subprocess.run(["unshare", "-m", "true"], capture_output=True).returncode:
         pytest.skip("this account cannot make a mount namespace")
-    pool = Pool(tmp_path_factory.mktemp("two-schedds"), CONFIG, in_process=True)
+    pool = Pool(tmp_path_factory.mktemp("two-schedds"), CONFIG)
     try:
         pool.up().second = BlindSchedd(pool)
         yield pool

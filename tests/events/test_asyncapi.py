@@ -168,7 +168,7 @@ def provoke(pool):
 
 @pytest.mark.timeout(600)
 def test_a_pool_sends_every_event_and_only_what_is_documented(make_pool, contract):
-    pool = make_pool(CONFIG, in_process=True)
+    pool = make_pool(CONFIG)
     pool.kuntur("run", "--", "true")
     with overheard(pool) as heard:
         provoke(pool)

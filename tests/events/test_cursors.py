@@ -87,7 +87,7 @@ def test_a_new_queue_takes_no_event_of_an_old_one_for_its_own():
 
 @pytest.mark.timeout(400)
 def test_a_reader_gets_every_event_while_it_and_the_services_are_killed(make_pool):
-    pool, count = make_pool(in_process=True), 300
+    pool, count = make_pool(), 300
     stuck = pool.spawn("events", "--follow", "--json", "--since", "start")  # Nobody reads its pipe.
     cluster = pool.submit(f"{TRUE}queue {count}")
     got = []
@@ -134,7 +134,7 @@ def test_a_reader_gets_every_event_while_it_and_the_services_are_killed(make_poo
 
 
 def test_cursors_and_ids_do_not_outlive_their_events(make_pool):
-    pool = make_pool(in_process=True)
+    pool = make_pool()
     pool.kuntur("wait", pool.submit(f"{TRUE}queue"))
     before = read(pool)
     pool.kuntur("down")
@@ -162,7 +162,7 @@ def test_cursors_and_ids_do_not_outlive_their_events(make_pool):
 
 
 def test_a_restore_keeps_earlier_cursors_refuses_later_ones_and_reuses_no_id(make_pool):
-    pool = make_pool(in_process=True)
+    pool = make_pool()
 
     def finish():
         cluster = pool.submit(f"{TRUE}queue")
@@ -187,7 +187,7 @@ def test_a_restore_keeps_earlier_cursors_refuses_later_ones_and_reuses_no_id(mak
 
 
 def test_the_example_subscribes_with_a_users_ticket_and_nats_alone(make_pool):
-    pool, example = make_pool(in_process=True), ROOT / "examples/subscribe.py"
+    pool, example = make_pool(), ROOT / "examples/subscribe.py"
     assert "import kuntur" not in example.read_text()
     pool.kuntur("user", "add", "ann")
     command = [sys.executable, example, pool.work / "ann.json", "kuntur.event.job.*.submitted"]

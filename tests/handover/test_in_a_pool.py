@@ -69,7 +69,7 @@ class Router:
 
 @pytest.fixture(scope="module")
 def router(tmp_path_factory):
-    pool = Pool(tmp_path_factory.mktemp("handover"), "SCHEDD_NAME = entry\n", in_process=True)
+    pool = Pool(tmp_path_factory.mktemp("handover"), "SCHEDD_NAME = entry\n")
     credentials = create_credentials(
         pool.directory.credentials_folder, Principal(Role.ROUTER, POOL)
     )

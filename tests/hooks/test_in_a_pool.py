@@ -40,7 +40,7 @@ def test_hooks_follow_a_job_from_its_translation_to_its_end(make_pool, tmp_path)
     for name, text in hooks.items():
         (tmp_path / name).write_text(here(text))
         (tmp_path / name).chmod(0o755)
-    pool, cleaned = make_pool(here(CONFIG + ROUTE), in_process=True), tmp_path / "cleaned"
+    pool, cleaned = make_pool(here(CONFIG + ROUTE)), tmp_path / "cleaned"
     pool.submit(here(JOB))
     eventually(lambda: [ad.get("Progress") for ad in pool.json("q", 1)] == ["running"] * 2, 60)
 

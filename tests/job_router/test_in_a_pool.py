@@ -49,7 +49,7 @@ def route_of(pool, cluster):
 
 
 def test_routes_are_in_force_when_up_and_reload_return_and_are_refreshed(make_pool, tmp_path):
-    pool = make_pool(route("First") + BROKEN, in_process=True)
+    pool = make_pool(route("First") + BROKEN)
     assert route_of(pool, pool.submit(TRUE)) == ["First"]
     assert "50-test.conf:7: " in pool.kuntur("routes").stdout.partition("broken: ")[2]
 
@@ -76,9 +76,7 @@ def test_routes_are_in_force_when_up_and_reload_return_and_are_refreshed(make_po
 
 
 def test_routes_are_tried_on_files_without_a_pool(make_pool):
-    pool = make_pool(
-        route("Big", "REQUIREMENTS RequestCpus > 1", "SET Far true"), up=False, in_process=True
-    )
+    pool = make_pool(route("Big", "REQUIREMENTS RequestCpus > 1", "SET Far true"), up=False)
     (pool.work / "job.sub").write_text("request_cpus = 2\n" + TRUE)
     tried = pool.json("routes", "test", "job.sub")
     assert (tried["route"], tried["ad"]["Far"]) == ("Big", True)
@@ -112,7 +110,6 @@ def test_a_failing_back_end_holds_its_own_jobs_by_name(make_pool, tmp_path, monk
 def test_each_job_runs_once_while_router_and_schedds_are_killed(make_pool):
     pool = make_pool(
         route("Far", "MaxJobs = 6", "WaitWhenFull = true") + "JOB_ROUTER_SCHEDD2_NAME = batch",
-        in_process=True,
     )
     batch = pool.spawn("serve", "schedd", "--name", "batch")
     runs, count = pool.work / "runs", 36

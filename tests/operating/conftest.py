@@ -9,7 +9,7 @@ CONFIG = EVERY_SERVICE + route("Away", "REQUIREMENTS WantAway =?= true")
 @pytest.fixture(scope="module")
 def shared(tmp_path_factory):
     """Each test mends what it breaks."""
-    pool = Pool(tmp_path_factory.mktemp("operating"), CONFIG, in_process=True)
+    pool = Pool(tmp_path_factory.mktemp("operating"), CONFIG)
     try:
         yield pool.up()
     finally:

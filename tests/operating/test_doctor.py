@@ -146,7 +146,7 @@ def test_a_skewed_clock_and_a_broken_plugin_on_another_node(shared, tmp_path):
 
 def test_a_pool_that_falls_apart(make_pool):
     broken = route("Typo", "REQUIREMENTS Owner ==")
-    pool = make_pool(f"DAEMON_LIST = COLLECTOR SCHEDD JOB_ROUTER\n{broken}", in_process=True)
+    pool = make_pool(f"DAEMON_LIST = COLLECTOR SCHEDD JOB_ROUTER\n{broken}")
     assert finding(pool, "down", "no startd")
     assert finding(pool, "down", "not running", "negotiator")
     assert finding(pool, "route", "Typo is broken")
@@ -179,7 +179,7 @@ def test_a_pool_that_falls_apart(make_pool):
 
 
 def test_a_full_disk_under_nats(make_pool):
-    pool = make_pool("DAEMON_LIST = COLLECTOR SCHEDD\n", up=False, in_process=True)
+    pool = make_pool("DAEMON_LIST = COLLECTOR SCHEDD\n", up=False)
     folder = pool.directory.nats_folder
     if subprocess.run(
         ["mount", "-t", "tmpfs", "-o", "size=2g,mode=700", "none", folder]

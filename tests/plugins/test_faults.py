@@ -78,7 +78,7 @@ def pool(tmp_path_factory, nats_program):
         (site / name).write_text(text)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PYTHONPATH", str(site))
-        pool = Pool(tmp_path_factory.mktemp("faults"), EVERY_SERVICE + CONFIG)
+        pool = Pool(tmp_path_factory.mktemp("faults"), EVERY_SERVICE + CONFIG, in_process=False)
     try:
         pool.kuntur("up", "--detach")
         yield pool

@@ -98,7 +98,7 @@ def shared_pool(config, **programs):
     folder = Path(tempfile.mkdtemp(prefix="kuntur-"))
     try:
         folder.chmod(0o755)
-        with contextlib.closing(SharedPool(folder, config, in_process=True)) as pool:
+        with contextlib.closing(SharedPool(folder, config)) as pool:
             for name, text in programs.items():
                 (pool.directory.path / name).write_text(text)
                 (pool.directory.path / name).chmod(0o755)

@@ -18,7 +18,7 @@ PATIENT = "SEAT_TIMEOUT = 3600\n"
 
 @pytest.fixture
 def make_pool(make_pool):
-    return partial(make_pool, in_process=True)
+    return partial(make_pool)
 
 
 def instances(pool, service):

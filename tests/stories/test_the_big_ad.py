@@ -44,7 +44,7 @@ def install(pool, name, text):
 @pytest.fixture(scope="module")
 def pool(tmp_path_factory, nats_program):
     folder = tmp_path_factory.mktemp("big-ad")
-    pool = Pool(folder, CONFIG.replace("/opt/loc", str(folder / "work")), in_process=True)
+    pool = Pool(folder, CONFIG.replace("/opt/loc", str(folder / "work")))
     install(pool, "translate", TRANSLATE)
     install(pool, "update", "#!/bin/sh\n")
     install(pool, "finalize", f"#!/bin/sh\ncat >> {pool.work}/finalized\necho 'Done = true'\n")

@@ -36,7 +36,7 @@ def allow(pool, name, path):
 
 
 def test_the_ad_is_listed_as_a_site_beside_the_slots(make_pool):
-    pool = make_pool(in_process=True)
+    pool = make_pool()
     eventually(lambda: pool.json("status"))
     (pool.work / "site-b.ad").write_text(AD)
     assert pool.kuntur("advertise", "site-b.ad").stderr == NOTE
@@ -57,7 +57,7 @@ def test_the_ad_is_listed_as_a_site_beside_the_slots(make_pool):
 
 
 def test_a_site_speaks_only_for_itself_and_expires(make_pool):
-    pool = make_pool("CLASSAD_LIFETIME = 4", in_process=True)
+    pool = make_pool("CLASSAD_LIFETIME = 4")
     ticket = allow(pool, "site-b", pool.work / "ticket.json")
     refused = pool.kuntur("advertise", "--to", ticket, "-", input=AD, check=False)
     assert (refused.returncode, "may speak only for itself" in refused.stderr) == (1, True)
@@ -72,8 +72,8 @@ def test_a_site_speaks_only_for_itself_and_expires(make_pool):
 
 def test_grid_jobs_run_at_a_live_site_and_count_in_fair_share(make_pool):
     pool, far = (
-        make_pool(WITH_ROUTER, in_process=True),
-        make_pool("SCHEDD_NAME = batch", in_process=True),
+        make_pool(WITH_ROUTER),
+        make_pool("SCHEDD_NAME = batch"),
     )
     allow(far, "near", peer_file(pool.directory.path, "far"))
     gate = pool.work / "go"

@@ -43,7 +43,7 @@ def copies(pool, count):
 
 
 def test_every_route_has_its_verdict_and_jobs_can_wait_for_theirs(make_pool):
-    pool = make_pool(ROUTES, in_process=True)
+    pool = make_pool(ROUTES)
     batch = pool.spawn("serve", "schedd", "--name", "batch")
     assert any("is ready" in line for line in batch.stderr)
 

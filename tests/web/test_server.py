@@ -23,7 +23,7 @@ JOBS = (
 
 @pytest.fixture(scope="module")
 def pool(tmp_path_factory):
-    with contextlib.closing(Pool(tmp_path_factory.mktemp("web"), CONFIG, in_process=True)) as pool:
+    with contextlib.closing(Pool(tmp_path_factory.mktemp("web"), CONFIG)) as pool:
         pool.started = pool.kuntur("up", "--detach")
         for text in JOBS:
             pool.submit(text)

@@ -10,6 +10,7 @@ import pytest
 from kuntur_bus.connection import Bus
 from kuntur_bus.errors import NoConnectionError
 from kuntur_cli.main import main
+from kuntur_pool.certificates import own_certificate
 from kuntur_pool.errors import PoolError
 from kuntur_pool.keys import create_credentials
 from kuntur_pool.tickets import Ticket, read_ticket, write_ticket
@@ -21,7 +22,8 @@ GUEST = Principal(Role.ROUTER, "campus")
 @pytest.fixture
 def ticket(tmp_path):
     holders = GUEST, Principal(Role.SCHEDD, "b\udcffad")
-    return Ticket(("nats://a:1",), tuple(create_credentials(tmp_path, p) for p in holders), "PEM")
+    ca = own_certificate(tmp_path, ["a"]).ca
+    return Ticket(("nats://a:1",), tuple(create_credentials(tmp_path, p) for p in holders), ca)
 
 
 def test_a_ticket_is_read_as_it_was_written(tmp_path, ticket):
@@ -65,7 +67,7 @@ def test_only_the_tickets_certificate_vouches_for_a_server(nats_only):
         await (await Bus.connect(nats_only.servers, credentials, ca=ca)).close()
 
     asyncio.run(connect("own"))
-    with pytest.raises(NoConnectionError, match="CERTIFICATE_VERIFY_FAILED"):
+    with pytest.raises(NoConnectionError, match="its certificate is refused"):
         asyncio.run(connect("other"))
 
 
