@@ -67,6 +67,7 @@ def test_user_logs_that_lag_are_named(shared):
     with frozen(*(child.pid for child in psutil.Process(shared.pid("schedd")).children())):
         shared.kuntur("rm", cluster)
         assert finding(shared, "lag", "the user logs of")
+    eventually(lambda: examine(shared)["ok"])
 
 
 def test_a_sound_pool_has_no_findings_for_its_admin_or_a_user(shared):
