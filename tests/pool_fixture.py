@@ -29,11 +29,13 @@ WITH_ROUTER = NO_ROUTER.replace("\n", " JOB_ROUTER\n")
 EVERY_SERVICE = "# DAEMON_LIST has its default.\n"
 COMMAND_S = 120
 NOT_BRIEF = ("up", "down", "serve", "run", "wait", "tail")
+_PYTHONPATH = os.environ.get("PYTHONPATH")
 
 
 def command(args, cwd, environ, check=True, input=None, in_process=True):
     """`in_process` runs a brief one in the test's own interpreter, at a small part of the cost."""
-    run = _call if in_process and args[0] not in NOT_BRIEF else _run
+    has_plugins = environ.get("PYTHONPATH") != _PYTHONPATH
+    run = _call if in_process and args[0] not in NOT_BRIEF and not has_plugins else _run
     done = run([*map(str, args)], cwd, environ, input or "")
     report = f"kuntur {args} exited with {done.returncode}:\n{done.stdout}{done.stderr}"
     assert not check or done.returncode == 0, report

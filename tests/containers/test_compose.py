@@ -153,7 +153,7 @@ def test_every_service_scales_up_and_down_under_load(stack):
 @pytest.mark.usefixtures("routing")
 def test_work_goes_on_after_each_container_but_the_startd_is_killed(stack):
     with under_load(stack) as load:
-        for service in SERVICES[:-1]:
+        for service in (name for name in SERVICES if name != "startd"):
             with stack.without(stack.running(service)[0]):
                 pass
             load.probe()

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import signal
 import stat
 
 import nats
@@ -10,11 +11,15 @@ import pytest
 
 from kuntur_bus.connection import Bus
 from kuntur_bus.credentials import Credentials
+from kuntur_bus.dialing import Line
 from kuntur_bus.errors import NotAdmittedError
 from kuntur_pool.directory import PoolError, account_name
 from kuntur_pool.enrolment import changing_keys
 from kuntur_pool.keys import create_credentials
+from kuntur_pool.logs import Log
+from kuntur_pool.roster import NATS
 from kuntur_proto.subjects import Principal, Role, inbox_prefix
+from tests.waiting import eventually
 
 SCHEDD = Principal(Role.SCHEDD, "submit.example")
 USER = Principal(Role.USER, "ada")
@@ -67,6 +72,22 @@ def test_pools_owner_has_credentials_from_the_start(nats_only):
 def test_keys_of_another_pool_are_turned_down(nats_only, tmp_path):
     with pytest.raises(NotAdmittedError, match="refuses these credentials"):
         connect(nats_only, create_credentials(tmp_path, USER))
+
+
+def test_a_reload_in_the_middle_of_connecting_is_no_refusal(nats_only, monkeypatch):
+    greet = Line._process_connect_init
+    log = Log(nats_only.directory.log_file(NATS))
+
+    async def greet_after_a_reload(line):
+        monkeypatch.undo()
+        await asyncio.sleep(0.2)  # for the server to take the connection in
+        nats_only.process.send_signal(signal.SIGHUP)
+        eventually(lambda: "Reloaded server configuration" in log.text())
+        await greet(line)
+
+    monkeypatch.setattr(Line, "_process_connect_init", greet_after_a_reload)
+    connect(nats_only, nats_only.directory.user_credentials())
+    assert "authentication error" in log.text()
 
 
 def test_client_without_keys_is_turned_down(nats_only):

@@ -6,6 +6,7 @@ import logging
 import random
 import socket
 import ssl
+from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
@@ -23,6 +24,8 @@ _PING_WITH_CHOICE_S = 1
 """A frozen or cut-off server gives no sign. It is left after `_PINGS` that it has not answered."""
 _PINGS = 3
 _CLOSE_S = 2
+_REFUSALS = 4
+"""A server that reloads its users also refuses whoever is halfway through connecting."""
 _CREDENTIALS_REFUSED = "it refuses these credentials"
 _NEW_TICKET = "they were removed or are another pool's, so ask the pool's admin for a new ticket"
 
@@ -45,6 +48,7 @@ class Line(WaryClient):
         self._dialled = ""
         self._troubles: dict[str, tuple[str, bool]] = {}
         """By server since the last success: what went wrong, and whether that was a refusal."""
+        self._refusals: Counter[str] = Counter()
         self._last_said = ""
 
     async def open(
@@ -152,6 +156,10 @@ class Line(WaryClient):
                 )
             return
         trouble = _explain(error)
+        if trouble[0] == _CREDENTIALS_REFUSED:
+            self._refusals[self._dialled] += 1
+            if self._refusals[self._dialled] < _REFUSALS:
+                return
         is_news = self._troubles.get(self._dialled) != trouble
         self._troubles[self._dialled] = trouble
         if self._is_open:
@@ -184,6 +192,7 @@ class Line(WaryClient):
 
     def _forget_troubles(self) -> None:
         self._troubles.clear()
+        self._refusals.clear()
         self._last_said = ""
 
 
