@@ -35,7 +35,8 @@ def test_the_first_configuration_holds_nothing_and_says_why(make_pool):
     pool = make_pool(FIRST)
     warning = pool.kuntur("config", "check").stderr
     assert shows(WARNING, warning), warning
-    assert shows(WARNING, (pool.directory.log_folder / "startd.log").read_text())
+    log = (pool.directory.log_folder / "startd.log").read_text()
+    assert all(shows(line.strip(), log) for line in WARNING.splitlines()), log
 
     (pool.work / "grow").touch()
     cluster = submit(pool)

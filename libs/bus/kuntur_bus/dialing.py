@@ -24,7 +24,7 @@ _PING_WITH_CHOICE_S = 1
 """A frozen or cut-off server gives no sign. It is left after `_PINGS` that it has not answered."""
 _PINGS = 3
 _CLOSE_S = 2
-_REFUSALS = 4
+_REFUSALS = 6
 """A server that reloads its users also refuses, or cuts off, whoever is halfway through connecting."""
 _CREDENTIALS_REFUSED = "it refuses these credentials"
 _NEW_TICKET = "they were removed or are another pool's, so ask the pool's admin for a new ticket"
@@ -156,7 +156,8 @@ class Line(WaryClient):
                 )
             return
         trouble = _explain(error)
-        if trouble[0] == _CREDENTIALS_REFUSED or isinstance(error, ConnectionResetError):
+        is_cut_off = isinstance(error, ConnectionResetError | BrokenPipeError)
+        if is_cut_off or trouble[0] == _CREDENTIALS_REFUSED:
             self._refusals[self._dialled] += 1
             if self._refusals[self._dialled] < _REFUSALS:
                 return
