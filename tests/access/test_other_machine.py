@@ -67,6 +67,7 @@ def test_machine_joins_and_submits_through_outbound_connections(deployment, mach
         assert not (folder / "own/out").exists(), "the hub sees the node's files"
         assert output.endswith("seen on the node\n")
         assert "@node7" in hub.sh(f"{at_home} history --json")
-        assert node.sh("ss --listening --tcp --no-header") == ""
+        listeners = node.sh("ss --listening --tcp --no-header").splitlines()
+    assert [line.split()[3].rpartition(":")[0] for line in listeners] == ["127.0.0.1"]  # metrics
     finally:
         hub.sh(f"{at_home} down")

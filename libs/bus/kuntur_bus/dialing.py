@@ -24,7 +24,7 @@ _PING_WITH_CHOICE_S = 1
 """A frozen or cut-off server gives no sign. It is left after `_PINGS` that it has not answered."""
 _PINGS = 3
 _CLOSE_S = 2
-_REFUSALS = 6
+_REFUSALS = 4
 """A server that reloads its users also refuses, or cuts off, whoever is halfway through connecting."""
 _CREDENTIALS_REFUSED = "it refuses these credentials"
 _NEW_TICKET = "they were removed or are another pool's, so ask the pool's admin for a new ticket"
@@ -44,7 +44,7 @@ class Line(WaryClient):
         """If the server denies this, the key does not go with the name that it is used under."""
         self._refusal: BusError | None = None
         self._urls: Sequence[str] = ()
-        self._is_patient = self._is_open = False
+        self._is_patient = self._is_open = self._is_closing = False
         self._dialled = ""
         self._troubles: dict[str, tuple[str, bool]] = {}
         """By server since the last success: what went wrong, and whether that was a refusal."""
@@ -138,12 +138,21 @@ class Line(WaryClient):
                 written.set_result(None)
         await super()._attempt_reconnect()
 
+    async def _close(self, status: int, do_cbs: bool = True) -> None:
+        self._is_closing = True
+        try:
+            await super()._close(status, do_cbs)
+        finally:
+            self._is_closing = False
+
     def _drop(self) -> None:
         """An orderly close waits for the server to take what is unsent, and to end TLS."""
         if writer := getattr(self._transport, "_io_writer", None):
             writer.transport.abort()
 
     async def _on_error(self, error: Exception) -> None:
+        if self._is_closing:  # It would hide the error that led to this.
+            return
         if self.is_connected:
             # A denied publish and messages dropped for a slow consumer are reported only here.
             if (said := _explain(error)[0]) != self._last_said:
