@@ -68,6 +68,6 @@ def test_machine_joins_and_submits_through_outbound_connections(deployment, mach
         assert output.endswith("seen on the node\n")
         assert "@node7" in hub.sh(f"{at_home} history --json")
         listeners = node.sh("ss --listening --tcp --no-header").splitlines()
-    assert [line.split()[3].rpartition(":")[0] for line in listeners] == ["127.0.0.1"]  # metrics
+        assert [line.split()[3][:10] for line in listeners] == ["127.0.0.1:"]  # its metrics
     finally:
         hub.sh(f"{at_home} down")

@@ -8,11 +8,11 @@ import traceback
 from tests.simulation.scenario import Scenario
 
 
-def play(seed):
+def play(seed, only=None):
     """The seed's story, and whether it ended well."""
     scenario = Scenario(seed)
     try:
-        scenario.play()
+        scenario.play(only)
     except Exception:
         return [*scenario.world.story, traceback.format_exc()], False
     return scenario.world.story, True

@@ -60,7 +60,8 @@ class Scenario:
         ]
         self.users = [User(world, self.ledger, name) for name in ("one", "two")]
 
-    def play(self):
+    def play(self, only=None):
+        """`only` names the one kind of fault to inject, besides the weather."""
         world, random = self.world, self.world.random
         world.weather = Weather(
             *(random.choice([0, most / 5, most]) for most in (0.2, 0.2, 0.1, 0.05, 0.03))
@@ -72,6 +73,7 @@ class Scenario:
         faults += [self._pause, self._cut, self._isolate]
         faults += [] if self.gentle else [self._crash_startd, self._isolate, self._split_brain]
         faults += [self._drain] * 3 if self.policed else []
+        faults = [getattr(self, f"_{only}")] if only else faults
         for _ in range(random.randint(3, 12)):
             world.after(random.uniform(0, STORM_S), random.choice(faults))
         self._supervise()

@@ -46,14 +46,19 @@ def without_the_run_check(patch):
 
 
 @pytest.mark.parametrize(
-    ("sabotage", "complaint"),
+    ("sabotage", "fault", "complaint"),
     [
-        (without_fence, "BROKEN"),
-        (without_lease_margin, "runs twice at once"),
-        (renewing_without_a_commit, "runs twice at once"),
-        (without_the_run_check, "BROKEN"),
+        (without_fence, None, "BROKEN"),
+        (without_lease_margin, None, "runs twice at once"),
+        (renewing_without_a_commit, "split_brain", "runs twice at once"),
+        (without_the_run_check, None, "BROKEN"),
     ],
 )
-def test_the_simulation_notices_a_missing_safeguard(monkeypatch, sabotage, complaint):
-    sabotage(monkeypatch)
-    assert any(complaint in "".join(play(seed)[0][-2:]) for seed in range(1000))
+@pytest.mark.timeout(900)
+def test_the_simulation_notices_a_missing_safeguard(monkeypatch, sabotage, fault, complaint):
+    harsh = (seed for seed in range(1000) if seed % 4)
+    with monkeypatch.context() as patch:
+        sabotage(patch)
+        seed = next(seed for seed in harsh if complaint in "".join(play(seed, fault)[0][-2:]))
+    story, passed = play(seed, fault)
+    assert passed, "\n".join(story[-40:])
