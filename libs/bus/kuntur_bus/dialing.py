@@ -25,7 +25,7 @@ _PING_WITH_CHOICE_S = 1
 _PINGS = 3
 _CLOSE_S = 2
 _REFUSALS = 4
-"""A server that reloads its users also refuses, or cuts off, whoever is halfway through connecting."""
+"""A server that reloads its users also turns away whoever is halfway through connecting."""
 _CREDENTIALS_REFUSED = "it refuses these credentials"
 _NEW_TICKET = "they were removed or are another pool's, so ask the pool's admin for a new ticket"
 
