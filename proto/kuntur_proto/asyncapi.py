@@ -188,7 +188,7 @@ def _draft_7(node: Any, names: dict[str, str]) -> Any:
 
 def _ad_schema(kind: type) -> Node:
     if kind not in (ClassAd, AdTable):
-        raise NotImplementedError
+        raise NotImplementedError  # How a hook tells msgspec that it does not know the type.
     return {"$ref": kind.__name__}
 
 

@@ -8,8 +8,9 @@ from kuntur_bus.connection import Delivery
 from kuntur_bus.events import EventPublisher
 from kuntur_bus.log import Log
 from kuntur_bus.pages import fill_page, numeric_cursor, parse_constraint
-from kuntur_bus.service import TICK_S, Shell, Steps
+from kuntur_bus.service import TICK_S, Shell
 from kuntur_bus.shelf import Chunker
+from kuntur_bus.steps import Steps
 from kuntur_bus.streams import NatsStream
 from kuntur_bus.vitals import Durations, Figure
 from kuntur_config import Config

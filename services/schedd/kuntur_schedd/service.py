@@ -12,7 +12,8 @@ from kuntur_bus.credentials import stream_name
 from kuntur_bus.errors import RefusedError
 from kuntur_bus.events import EventPublisher
 from kuntur_bus.pages import fill_page, numeric_cursor, parse_constraint
-from kuntur_bus.service import TICK_S, Shell, Steps
+from kuntur_bus.service import TICK_S, Shell
+from kuntur_bus.steps import Steps
 from kuntur_config import Config
 from kuntur_pool.serving import ServiceContext
 from kuntur_proto.commands import (
@@ -35,7 +36,6 @@ from kuntur_proto.copies import (
     ReadOutputs,
     StoreInputs,
 )
-from kuntur_proto.events import JobFinished
 from kuntur_proto.files import FetchInputs, StageOutputs, StreamOutput
 from kuntur_proto.handover import HANDOVER_CLAIM
 from kuntur_proto.itinerary import QueryItinerary, Whereabouts
@@ -90,7 +90,6 @@ class Schedd:
         """Returns when everything that the core now knows is committed and let out."""
         self._resuming: asyncio.TimerHandle | None = None
         self._is_active = False
-        self._finished = 0
 
     async def start(self) -> None:
         self._standby = standby = await Standby.open(self._bus, self._state)
@@ -234,7 +233,6 @@ class Schedd:
             elif reader != EVENTS:
                 self._logs.add(item)
             elif item.number > self._events_stored:
-                self._finished += isinstance(item.detail, JobFinished)
                 self._vitals.note(item)
                 await self._events.publish(job_event(self._bus.principal, item), item.number)
             else:
@@ -292,7 +290,7 @@ class Schedd:
     async def _summarize(self) -> Summary:
         owners = count_by_owner(self._core.queue)
         await self._committed()
-        return Summary(owners, self._finished, self._bus.instance)
+        return Summary(owners, self._vitals.finished, self._bus.instance)
 
     async def _locate(self, id: JobId) -> Whereabouts:
         job = self._core.queue.job(id)

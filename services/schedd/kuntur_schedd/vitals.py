@@ -34,6 +34,10 @@ class QueueVitals:
         self._queue = queue
         self._transitions = Counter(dict.fromkeys(_NAMES.values(), 0))
 
+    @property
+    def finished(self) -> int:
+        return self._transitions[_NAMES[events.JobFinished]]
+
     def note(self, notice: Notice) -> None:
         detail, job, count = notice.detail, notice.job, notice.count
         kind = type(detail)
