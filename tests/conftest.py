@@ -12,8 +12,8 @@ from tests.pool_fixture import NatsOnly, Pool
 
 LOG_FOLDERS = pytest.StashKey[list]()
 LOG_LINES = 60
-AS_TYPED = ("cli", "pool", "plugins")
-"""In these folders, every command is a process of its own."""
+IN_PROCESS = ("access", "backup", "copies", "events", "handover", "hooks", "job_router", "web")
+"""In other folders, every command is a process of its own."""
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -48,7 +48,7 @@ def make_pool(request, tmp_path, nats_program):
 
         def make(config_text="", *, up=True):
             folder = tmp_path / f"pool{next(numbers)}"
-            pool = Pool(folder, config_text, in_process=request.path.parent.name not in AS_TYPED)
+            pool = Pool(folder, config_text, in_process=request.path.parent.name in IN_PROCESS)
             pools.callback(pool.close)
             request.node.stash.setdefault(LOG_FOLDERS, []).append(pool.directory.log_folder)
             return pool.up() if up else pool

@@ -72,7 +72,12 @@ def test_a_job_goes_to_the_machine_that_it_ranks_highest(pool):
 
 def test_a_job_that_would_not_accept_its_own_slot_says_so(pool):
     gated(pool, "request_memory = 100\nrequirements = TARGET.Memory > 2000")
-    reason = eventually(lambda: pool.json("q")[0].get("LastRejMatchReason"))
+
+    def diagnosed():
+        reason = pool.json("q")[0].get("LastRejMatchReason")
+        return reason != "it waits for the negotiator" and reason
+
+    reason = eventually(diagnosed)
     assert "Memory > 2000" in reason
     assert "128" in reason
 
