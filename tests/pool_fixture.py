@@ -12,6 +12,7 @@ import warnings
 from pathlib import Path
 from unittest import mock
 
+from kuntur_cli import condor
 from kuntur_cli.main import main
 from kuntur_pool import nats_server, supervisor
 from kuntur_pool.directory import PoolDirectory
@@ -47,7 +48,7 @@ def _run(argv, cwd, environ, input):
     return subprocess.run([KUNTUR, *argv], cwd=cwd, env=environ, input=input, **options)
 
 
-def _call(argv, cwd, environ, input):
+def _call(argv, cwd, environ, input, main=main):
     stdin, *outputs = (io.TextIOWrapper(io.BytesIO(b)) for b in (input.encode(), b"", b""))
     with (
         mock.patch.multiple(sys, stdin=stdin, stdout=outputs[0], stderr=outputs[1]),
@@ -55,7 +56,10 @@ def _call(argv, cwd, environ, input):
         contextlib.chdir(cwd),
         warnings.catch_warnings(),
     ):
-        status = main(argv)
+        try:
+            status = main(argv)
+        except SystemExit as leaving:
+            status = leaving.code
     said = (stream.detach().getvalue().decode() for stream in outputs)
     return subprocess.CompletedProcess(argv, status, *said)
 
@@ -83,6 +87,12 @@ class Pool:
 
     def kuntur(self, *args, check=True, input=None):
         return command(args, self.work, self.environ, check, input, self._in_process)
+
+    def condor(self, *args, check=True, input=""):
+        """One of HTCondor's commands, in the test's own interpreter."""
+        done = _call([*map(str, args)], self.work, self.environ, input, condor.main)
+        assert not check or done.returncode == 0, f"{args}:\n{done.stdout}{done.stderr}"
+        return done
 
     def json(self, *args):
         return json.loads(self.kuntur(*args, "--json").stdout)

@@ -18,6 +18,7 @@ MANUAL = (ROOT / "docs/commands.md").read_text()
         "README.md",
         "docs/backup.md",
         "docs/commands.md",
+        "docs/condor-commands.md",
         "docs/dashboard.md",
         "docs/deploying.md",
         "docs/events.md",
@@ -36,7 +37,7 @@ MANUAL = (ROOT / "docs/commands.md").read_text()
 def test_examples_print_what_the_manual_shows(make_pool, page):
     has_dashboard = "kuntur dashboard" in (ROOT / page).read_text()
     pool = make_pool(EVERY_SERVICE if has_dashboard else WITH_ROUTER, up=False)
-    environ = pool.environ | {"PATH": f"{KUNTUR.parent}:{pool.environ['PATH']}"}
+    environ = pool.environ | {"PATH": f"{pool.work}/bin:{KUNTUR.parent}:{pool.environ['PATH']}"}
     assert len(examples(page)) > 2
     for example in examples(page):
         command = example.command

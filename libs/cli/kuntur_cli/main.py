@@ -4,7 +4,7 @@ import os
 import signal
 import sys
 import warnings
-from argparse import Namespace
+from collections.abc import Callable, Coroutine
 
 from kuntur import KunturError
 from kuntur_classad import Diagnostic
@@ -25,16 +25,25 @@ Example:
 
 
 def main(argv: list[str] | None = None) -> int:
+    return guarded(lambda: _dispatch(sys.argv[1:] if argv is None else argv), usage_status=2)
+
+
+def guarded(command: Callable[[], int | Coroutine[None, None, int]], *, usage_status: int) -> int:
     prepare_streams()
     warnings.showwarning = lambda text, *_: report(Diagnostic(str(text), severity="warning"))
     try:
         try:
-            return _dispatch(sys.argv[1:] if argv is None else argv)
+            result = command()
+            if isinstance(result, int):
+                return result
+            import asyncio
+
+            return asyncio.run(result)
         finally:
             sys.stdout.flush()
     except UsageError as error:
         report(error)
-        return 2
+        return usage_status
     except KunturError as error:
         report(error, *getattr(error, "__notes__", ()))
         return 1
@@ -53,7 +62,7 @@ def main(argv: list[str] | None = None) -> int:
         return 1
 
 
-def _dispatch(argv: list[str]) -> int:
+def _dispatch(argv: list[str]) -> int | Coroutine[None, None, int]:
     match argv:
         case []:
             raise UsageError(_overview())
@@ -80,12 +89,6 @@ def _overview() -> str:
     return "\n".join([_USAGE, "", *lines, _EPILOGUE])
 
 
-def _run(name: str, argv: list[str]) -> int:
+def _run(name: str, argv: list[str]) -> int | Coroutine[None, None, int]:
     parser, action = load_command(name)
-    arguments: Namespace = parser.read(argv)
-    result = action(arguments)
-    if isinstance(result, int):
-        return result
-    import asyncio
-
-    return asyncio.run(result)
+    return action(parser.read(argv))

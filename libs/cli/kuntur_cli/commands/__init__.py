@@ -50,6 +50,7 @@ COMMANDS = {
     "config": ("config", "check, show or reload the configuration"),
     "plugins": ("plugins", "list the installed plugins"),
     "eval": ("evaluate", "evaluate a ClassAd expression"),
+    "shims": ("shims", "write HTCondor's commands, such as condor_q, into a directory"),
     "completion": ("completion", "print the script with which a shell completes commands"),
 }
 """name: (module, summary). The function is the module's `NAME_command`."""
