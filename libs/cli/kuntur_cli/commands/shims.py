@@ -88,6 +88,6 @@ def _is_ours(path: Path) -> bool:
 def _replace(path: Path, text: str, mode: int) -> None:
     """A workflow may be running the old one."""
     draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
-    with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+    with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
         file.write(os.fsencode(text))
     draft.replace(path)
