@@ -151,7 +151,7 @@ class Shell:
             except Exception as error:
                 await self._report_fault(delivery, error)
 
-        self.spawn(contained())
+        self.spawn(work if self._has_ended else contained())
 
     async def briefly(self, work: Awaitable[object], timeout_s: float = 2.0) -> None:
         """Waits for what is good to have but must not be waited for without end."""

@@ -23,8 +23,8 @@ def longest_stop_s(directory: PoolDirectory) -> float:
 
 
 def stop_members(directory: PoolDirectory, members: Sequence[Member]) -> None:
-    """Startds and routers go first, so that schedds record their last words; the server last."""
-    stage_of = {Role.STARTD.value: 0, Role.ROUTER.value: 0, NATS: 2}
+    """Those go first whose last words a schedd or a collector records; the server goes last."""
+    stage_of = {Role.STARTD.value: 0, Role.ROUTER.value: 0, Role.WEB.value: 0, NATS: 2}
     for stage in range(3):
         due = [member for member in members if stage_of.get(member.service, 1) == stage]
         processes = [member.process for member in due]
