@@ -7,7 +7,7 @@ import sys
 from typing import TextIO
 
 # Control characters, line and paragraph separators, and the marks that reorder text.
-_CONTROLS = "\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069"
+_CONTROLS = "\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069"
 _UNSAFE = re.compile(f"[{_CONTROLS}]")
 
 _STYLES = {"bold": "1", "error": "1;31", "problem": "1;31", "warning": "1;33", "note": "1;36"}
@@ -55,9 +55,12 @@ def report(*problems: object) -> None:
     sys.stderr.flush()
 
 
-def emit(data: str) -> None:
-    """Ads or JSON, on stdout: exactly as they are for a program, and safely for a terminal."""
-    if not data.endswith("\n"):
+def emit(data: str, *, exact: bool = False) -> None:
+    """Ads or JSON, on stdout: exactly as they are for a program, and safely for a terminal.
+
+    Unless it is to be `exact`, the last line is ended.
+    """
+    if not exact and not data.endswith("\n"):
         data += "\n"
     if sys.stdout.isatty():
         sys.stdout.write(_UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", data))

@@ -10,10 +10,10 @@ from ..lexer import Source
 from .json_form import BLANKS_AND_COMMENTS, read_json, write_json
 from .long_form import read_long, write_long
 from .new_form import read_new, write_new
-from .xml_form import read_xml
+from .xml_form import read_xml, write_xml
 
 _READERS = {"long": read_long, "new": read_new, "json": read_json, "xml": read_xml}
-_WRITERS = {"long": write_long, "new": write_new, "json": write_json}
+_WRITERS = {"long": write_long, "new": write_new, "json": write_json, "xml": write_xml}
 
 
 def parse_ads(
@@ -24,7 +24,7 @@ def parse_ads(
     return _READERS[form or _detect(text)](Source(text, Place(source)))
 
 
-def format_ads(ads: Iterable[ClassAd], form: Literal["long", "new", "json"]) -> str:
+def format_ads(ads: Iterable[ClassAd], form: Literal["long", "new", "json", "xml"]) -> str:
     return _WRITERS[form](ads)
 
 

@@ -1,5 +1,6 @@
 """The XML form, which `condor_q -xml` prints. It is read and never written."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from ..ad import ClassAd
@@ -7,6 +8,7 @@ from ..diagnostic import Diagnostic, InputError, Place
 from ..lexer import Source
 from ..limits import MAX_INTEGER, MAX_NESTING, MIN_INTEGER
 from ..parser import parse_tree
+from ..printer import NEW_SYNTAX
 from ..syntax import List, Literal, Node, Record
 from ..text import record_to_ad, to_tree
 from ..times import parse_abs_time, parse_rel_time
@@ -107,3 +109,37 @@ def _number(element: _Element, text: str) -> int | float:
     if isinstance(number, int) and not MIN_INTEGER <= number <= MAX_INTEGER:
         raise element.error("this integer does not fit in 64 bits")
     return number
+
+
+def write_xml(ads: Iterable[ClassAd]) -> str:
+    head = '<?xml version="1.0"?>\n<!DOCTYPE classads SYSTEM "classads.dtd">\n<classads>\n'
+    return head + "".join([f"{_written(to_tree(ad), '')}\n" for ad in ads]) + "</classads>\n"
+
+
+def _written(node: Node, indent: str) -> str:
+    match node:
+        case Record(attributes):
+            inner = indent + "    "
+            lines = [
+                f'{inner}<a n="{_escaped(name).replace(chr(34), "&quot;")}">'
+                f"{_written(value, inner)}</a>\n"
+                for name, value in attributes
+            ]
+            return f"<c>\n{''.join(lines)}{indent}</c>"
+        case List(items):
+            return f"<l>{''.join([_written(item, indent) for item in items])}</l>"
+        case Literal(bool(value)):
+            return '<b v="t"/>' if value else '<b v="f"/>'
+        case Literal(int(value)):
+            return f"<i>{value}</i>"
+        case Literal(float(value)):
+            return f"<r>{value:.15E}</r>"
+        case Literal(str(value)):
+            return f"<s>{_escaped(value)}</s>"
+        case Literal(value):
+            return "<un/>" if value is UNDEFINED else "<er/>"
+    return f"<e>{_escaped(NEW_SYNTAX.text(node))}</e>"
+
+
+def _escaped(text: str) -> str:
+    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
