@@ -28,6 +28,10 @@ test-containers *arguments:
 test-browser *arguments:
     pytest tests/browser "$@"
 
+# Run Dask, Parsl and Snakemake, unmodified, on a pool; installs them into .venv-tools
+test-tools *arguments:
+    pytest tests/tools "$@"
+
 # Check format, style, types and the imports between packages
 lint:
     ruff format --check . deploy/bootstrap
@@ -46,8 +50,9 @@ simulate seeds="10000":
 
 compile := "uv pip compile --universal --python-version 3.11 --generate-hashes --quiet --custom-compile-command 'deploy/bootstrap pin'"
 
-# Pin pyproject.toml's dependencies, for a checkout and for the image; --upgrade moves them to the latest
+# Pin pyproject.toml's dependencies, for a checkout, the image and the workflow tools; --upgrade moves them to the latest
 pin *arguments:
     {{ compile }} pyproject.toml --extra dev --output-file requirements.txt "$@"
     {{ compile }} pyproject.toml --constraints requirements.txt --no-annotate --output-file deploy/pins/run.txt
     echo hatchling | {{ compile }} - --constraints requirements.txt --no-annotate --output-file deploy/pins/build.txt
+    {{ compile }} pyproject.toml tests/tools/requirements.in --constraints deploy/pins/run.txt --constraints deploy/pins/build.txt --no-emit-package htcondor --no-annotate --output-file tests/tools/requirements.txt "$@"

@@ -16,14 +16,14 @@ WANTED = {
     ROOT / "deploy/pins/build.txt": BUILD,
     ROOT / "deploy/pins/run.txt": RUN,
 }
-each_file = pytest.mark.parametrize("file", WANTED, ids=lambda file: file.name)
+TOOLS = ROOT / "tests/tools/requirements.txt"
 
 
 def versions(file):
     return {(pin.name, str(pin.specifier).removeprefix("==")) for pin in pins(file)}
 
 
-@each_file
+@pytest.mark.parametrize("file", WANTED, ids=lambda file: file.name)
 def test_pins_cover_pyproject(file):
     pinned = dict(versions(file))
 
@@ -34,7 +34,7 @@ def test_pins_cover_pyproject(file):
     assert [text for text in WANTED[file] if not is_pinned(Requirement(text))] == []
 
 
-@each_file
+@pytest.mark.parametrize("file", [*WANTED, TOOLS], ids=lambda file: file.name)
 def test_pins_have_hashes_and_no_addresses(file):
     assert [pin for pin, hashes in pins(file).items() if not hashes] == []
     assert "://" not in file.read_text()
@@ -42,3 +42,7 @@ def test_pins_have_hashes_and_no_addresses(file):
 
 def test_the_image_has_the_versions_that_are_tested():
     assert set().union(*map(versions, WANTED)) == versions(PINS)
+
+
+def test_the_workflow_tools_run_beside_the_versions_that_are_tested():
+    assert versions(ROOT / "deploy/pins/run.txt") <= versions(TOOLS)
