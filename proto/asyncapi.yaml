@@ -6078,6 +6078,10 @@ components:
           description: The job's. A held or removed one may want a signal of its own.
           allOf:
           - $ref: '#/components/schemas/jobs.JobStatus'
+        fast:
+          type: boolean
+          default: false
+          description: With no time to vacate.
       required:
       - type
       - claim
@@ -6106,6 +6110,16 @@ components:
           default: false
           description: A removal does not wait to hear that the copy of a routed or
             grid job has ended.
+        fast:
+          type: boolean
+          default: false
+          description: A job that is running is killed at once, with no time to vacate.
+        subcode:
+          type: integer
+          minimum: -2147483648
+          exclusiveMaximum: 2147483648
+          default: 0
+          description: A hold's HoldReasonSubCode.
       required:
       - type
       - key
@@ -6125,6 +6139,25 @@ components:
             type: string
           default: []
           description: A sentence for each thing that was named but could not be changed.
+        obstacles:
+          type: array
+          items:
+            type: array
+            minItems: 2
+            maxItems: 2
+            items:
+            - $ref: '#/components/schemas/jobs.JobId'
+            - $ref: '#/components/schemas/commands.Obstacle'
+          default: []
+          description: The jobs that were named by their ids, and passed over.
+        passed_over:
+          type: object
+          propertyNames:
+            $ref: '#/components/schemas/commands.Obstacle'
+          additionalProperties:
+            type: integer
+          default: {}
+          description: Counts those, and the selected jobs that were passed over.
       required:
       - type
       - changed
@@ -6226,6 +6259,10 @@ components:
         allow_near_miss:
           type: boolean
           default: false
+        rehearsal:
+          type: boolean
+          default: false
+          description: The answer is the same, but nothing is changed.
       required:
       - type
       - key
@@ -6247,6 +6284,14 @@ components:
       required:
       - type
       - count
+    commands.Obstacle:
+      description: Why an action passed a job over.
+      enum:
+      - already_done
+      - not_found
+      - not_permitted
+      - not_selected
+      - wrong_status
     commands.QueryHistory:
       description: Finished jobs, the latest first.
       type: object

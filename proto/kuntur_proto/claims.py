@@ -56,6 +56,8 @@ class Stop(Message, frozen=True):
     reason: Reason
     status: JobStatus = JobStatus.IDLE
     """The job's. A held or removed one may want a signal of its own."""
+    fast: bool = False
+    """With no time to vacate."""
 
 
 class Release(Message, frozen=True):

@@ -7,13 +7,14 @@ repeated key as it did the first time, so a client may retry for up to `KEY_LIFE
 from enum import StrEnum
 from typing import Annotated
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 from kuntur_classad import AdTable, ClassAd
 from kuntur_proto.itinerary import QueryItinerary
 from kuntur_proto.jobs import Count, JobId
 from kuntur_proto.reasons import Reason
 from kuntur_proto.spool import SpooledInput
+from kuntur_proto.users import OWNER_UID
 from kuntur_proto.wire import Message
 
 KEY_LIFETIME_S = 3600
@@ -82,12 +83,37 @@ class Act(Message, frozen=True):
     reason: Reason = ""
     force: bool = False
     """A removal does not wait to hear that the copy of a routed or grid job has ended."""
+    fast: bool = False
+    """A job that is running is killed at once, with no time to vacate."""
+    subcode: Annotated[int, Meta(ge=-(2**31), lt=2**31)] = 0
+    """A hold's HoldReasonSubCode."""
+
+
+class Obstacle(StrEnum):
+    """Why an action passed a job over."""
+
+    NOT_FOUND = "not_found"
+    NOT_SELECTED = "not_selected"
+    NOT_PERMITTED = "not_permitted"
+    WRONG_STATUS = "wrong_status"
+    ALREADY_DONE = "already_done"
 
 
 class Acted(Message, frozen=True):
     changed: int
     problems: tuple[str, ...] = ()
     """A sentence for each thing that was named but could not be changed."""
+    obstacles: tuple[tuple[JobId, Obstacle], ...] = ()
+    """The jobs that were named by their ids, and passed over."""
+    passed_over: dict[Obstacle, int] = field(default_factory=dict)
+    """Counts those, and the selected jobs that were passed over."""
+
+
+FIXED_ATTRIBUTES = frozenset(
+    {"mytype", "targettype", "clusterid", "procid", "globaljobid", "owner", "user", "qdate"}
+    | {"jobuniverse", "totalsubmitprocs", OWNER_UID.lower()}
+)
+"""What no edit changes, in any pool."""
 
 
 class Edit(Message, frozen=True):
@@ -97,6 +123,8 @@ class Edit(Message, frozen=True):
     selection: Selection
     attributes: ClassAd
     allow_near_miss: bool = False
+    rehearsal: bool = False
+    """The answer is the same, but nothing is changed."""
 
 
 class Edited(Message, frozen=True):

@@ -34,6 +34,7 @@ from kuntur_proto.commands import (
     Acted,
     Action,
     AdPage,
+    Edit,
     Edited,
     QueryHistory,
     QueryQueue,
@@ -267,15 +268,8 @@ class Client:
         selection = select(targets, constraint)
         if not (selection.clusters or selection.jobs or selection.owners or constraint):
             raise InputError(Diagnostic(f"no jobs were named to {action}"))
-        acted: Acted = await self._link.ask(
-            await self._schedd(),
-            Act(
-                new_key(), Action(action), selection, clip(arguments.text("reason", reason)), force
-            ),
-            Acted,
-            if_unsure="'kuntur q' shows the state of the jobs once the pool is back",
-        )
-        return acted
+        reason = clip(arguments.text("reason", reason))
+        return await self._act(Act(new_key(), Action(action), selection, reason, force))
 
     async def edit(
         self,
@@ -296,7 +290,8 @@ class Client:
         if selection == select(()):
             raise InputError(Diagnostic("no jobs were named to edit"))
         changes = read_values({name: attribute_text(name, it) for name, it in attributes.items()})
-        return await edit(self._link, await self._schedd(), selection, changes, allow_near_miss)
+        request = Edit(new_key(), selection, changes, allow_near_miss)
+        return await edit(self._link, await self._schedd(), request)
 
     async def why(self, job: Target, *, machine: str | None = None) -> Explanation:
         """Why the job is where it is: `summary`, `evidence`, `advice` and `cause`.
@@ -391,6 +386,11 @@ class Client:
     async def _schedd(self) -> Address:
         self._schedd_name = self._schedd_name or await self._link.own_schedd()
         return Address(Role.SCHEDD, self._schedd_name)
+
+    async def _act(self, act: Act) -> Acted:
+        if_unsure = "'kuntur q' shows the state of the jobs once the pool is back"
+        acted: Acted = await self._link.ask(await self._schedd(), act, Acted, if_unsure=if_unsure)
+        return acted
 
     def _describe(
         self,

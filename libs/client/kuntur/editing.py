@@ -3,31 +3,29 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from kuntur.link import Link, new_key
+from kuntur.link import Link
 from kuntur.submitting import known_machines
 from kuntur_classad import ClassAd, InputError, Place, Stored, parse_stored
 from kuntur_jobspec.checks import check_edit
 from kuntur_jobspec.checks.edited import EditedJobs
 from kuntur_jobspec.scalars import KIB, MIB, read_size
-from kuntur_proto.commands import Edit, Edited, QueryQueue, Selection
+from kuntur_proto.commands import Edit, Edited, QueryQueue
 from kuntur_proto.subjects import Address
 
 _SIZE_UNITS = {"requestmemory": MIB, "requestdisk": KIB}
 _MOST_CHECKED = 200
 
 
-async def edit(
-    link: Link, schedd: Address, selection: Selection, changes: ClassAd, allow_near_miss: bool
-) -> Edited:
+async def edit(link: Link, schedd: Address, request: Edit) -> Edited:
     # Afterwards, a constraint may no longer select the jobs.
-    queued = await link.pages(schedd, QueryQueue(selection, limit=_MOST_CHECKED))
+    queued = await link.pages(schedd, QueryQueue(request.selection, limit=_MOST_CHECKED))
     edited: Edited = await link.ask(
         schedd,
-        Edit(new_key(), selection, changes, allow_near_miss),
+        request,
         Edited,
         if_unsure="'kuntur q --json' shows the jobs' attributes once the pool is back",
     )
-    if not queued or not (jobs := EditedJobs(queued, changes)).bears_on_matching():
+    if not queued or not (jobs := EditedJobs(queued, request.attributes)).bears_on_matching():
         return edited
     doubts = check_edit(jobs, await known_machines(link))
     texts = (f"{doubt.message}\n  {doubt.hint}".rstrip() for doubt in doubts)

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -39,13 +39,18 @@ class Submission:
     cluster: int
     count: int
     warnings: tuple[Diagnostic, ...]
-    spooled: bool = False
+    spooled: bool
     """Their outputs stay with the schedd until they are fetched."""
+    jobs: AdTable
+
+    def ads(self, owner: str) -> Iterator[ClassAd]:
+        """As they were sent, before the schedd's transforms."""
+        return _with_ids(self.jobs, self.cluster, owner)
 
 
 @dataclass(frozen=True, slots=True)
 class DryRun:
-    """The jobs as they would be queued in cluster 1."""
+    """The jobs as they would be queued."""
 
     ads: list[ClassAd]
     warnings: tuple[Diagnostic, ...]
@@ -61,17 +66,18 @@ def submit_context(config: Config, user: str) -> SubmitContext:
     return SubmitContext(cwd=cwd, user=user, environ=os.environ, config=config)
 
 
-def dry_run(file: SubmitFile, spool: bool, owner: str) -> DryRun:
-    jobs = file.jobs(1)
+def dry_run(file: SubmitFile, spool: bool, owner: str, cluster: int = 1) -> DryRun:
+    jobs = file.jobs(cluster)
     warnings = _check(file, jobs, None)
     if spool:
         jobs, doubts = spooling.prepare(file, jobs)
         warnings += doubts
-    ads = [
-        ClassAd({"ClusterId": 1, "ProcId": proc, "Owner": owner}, ad)
-        for proc, ad in enumerate(jobs)
-    ]
-    return DryRun(ads, tuple(warnings))
+    return DryRun(list(_with_ids(jobs, cluster, owner)), tuple(warnings))
+
+
+def _with_ids(jobs: AdTable, cluster: int, owner: str) -> Iterator[ClassAd]:
+    for proc, ad in enumerate(jobs):
+        yield ClassAd({"ClusterId": cluster, "ProcId": proc, "Owner": owner}, ad)
 
 
 async def submit(link: Link, schedd: Address, file: SubmitFile, spool: bool) -> Submission:
@@ -105,7 +111,7 @@ async def submit(link: Link, schedd: Address, file: SubmitFile, spool: bool) -> 
         if isinstance(answer, Submitted):
             create_logs(logs)
             warnings += [Diagnostic(text, severity="warning") for text in answer.warnings]
-            return Submission(answer.cluster, answer.count, tuple(warnings), spooled is not None)
+            return Submission(cluster, answer.count, tuple(warnings), spooled is not None, jobs)
     raise UnavailableError(f"the {schedd} keeps restarting, and nothing was queued", "see its log")
 
 

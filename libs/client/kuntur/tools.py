@@ -9,14 +9,17 @@ from collections.abc import AsyncGenerator, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
+from kuntur.ads import job_id
 from kuntur.client import Client
 from kuntur.errors import RefusedError, UnavailableError
 from kuntur.instances import ServiceInstance, find_instances
 from kuntur.link import ANSWER_S, new_key
-from kuntur.selection import Target, one_job
+from kuntur.selection import Target, Targets, one_job
 from kuntur_classad import ClassAd
 from kuntur_proto.admin import Examine, Examined, GetKnobs, KnobValue, KnobValues, Reload, Reloaded
+from kuntur_proto.commands import Act, Acted, Action, Edit, Edited, Selection
 from kuntur_proto.copies import AllowRouter, Guest, Guests, ListGuests
+from kuntur_proto.jobs import JobId, JobStatus
 from kuntur_proto.machines import CancelDrain, Drain, Draining, Speed
 from kuntur_proto.matching import PrioritySet, SetPriority
 from kuntur_proto.reasons import clip
@@ -92,11 +95,11 @@ class ToolClient(Client):
         except KeyError:
             return True
 
-    def preview(self, file: "SubmitFile", *, spool: bool = False) -> "DryRun":
+    def preview(self, file: "SubmitFile", *, spool: bool = False, cluster: int = 1) -> "DryRun":
         """The `ads` that `enqueue` would queue, and its `warnings`. Needs no running pool."""
         from kuntur.submitting import dry_run
 
-        return dry_run(file, spool, self._link.user())
+        return dry_run(file, spool, self._link.user(), cluster)
 
     async def enqueue(self, file: "SubmitFile", *, spool: bool = False) -> "Submission":
         """Queues all the jobs or none, and gives their `cluster`, `count` and `warnings`.
@@ -107,6 +110,45 @@ class ToolClient(Client):
         from kuntur.submitting import submit
 
         return await submit(self._link, await self._schedd(), file, spool)
+
+    async def act_on(
+        self,
+        action: Action,
+        selection: Selection,
+        reason: str,
+        *,
+        force: bool = False,
+        fast: bool = False,
+        subcode: int = 0,
+    ) -> Acted:
+        """As `act`. `fast` leaves a running job no time to vacate, and `subcode` is a hold's."""
+        return await self._act(
+            Act(new_key(), action, selection, clip(reason), force, fast, subcode)
+        )
+
+    async def change(
+        self,
+        selection: Selection,
+        changes: ClassAd,
+        *,
+        allow_near_miss: bool = False,
+        rehearsal: bool = False,
+    ) -> Edited:
+        """As `edit`, with values that have been read. A `rehearsal` changes nothing."""
+        from kuntur.editing import edit
+
+        request = Edit(new_key(), selection, changes, allow_near_miss, rehearsal)
+        return await edit(self._link, await self._schedd(), request)
+
+    async def editable(self, ids: Targets) -> list[JobId]:
+        """Those of these jobs that are in the queue, and not being removed."""
+        constraint = f"JobStatus != {JobStatus.REMOVED:d}"
+        ads = await self.queue(ids, constraint=constraint, attributes=["ClusterId", "ProcId"])
+        return list(map(job_id, ads))
+
+    def user(self) -> str:
+        """Whose jobs this client submits."""
+        return self._link.user()
 
     async def advertise(self, ad: ClassAd) -> Advertised:
         """Puts a site's ad into the pool. Only for admins and for that site.

@@ -3,8 +3,9 @@
 import time
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 
 from kuntur_classad import Diagnostic, InputError, Place
@@ -85,6 +86,21 @@ class Description:
         index = bisect_right(self.batches, job, key=lambda batch: batch.first_job)
         return self.batches[index - 1].find(keys)
 
+    def by_executable(self) -> list["Description"]:
+        """Each has the batches in a row that name the same executable, and counts jobs from 0."""
+        parts = [self._part(list(alike)) for _, alike in groupby(self.batches, _executable)]
+        return parts if len(parts) > 1 else [self]
+
+    def _part(self, batches: list[Batch]) -> "Description":
+        names = {name.lower() for batch in batches for name in batch.queue.variables}
+        return replace(
+            self,
+            macros=self.macros if batches[-1] is self.batches[-1] else batches[-1].macros,
+            batches=[replace(it, first_job=it.first_job - batches[0].first_job) for it in batches],
+            variables={name: it for name, it in self.variables.items() if name in names},
+            size=sum(batch.queue.size for batch in batches),
+        )
+
     def add(self, queue: Queue) -> None:
         limit = self.context.config.integer("MAX_JOBS_PER_SUBMISSION")
         if self.size + queue.size > limit:
@@ -105,6 +121,11 @@ class Description:
         self.size += queue.size
         for name in queue.variables:
             self.variables.setdefault(name.lower(), Definition(name, "", queue.place))
+
+
+def _executable(batch: Batch) -> str:
+    definition = batch.macros.definitions.get("executable")
+    return definition.text if definition else ""
 
 
 def start_description(source: str, context: SubmitContext, settings: Sequence[str]) -> Description:

@@ -59,6 +59,10 @@ class SubmitFile:
         table.shared.setdefault("EnteredCurrentStatus", description.read_at)
         return table
 
+    def clusters(self) -> list["SubmitFile"]:
+        """As condor_submit divides it: wherever the executable's line has changed."""
+        return list(map(SubmitFile, self.description.by_executable()))
+
     def explain_unused(self, definition: Definition) -> Diagnostic:
         name, key = definition.name, definition.name.lower()
         if key in self.description.variables:

@@ -19,6 +19,7 @@ from kuntur_proto.commands import (
     CancelReservation,
     ClusterReserved,
     Edit,
+    Edited,
     ReservationLost,
     ReserveCluster,
     Submit,
@@ -47,6 +48,7 @@ from kuntur_schedd.records import (
     ClusterSubmitted,
     Delivered,
     JobsActedOn,
+    JobsEdited,
     Record,
     Restored,
     Spooled,
@@ -200,6 +202,8 @@ class Core:
                 del self._refusals[next(iter(self._refusals))]
             self._refusals[key] = refused.refusal
             return refused.refusal
+        if isinstance(command, Edit) and command.rehearsal and isinstance(record, JobsEdited):
+            return Edited(len(record.jobs), record.warnings)
         if spooled and isinstance(record, ClusterSubmitted):
             record = replace(record, spooled=spooled)
         self._reservations.pop(key, None)

@@ -250,7 +250,9 @@ class Dispatch:
         claim.confirmed = False
         lease.probe_at = now.mono + RETRY_S
         if run.stop_reason is not None:
-            lease.orders.append(claims.Stop(run.claim, run.number, run.stop_reason, run.job.status))
+            lease.orders.append(
+                claims.Stop(run.claim, run.number, run.stop_reason, run.job.status, run.stop_fast)
+            )
         elif lease.congested:
             lease.probe_at = now.mono  # The next tick finds the order missing, as if it were lost.
         else:

@@ -149,6 +149,7 @@ class Run:
     staged: Ended | None = None
     turns: int = 0
     """Odd while the job is suspended."""
+    stop_fast: bool = False
     usage: Usage = field(default_factory=Usage)
     """The latest sample. It is not logged, and nothing that is replayed may read it."""
     seen: CopySeen | None = None

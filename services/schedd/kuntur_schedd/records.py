@@ -5,11 +5,11 @@ These classes and their tags are a stored format: add fields with defaults, and 
 
 from enum import StrEnum
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from kuntur_classad import AdTable, ClassAd
 from kuntur_proto.claims import Boot, Ended, Slot
-from kuntur_proto.commands import Action
+from kuntur_proto.commands import Action, Obstacle
 from kuntur_proto.decisions import Decision
 from kuntur_proto.handover import Fence
 from kuntur_proto.jobs import JobId, JobStatus, Usage
@@ -52,6 +52,10 @@ class JobsActedOn(Fact, frozen=True):
     jobs: list[JobId]
     reason: str
     problems: tuple[str, ...] = ()
+    obstacles: tuple[tuple[JobId, Obstacle], ...] = ()
+    passed_over: dict[Obstacle, int] = field(default_factory=dict)
+    fast: bool = False
+    subcode: int = 0
 
 
 class JobsEdited(Fact, frozen=True):

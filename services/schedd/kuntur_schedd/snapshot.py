@@ -42,6 +42,7 @@ class RunImage(Message, frozen=True):
     staged: Ended | None
     turns: int = 0
     seen: CopySeen | None = None
+    stop_fast: bool = False
 
 
 class QueueImage(Message, frozen=True):
@@ -68,7 +69,7 @@ def encode_queue(queue: Queue) -> bytes:
         queue.outbox.last_number,
         [_cluster_image(cluster) for cluster in queue.clusters.values()],
         [
-            RunImage(r.assigned, r.started, r.stop_reason, r.staged, r.turns, r.seen)
+            RunImage(r.assigned, r.started, r.stop_reason, r.staged, r.turns, r.seen, r.stop_fast)
             for r in queue.runs.values()
         ],
         dict(queue.answers),
@@ -143,6 +144,7 @@ def _queue(name: str, image: QueueImage) -> Queue:
         job = queue.job(run.assigned.job)
         assert job is not None
         job.run = Run(run.assigned, job, run.started, run.stop_reason, run.staged, run.turns)
+        job.run.stop_fast = run.stop_fast
         job.run.seen = run.seen
         queue.runs[run.assigned.run] = job.run
     queue.replay_work = queue.size

@@ -146,10 +146,13 @@ def _column(cluster: Cluster, name: str) -> Iterable[object]:
 
 def _act(queue: Queue, record: JobsActedOn) -> list[Job]:
     jobs = [job for id in record.jobs if (job := queue.job(id))]
-    at, reason = record.at, record.reason
+    cause = Failed(record.reason, HoldCode.USER_REQUEST, record.subcode)
     for job in jobs:
-        _impose(queue, job, Effect(record.action), Failed(reason, HoldCode.USER_REQUEST), at)
-    _remember(queue, record.key, at, Acted(len(jobs), record.problems))
+        _impose(queue, job, Effect(record.action), cause, record.at)
+        if job.run:
+            job.run.stop_fast |= record.fast
+    acted = Acted(len(jobs), record.problems, record.obstacles, record.passed_over)
+    _remember(queue, record.key, record.at, acted)
     return jobs
 
 

@@ -1,6 +1,7 @@
 """The startd's core: its side of `kuntur_proto.claims`. Orders and time in, instructions out."""
 
 import itertools
+import math
 from dataclasses import dataclass, field
 
 import msgspec
@@ -273,7 +274,8 @@ class Core:
             self._finish(peer, claim, Ended(claim.id, order.run, Evicted(order.reason)), now)
         claim = peer.claims.get(order.claim)
         if claim and claim.last_run == order.run and claim.active:
-            self._warden.evict(claim, Evicted(order.reason), now, status=order.status)
+            within_s = 0 if order.fast else math.inf
+            self._warden.evict(claim, Evicted(order.reason), now, within_s, order.status)
 
     def _take_run(self, peer: Peer, claim_id: str, run: int) -> OpenClaim | None:
         """The claim, if this is the first that it hears of the run."""

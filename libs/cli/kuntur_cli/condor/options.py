@@ -1,5 +1,6 @@
 """HTCondor's way with options: one dash or two, any long enough prefix, modifiers after a colon."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -64,6 +65,13 @@ class Line(tuple[Given, ...]):
         text = self.value(name)
         if text is not None and not (text.isascii() and text.isdigit() and len(text) < 19):
             raise UsageError(Diagnostic(f"-{name} needs a count, such as 20, and got '{text}'"))
+        return None if text is None else int(text)
+
+    def integer(self, name: str) -> int | None:
+        """With or without a sign."""
+        text = self.value(name)
+        if text is not None and not re.fullmatch("[-+]?[0-9]{1,9}", text):
+            raise UsageError(Diagnostic(f"-{name} needs a whole number, and got '{text}'"))
         return None if text is None else int(text)
 
     @property

@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 from pathlib import Path
 
+from kuntur_classad import Diagnostic, InputError
 from kuntur_config.spelling import name_character
 from kuntur_jobspec.arguments import (
     arguments_attribute,
@@ -18,6 +19,16 @@ from kuntur_jobspec.arguments import (
 from kuntur_jobspec.attributes.files import absolute, is_local, size_kib
 from kuntur_jobspec.draft import Attributes, Draft
 from kuntur_jobspec.scalars import read_boolean, words
+
+_NO_CLUE = "if it exists only where the job runs, add 'transfer_executable = false'"
+
+
+class MissingProgramError(InputError):
+    def __init__(self, diagnostic: Diagnostic, name: str) -> None:
+        super().__init__(diagnostic)
+        self.args = (diagnostic, name)  # for pickle
+        self.name = name
+        self.has_clue = diagnostic.hint not in ("", _NO_CLUE)
 
 
 def executable(job: Draft) -> Attributes:
@@ -124,7 +135,10 @@ def _check_program(job: Draft, name: str, path: Path) -> None:
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", None) or error
         message = f"cannot use the executable '{name}': {reason}"
-        raise job.refusal("executable", message, _where_else(job, name)) from None
+        refusal = job.refusal("executable", message, _where_else(job, name))
+        if isinstance(error, FileNotFoundError):
+            refusal = MissingProgramError(refusal.diagnostic, name)
+        raise refusal from None
     if stat.S_ISDIR(status.st_mode) or not status.st_size:
         fault = "a directory" if stat.S_ISDIR(status.st_mode) else "empty"
         raise job.refusal("executable", f"the executable '{name}' is {fault}")
@@ -141,4 +155,4 @@ def _where_else(job: Draft, name: str) -> str:
         return ""
     if " " in name:
         return "what the program is to be told goes in 'arguments'"
-    return "if it exists only where the job runs, add 'transfer_executable = false'"
+    return _NO_CLUE

@@ -8,10 +8,9 @@ from kuntur_classad import AdTable, ClassAd, Expr, Stored
 from kuntur_config.spelling import near_miss
 from kuntur_jobspec.commands import PLAIN
 from kuntur_pool.manifest import FILE_ATTRIBUTES
-from kuntur_proto.commands import Edit, Selection
+from kuntur_proto.commands import FIXED_ATTRIBUTES, Edit, Selection
 from kuntur_proto.jobs import JobStatus
 from kuntur_proto.reasons import clip
-from kuntur_proto.users import OWNER_UID
 from kuntur_schedd import attributes
 from kuntur_schedd.admission import soundness, tables
 from kuntur_schedd.admission.checks import run_checks
@@ -27,10 +26,6 @@ from kuntur_schedd.settings import Settings
 _MOST_ATTRIBUTES = 100
 _NAME = re.compile(r"[A-Za-z_]\w{0,255}", re.ASCII)
 _BARE_WORDS = re.compile(r"[\w./ -]+")
-FIXED = frozenset(
-    {"mytype", "targettype", "clusterid", "procid", "globaljobid", "owner", "user", "qdate"}
-    | {"jobuniverse", "totalsubmitprocs", OWNER_UID.lower()}
-)
 _AMOUNTS = frozenset({"requestcpus", "requestmemory", "requestdisk", "requestgpus"})
 _COMMANDS = {command: plain.attribute for command, plain in PLAIN.items()}
 _KNOWN = (
@@ -91,7 +86,7 @@ def _check_names(changes: ClassAd, user: str, is_admin: bool, rules: Rules) -> N
         key = name.lower()
         if not _NAME.fullmatch(name):
             raise refusal(f"{show(name)} cannot be the name of an attribute")
-        if key in FIXED:
+        if key in FIXED_ATTRIBUTES:
             raise refusal(f"a job's {name} cannot be changed", "submit a new job instead")
         if attributes.is_kept(key):
             hint = "use 'kuntur hold', 'release' or 'rm'" if key == "jobstatus" else ""

@@ -7,13 +7,13 @@ from msgspec.structs import replace
 from kuntur_classad import AdTable, ClassAd, Stored
 from kuntur_pool.manifest import FILE_ATTRIBUTES
 from kuntur_proto.claims import Boot, Slot
+from kuntur_proto.commands import FIXED_ATTRIBUTES
 from kuntur_proto.decisions import Decision
 from kuntur_proto.handover import OUTPUT_ATTRIBUTES, Close, EditInPlace, Mirror, Take
 from kuntur_proto.jobs import EXPANDED, Exited, JobStatus, Resources
 from kuntur_proto.reasons import clip
 from kuntur_schedd import attributes
 from kuntur_schedd.admission import soundness
-from kuntur_schedd.admission.edits import FIXED
 from kuntur_schedd.admission.rules import Limit
 from kuntur_schedd.admission.wording import refusal
 from kuntur_schedd.handover.gate import SiteMatch
@@ -74,7 +74,7 @@ def edit(job: Job, move: EditInPlace, limit: Limit, at: float) -> JobsJudged | N
     edited = {name.lower() for name in (*changes, *unset)}
     for name in (*changes, *unset):
         key = name.lower()
-        if (key in FIXED or attributes.is_kept(key)) and key not in _ROUTES_MAY_EDIT:
+        if (key in FIXED_ATTRIBUTES or attributes.is_kept(key)) and key not in _ROUTES_MAY_EDIT:
             raise refusal(f"a route cannot change a job's {name} in place")
     after = AdTable(overlay(ad, changes | dict.fromkeys(unset)), (), [()])
     soundness.check_syntax(AdTable(ClassAd(changes), (), [()]))
@@ -121,7 +121,7 @@ def _mirrored(run: Run, offered: ClassAd | None) -> tuple[ClassAd | None, list[s
     """
     if not offered or not (changes := _differences(ad := run.job.ad(), offered)):
         return None, []
-    fixed = FIXED | ad.references(FILE_ATTRIBUTES).my | {"userlog"}
+    fixed = FIXED_ATTRIBUTES | ad.references(FILE_ATTRIBUTES).my | {"userlog"}
     ignored = [n for n in changes if n.lower() in fixed or attributes.is_kept(n.lower())]
     for name in ignored:
         del changes[name]
