@@ -11,6 +11,7 @@ import psutil
 import pytest
 
 from tests.execution.rig import TRANSFER, is_alive, pids_in, tree, write
+from tests.services.jobs import logged_types
 from tests.waiting import eventually
 
 # The first run notes its processes and sleeps. A later one notes which of them are still there.
@@ -59,7 +60,7 @@ def test_files_go_there_and_back(pool):
     assert tree(pool.work / "logs") == {"out": "a\nb\n"}
     assert tree(pool.work / "results") == {f"{cluster}.y": "x"}
     assert (ad["ExitCode"], logged(pool)[-1]["SentBytes"]) == (0, 5)
-    assert [event.type.name for event in logged(pool)] == ["SUBMIT", "EXECUTE", "JOB_TERMINATED"]
+    assert logged_types(pool.work / "job.log") == ["SUBMIT", "EXECUTE", "JOB_TERMINATED"]
     assert list(pool.work.rglob(".*")) == scratches(pool) == []
 
 
@@ -117,7 +118,7 @@ def test_transfer_survives_the_death_of_the_schedd(pool):
     os.kill(schedd, signal.SIGKILL)
     assert finish(pool, cluster)["NumJobStarts"] == 1
     assert (pool.work / "copy").read_bytes() == data
-    assert [event.type.name for event in logged(pool)] == ["SUBMIT", "EXECUTE", "JOB_TERMINATED"]
+    assert logged_types(pool.work / "job.log") == ["SUBMIT", "EXECUTE", "JOB_TERMINATED"]
     assert list(pool.work.glob(".*")) == []
 
 

@@ -9,9 +9,10 @@ import pytest
 
 from kuntur_pool.appending import append_logs
 from kuntur_proto import events
-from kuntur_proto.jobs import JobId, Resources, Usage
+from kuntur_proto.jobs import Exited, JobId, Resources, Usage
 from kuntur_proto.users import User
-from kuntur_schedd.userlog import render
+from kuntur_schedd.outbox import NO_ASIDES, Asides, LogSpan, Notice
+from kuntur_schedd.userlog import entries
 from tests.execution.rig import ME
 
 AT = 1_800_000_000.7
@@ -23,8 +24,10 @@ def finished(code, signal):
     return events.JobFinished(code, signal, USAGE, USAGE, ASKED, GIVEN)
 
 
-def text(detail, proc=0):
-    return render(JobId(1234, proc), AT, detail, "submit.example")
+def text(detail, proc=0, notes=(), asides=NO_ASIDES):
+    logs = (LogSpan(b"log", proc, 1, notes),)
+    notice = Notice(1, AT, "ann", JobId(1234, proc), detail, logs=logs, asides=asides)
+    return "".join(event for _, event in entries([notice], "submit.example"))
 
 
 def read(path):
@@ -35,11 +38,18 @@ def read(path):
 @pytest.mark.parametrize(
     ("detail", "kind", "fields"),
     [
-        (events.JobSubmitted(), "SUBMIT", {"SubmitHost": "<submit.example>"}),
+        (
+            events.JobSubmitted(),
+            "SUBMIT",
+            {"SubmitHost": "<submit.example:0?alias=submit.example>"},
+        ),
         (
             events.JobStarted("slot1_2@node.example", GIVEN),
             "EXECUTE",
-            {"ExecuteHost": "<node.example>", "SlotName": "slot1_2@node.example"},
+            {
+                "ExecuteHost": "<node.example:0?alias=node.example>",
+                "SlotName": "slot1_2@node.example",
+            },
         ),
         (
             finished(3, None),
@@ -75,7 +85,7 @@ def read(path):
 )
 def test_htcondor_reads_each_event(tmp_path, detail, kind, fields):
     (tmp_path / "log").write_text(text(detail, proc=5) * 2)
-    _, event = read(tmp_path / "log")
+    *_, event = read(tmp_path / "log")
     assert (event.type.name, event.cluster, event.proc) == (kind, 1234, 5)
     assert event.timestamp == int(AT)
     assert {name: event.get(name) for name in fields} == fields
@@ -106,10 +116,27 @@ def test_reason_cannot_forge_or_break_an_event(tmp_path, reason):
         events.JobReleased(reason),
         events.JobRemoved(reason),
     ]
-    (tmp_path / "log").write_text("".join(map(text, details)))
+    submitted = text(events.JobSubmitted(), notes=(reason, reason))
+    retried = text(details[0], asides=Asides(exited=Exited(1)))
+    (tmp_path / "log").write_text(submitted + retried + "".join(map(text, details)))
     logged = read(tmp_path / "log")
-    assert [int(event.type) for event in logged] == [4, 12, 13, 9]
-    assert logged[1]["HoldReasonSubCode"] == 7
+    assert [int(event.type) for event in logged] == [0, 6, 4, 6, 4, 12, 13, 9]
+    assert logged[5]["HoldReasonSubCode"] == 7
+
+
+def test_resource_table_is_laid_out_as_in_htcondor():
+    given = Resources(1, 256, 11_264, (("GPUs", 0),))
+    usage = Usage(4.2, 0.08, 0, 3104, 14)
+    ended = events.JobFinished(0, None, usage, usage, Resources(1, 256, 10_240), given)
+    assert text(ended, asides=Asides(busy_s=6)).split("\n\t")[-8:-1] == [
+        "Partitionable Resources :    Usage  Request Allocated ",
+        "   Cpus                 :     0.02        1         1 ",
+        "   Disk (KB)            :       14    10240     11264 ",
+        "   GPUs                 :                 0         0 ",
+        "   Memory (MB)          :        4      256       256 ",
+        "   TimeExecute (s)      :        4                    ",
+        "   TimeSlotBusy (s)     :        6                    \n",
+    ]
 
 
 def test_reconciling_writes_each_event_once_wherever_the_crash_fell(tmp_path):

@@ -184,7 +184,7 @@ def test_what_kuntur_lacks_is_named_once_with_an_alternative(desk, lines, severi
 
 def test_every_plain_command_is_supported_harmless_or_lacking():
     supported = "priority log max_idle max_materialize batch_name max_job_retirement_time"
-    supported += " preserve_relative_paths"
+    supported += " preserve_relative_paths submit_event_notes submit_event_user_notes"
     supported += " checkpoint_exit_code transfer_checkpoint_files"
     supported += " job_max_vacate_time kill_sig_timeout"
     policy = """allowed_execute_duration allowed_job_duration leave_in_queue max_retries
@@ -192,8 +192,7 @@ def test_every_plain_command_is_supported_harmless_or_lacking():
         periodic_hold_reason periodic_hold_subcode periodic_release periodic_remove periodic_vacate
         success_exit_code job_machine_attrs job_machine_attrs_history_length cron_minute cron_hour
         cron_day_of_month cron_month cron_day_of_week"""
-    labels = """batch_id dag_node_name dagman_job_id description project_name submit_event_notes
-        submit_event_user_notes"""
+    labels = """batch_id dag_node_name dagman_job_id description project_name"""
     moot = """delegate_job_gsi_credentials_lifetime erase_output_and_error_on_restart load_profile
         job_lease_duration run_as_owner want_graceful_removal"""
     # These only qualify another command, which is named.

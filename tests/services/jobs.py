@@ -48,4 +48,6 @@ def logged(path):
 
 
 def logged_types(path):
-    return [event.type.name for event in logged(path) if event.type.name != "IMAGE_SIZE"]
+    """Without those that depend on what the job has used and moved."""
+    names = (event.type.name for event in logged(path))
+    return [name for name in names if name not in ("IMAGE_SIZE", "FILE_TRANSFER")]

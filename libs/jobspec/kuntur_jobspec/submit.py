@@ -49,6 +49,8 @@ class SubmitFile:
             definition
             for key, definition in draft.definitions.items()
             if key not in used and not _NEVER_UNUSED.fullmatch(key)
+            # Parsl and Nextflow say this of every job, and it is true.
+            and (key, definition.text) != ("machine_count", "1")
         ]
         self.warnings = [
             *description.warnings,

@@ -283,7 +283,7 @@ class Dispatch:
             run.usage = report.usage
             self.stir([run.job])
             if not run.started:
-                self._journal.record(RunStarted(now.wall, run.number))
+                self._journal.record(RunStarted(now.wall, run.number, report.usage.input_bytes > 0))
             if report.turns > run.turns:
                 self._journal.record(RunTurned(now.wall, run.number, report.turns, report.verdict))
 
@@ -293,7 +293,7 @@ class Dispatch:
         if not claim or not (run := claim.run) or run.number != result.run:
             return
         if result.started and not run.started:
-            self._journal.record(RunStarted(now.wall, run.number))
+            self._journal.record(RunStarted(now.wall, run.number, result.usage.input_bytes > 0))
         claim.run = None
         self.conclude(run, result, now)
         allowed = self.demand.allows_reuse(claim.charge, self.settings.max_claims)

@@ -8,10 +8,12 @@ from collections import deque
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from kuntur_classad import ClassAd
 from kuntur_proto.events import Event, JobDetail, JobSubmitted, make_event
 from kuntur_proto.itinerary import Itinerary
-from kuntur_proto.jobs import JobId
+from kuntur_proto.jobs import Exited, JobId
 from kuntur_proto.subjects import Principal
 from kuntur_proto.wire import Message
 
@@ -30,6 +32,22 @@ class LogSpan(NamedTuple):
     path: bytes
     proc: int
     jobs: int
+    notes: tuple[str, ...] = ()
+    """What their submit file wants said in the submit event."""
+
+
+class Asides(Struct, frozen=True, omit_defaults=True):
+    """What a user log tells of a run, and the event does not."""
+
+    transfer_at: float | None = None
+    """When the files began to move that are now in place: inputs at a start, outputs at an end."""
+    busy_s: int | None = None
+    """Since the job was given its slot."""
+    devices: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    exited: Exited | None = None
+
+
+NO_ASIDES = Asides()
 
 
 class Notice(Message, frozen=True):
@@ -43,6 +61,7 @@ class Notice(Message, frozen=True):
     count: int = 1
     logs: tuple[LogSpan, ...] = ()
     owner_uid: int | None = None
+    asides: Asides = NO_ASIDES
 
     @property
     def event_id(self) -> str:

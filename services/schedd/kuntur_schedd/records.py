@@ -98,6 +98,8 @@ class RunAssigned(Fact, frozen=True):
 
 class RunStarted(Fact, frozen=True):
     run: int
+    fetched: bool = False
+    """Inputs were transferred for it."""
 
 
 class RunTurned(Fact, frozen=True):

@@ -15,8 +15,8 @@ from kuntur_schedd import attributes, throttle
 from kuntur_schedd.admission.wording import show
 from kuntur_schedd.copies import changes as copies
 from kuntur_schedd.handover import changes as handover
-from kuntur_schedd.notices import log_path, notify, notify_all, user_log
-from kuntur_schedd.outbox import HISTORY, Departure, LogSpan
+from kuntur_schedd.notices import log_path, notify, notify_all, notify_end, user_log
+from kuntur_schedd.outbox import HISTORY, NO_ASIDES, Asides, Departure, LogSpan
 from kuntur_schedd.queue import Cluster, Job, Queue, Remembered, Run, split_changes
 from kuntur_schedd.records import (
     NO_KEY,
@@ -50,6 +50,7 @@ from kuntur_schedd.spool import changes as spool
 
 _CLUSTER_GAP = 100_000
 """Skipped at a restore, for the clusters that came after the backup."""
+_SUBMIT_NOTES = ("SubmitEventNotes", "SubmitEventUserNotes")
 _STOPS = {JobStatus.HELD: Effect.HOLD, JobStatus.REMOVED: Effect.REMOVE}
 
 
@@ -73,7 +74,7 @@ def _apply(queue: Queue, record: Record) -> list[Job]:
         case RunAssigned():
             return [_assign(queue, record)]
         case RunStarted():
-            _start(queue, queue.runs[record.run], record.at)
+            _start(queue, queue.runs[record.run], record)
         case RunTurned():
             _turn(queue, queue.runs[record.run], record)
         case OutputsStaged():
@@ -126,10 +127,12 @@ def _submit(queue: Queue, record: ClusterSubmitted) -> list[Job]:
     _remember(queue, record.key, at, Submitted(cluster.id, len(jobs), record.warnings))
 
     logs, proc = [], 0
-    for stored, group in itertools.groupby(_column(cluster, "UserLog")):
+    columns = (_column(cluster, name) for name in ("UserLog", *_SUBMIT_NOTES))
+    for (stored, *notes), group in itertools.groupby(zip(*columns, strict=True)):
         count = sum(1 for _ in group)
         if path := log_path(stored):
-            logs.append(LogSpan(path, proc, count))
+            said = tuple(clip(note) for note in notes if note and isinstance(note, str))
+            logs.append(LogSpan(path, proc, count, said))
         proc += count
     notify(queue, jobs[0], at, events.JobSubmitted(held), logs, len(jobs))
     return jobs
@@ -222,11 +225,13 @@ def _assign(queue: Queue, record: RunAssigned) -> Job:
     return job
 
 
-def _start(queue: Queue, run: Run, at: float) -> None:
-    ad, slot = run.job.ad(), run.assigned.slot
+def _start(queue: Queue, run: Run, record: RunStarted) -> None:
+    ad, slot, at = run.job.ad(), run.assigned.slot, record.at
     run.started = True
     run.job.change(attributes.on_started(ad, at))
-    notify(queue, run.job, at, events.JobStarted(slot.name, slot.resources), user_log(run.job, ad))
+    started, logs = events.JobStarted(slot.name, slot.resources), user_log(run.job, ad)
+    asides = Asides(run.assigned.at) if logs and record.fetched else NO_ASIDES
+    notify(queue, run.job, at, started, logs, asides=asides)
 
 
 def _turn(queue: Queue, run: Run, record: RunTurned) -> None:
@@ -267,7 +272,7 @@ def _end(queue: Queue, record: RunEnded) -> Job:
                 evicted = events.JobEvicted(
                     ruling.reason, usage, requested, resources, ruling.verdict
                 )
-                notify(queue, job, at, evicted, user_log(job, ad))
+                notify_end(queue, run, ad, at, evicted, result)
                 job.change(attributes.on_evicted(ruling.reason, at))
             _enforce(queue, job, ruling, at)
         case Exited(code, signal):
@@ -277,7 +282,7 @@ def _end(queue: Queue, record: RunEnded) -> Job:
             queue.set_status(job, JobStatus.COMPLETED, at)
             exit_code = code if signal is None else None
             finished = events.JobFinished(exit_code, signal, usage, total, requested, resources)
-            notify(queue, job, at, finished, user_log(job, ad))
+            notify_end(queue, run, ad, at, finished, result)
             if not attributes.has_succeeded(ad, outcome):
                 job.cluster.failed.add(job.proc)
             if not record.stays:
@@ -294,7 +299,7 @@ def _end(queue: Queue, record: RunEnded) -> Job:
                     ad, _STOPS.get(job.status, Effect.VACATE), run.assigned.at
                 )
             evicted = events.JobEvicted(reason, usage, requested, resources, verdict)
-            notify(queue, job, at, evicted, user_log(job, ad) if run.started else [])
+            notify_end(queue, run, ad, at, evicted, result)
             if job.status is JobStatus.RUNNING:
                 queue.set_status(job, JobStatus.IDLE, at)
             elif job.status is JobStatus.REMOVED:
