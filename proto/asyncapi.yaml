@@ -9341,6 +9341,13 @@ components:
         reset_usage:
           type: boolean
           default: false
+        real_priority:
+          anyOf:
+          - type: number
+            minimum: 0
+            maximum: 1000000000000000.0
+          - type: 'null'
+          default: null
       required:
       - type
       - submitter

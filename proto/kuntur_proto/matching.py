@@ -150,6 +150,7 @@ class SetPriority(Message, frozen=True):
     floor: Weight | None = None
     ceiling: Weight | None = None
     reset_usage: bool = False
+    real_priority: Weight | None = None
 
 
 class PrioritySet(Message, frozen=True):

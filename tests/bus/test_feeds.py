@@ -60,3 +60,14 @@ def test_any_name_is_one_plain_token():
         assert token.replace("%", "").replace("-", "").isalnum()
         assert token.isascii()
         assert unescape(token) == name
+
+
+def test_only_a_schedd_speaks_for_submitters_and_only_under_its_own_name():
+    claimed = {"Name": "x", "MyType": "Machine", "ScheddName": "other"}
+    ads = {"ann@x submitter": ClassAd(claimed), "ann@x": ClassAd(claimed)}
+    schedd, mirror = Principal(Role.SCHEDD, "queue"), Mirror()
+    (taken,) = mirror.apply(schedd, advertiser_of(ads).take_update(0), 0)
+    assert dict(taken.ad) == {"Name": "ann@x", "MyType": "Submitter", "ScheddName": "queue"}
+    posing = {"slot1@node": ClassAd({"MyType": "Submitter"})}
+    (taken,) = mirror.apply(NODE, advertiser_of(posing).take_update(0), 0)
+    assert taken.ad["MyType"] == "Machine"

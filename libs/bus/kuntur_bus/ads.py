@@ -13,6 +13,9 @@ from kuntur_proto.subjects import Principal, Role
 
 _COALESCE_S = 0.2
 
+SUBMITTER = " submitter"
+"""Ends the name under which a submitter's ad travels, since its schedd may be named alike."""
+
 
 class Pace(NamedTuple):
     interval_s: float
@@ -99,11 +102,15 @@ def _make_own(sender: Principal, change: AdChange) -> bool:
     ad = change.set
     if "Name" in ad:
         ad["Name"] = change.name
-    if sender.role is Role.SCHEDD:
-        return change.name == sender.name
     ad.pop(IS_SITE, None)
+    if sender.role is Role.SCHEDD:
+        submitter = change.name.removesuffix(SUBMITTER)
+        if change.name != sender.name and submitter != change.name:
+            ad.update(MyType="Submitter", Name=submitter, ScheddName=sender.name)
+            return True
+        return change.name == sender.name
     kind = ad.get("MyType", "")
-    if not isinstance(kind, str) or kind.lower() == "scheduler":
+    if not isinstance(kind, str) or kind.lower() in ("scheduler", "submitter"):
         ad["MyType"] = "Machine"
     return not is_foreign(change.name, sender.name)
 

@@ -189,10 +189,11 @@ class ToolClient(Client):
         factor: float | None = None,
         floor: float | None = None,
         ceiling: float | None = None,
+        real_priority: float | None = None,
         reset_usage: bool = False,
     ) -> PrioritySet:
         """For admins. A factor of 0 is the default, and a ceiling of 0 is none."""
-        request = SetPriority(submitter, factor, floor, ceiling, reset_usage)
+        request = SetPriority(submitter, factor, floor, ceiling, reset_usage, real_priority)
         answer: PrioritySet = await self._link.ask(NEGOTIATOR, request, PrioritySet)
         return answer
 
@@ -254,6 +255,12 @@ class ToolClient(Client):
 
         found = await asyncio.gather(*map(if_any, await self.services()))
         return [one for replicas in found for one in replicas]
+
+    def server_host(self) -> str:
+        """Of the first NATS server that the pool's ticket names."""
+        from urllib.parse import urlsplit
+
+        return urlsplit(self._link.directory.ticket().servers[0]).hostname or ""
 
     async def reach(self) -> None:
         await self._link.reach()

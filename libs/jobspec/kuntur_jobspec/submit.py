@@ -48,7 +48,8 @@ class SubmitFile:
         self.unused = [
             definition
             for key, definition in draft.definitions.items()
-            if key not in used and not _NEVER_UNUSED.fullmatch(key)
+            if key not in used
+            and not _NEVER_UNUSED.fullmatch(key)
             # Parsl and Nextflow say this of every job, and it is true.
             and (key, definition.text) != ("machine_count", "1")
         ]

@@ -162,8 +162,8 @@ class Catalog:
         for change in changes:
             if change.arrived or change.gone:
                 self._order = None
-            # A dynamic slot comes and goes with its jobs, and their events tell of that.
-            if change.ad.boolean("DynamicSlot"):
+            # These come and go with their jobs, whose events tell of that.
+            if change.ad.boolean("DynamicSlot") or change.ad.get("MyType") == "Submitter":
                 continue
             if change.arrived or change.gone:
                 kind = departure if change.gone else AdArrived

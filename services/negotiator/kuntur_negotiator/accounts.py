@@ -24,6 +24,7 @@ class Account(msgspec.Struct, omit_defaults=True):
     factor: float | None = None
     floor: float = 0.0
     ceiling: float | None = None
+    first_used_at: float = 0.0
 
     @property
     def real_priority(self) -> float:
@@ -71,6 +72,7 @@ class Accounts:
         account.updated_at = now
         if weight:
             account.total_s += weight * elapsed_s
+            account.first_used_at = account.first_used_at or now - elapsed_s
             account.last_used_at, self.unsaved = now, True
         return account
 

@@ -142,7 +142,9 @@ class Core:
         if request.ceiling is not None:
             account.ceiling = request.ceiling or None
         if request.reset_usage:
-            account.recent = account.total_s = 0.0
+            account.recent = account.total_s = account.first_used_at = 0.0
+        if request.real_priority is not None:
+            account.recent = request.real_priority
         market.must_save = self._changed = True
         return PrioritySet(name, known)
 

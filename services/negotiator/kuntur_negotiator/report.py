@@ -21,6 +21,7 @@ def share_ads(market: Market, now: Now) -> Iterator[ClassAd]:
 
     def shares(name: str, kind: str, due: float, used: float) -> ClassAd:
         ad = ClassAd({"MyType": kind, "Name": name, "WeightedResourcesUsed": round(used, 6)})
+        ad["IsAccountingGroup"] = kind == "AccountingGroup"
         for attribute, part in (("DuePercent", due), ("ActualPercent", used)):
             ad[attribute] = round(100 * part / capacity, 2) if capacity else 0.0
         return ad
@@ -36,6 +37,7 @@ def share_ads(market: Market, now: Now) -> Iterator[ClassAd]:
             AccountingGroup=group.name,
             IdleJobs=idle[name],
             WeightedAccumulatedUsage=account.total_s,
+            BeginUsageTime=int(account.first_used_at),
             LastUsageTime=int(account.last_used_at),
             Floor=account.floor,
         )

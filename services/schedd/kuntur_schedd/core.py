@@ -33,12 +33,12 @@ from kuntur_proto.copies import (
     WatchCopies,
 )
 from kuntur_proto.handover import Attach, Steer, Watch
-from kuntur_proto.jobs import Failed, JobStatus
+from kuntur_proto.jobs import Failed
 from kuntur_proto.matching import Doubt, Offers, ShapeBy
 from kuntur_proto.subjects import ADS, NEGOTIATOR, Address, Principal, Role, is_admin
 from kuntur_proto.users import User, user_of
 from kuntur_proto.wire import Message, Refusal
-from kuntur_schedd import actions
+from kuntur_schedd import actions, own_ads
 from kuntur_schedd.admission import edits, submissions
 from kuntur_schedd.copies.reception import Reception
 from kuntur_schedd.dispatch import Dispatch
@@ -68,12 +68,13 @@ class Core:
         self.queue = queue
         self.settings = settings
         self.has_files_here: Callable[[User], bool] = lambda user: True
+        self._started_at = int(now.wall)
         self._journal = Journal(queue)
         self.dispatch = Dispatch(self._journal, settings, epoch, now)
         self.desk = Desk(self._journal, self.dispatch, epoch, now)
         self.reception = Reception(self._journal, self.dispatch, self._new_cluster, self._ad)
         boot = self.dispatch.demand.feed.boot
-        self._advertiser = Advertiser(boot, settings.pace, lambda _: self._ad())
+        self._advertiser = Advertiser(boot, settings.pace, self._advertised)
         self._advertiser.touch(queue.name)
         self._reservations: dict[str, int] = {}
         """Not logged: an id that nobody used is free again after a restart."""
@@ -160,7 +161,8 @@ class Core:
         if now.mono < self._roll_call_until:
             everyone = Address(Role.STARTD)
             self._journal.step.messages.append((everyone, Orders(self._epoch, (Probe(),))))
-        self._advertiser.touch(self.queue.name)
+        for key in own_ads.keys(self.queue, self.settings):
+            self._advertiser.touch(key)
         if self._delivered:
             self._journal.record(Delivered(now.wall, self._delivered))
             self._delivered = {}
@@ -247,12 +249,10 @@ class Core:
                 return actions.decide(queue, command, key, user, admin, at)
 
     def _ad(self) -> ClassAd:
-        ad = ClassAd({"MyType": "Scheduler", "Name": self.queue.name})
-        ad["Machine"] = self.settings.host
-        for status in (JobStatus.IDLE, JobStatus.RUNNING, JobStatus.HELD):
-            total = sum(counts[status] for counts in self.queue.statuses.values())
-            ad[f"Total{status.name.title()}Jobs"] = total
-        return ad
+        return own_ads.scheduler_ad(self.queue, self.settings, self._started_at)
+
+    def _advertised(self, key: str) -> ClassAd | None:
+        return own_ads.render(key, self.queue, self.settings, self._started_at)
 
 
 def _key(sender: Principal, key: str) -> str:

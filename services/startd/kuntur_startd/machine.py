@@ -13,7 +13,7 @@ from typing import NamedTuple, Self
 
 from kuntur_bus.ads import Pace
 from kuntur_classad import ClassAd, Diagnostic, Expr, InputError, Stored, parse_stored, unparse
-from kuntur_config import Config
+from kuntur_config import Config, banners
 from kuntur_jobspec.transfers import url_plugins
 from kuntur_pool.accounts import AccountError, find_account, only_user
 from kuntur_proto.jobs import Resources
@@ -25,7 +25,7 @@ from kuntur_startd.layout import Portion, divide, read_types
 from kuntur_startd.policy.readings import read_latches
 from kuntur_startd.policy.rules import Policy
 
-_ALWAYS_SHOWN = ("JobUniverse", "RequestCpus", "RequestMemory", "RequestDisk")
+_ALWAYS_SHOWN = ("GlobalJobId", "JobUniverse", "RequestCpus", "RequestMemory", "RequestDisk")
 """Of a slot's job, whatever STARTD_JOB_ATTRS says."""
 _MEASURED = re.compile(r"(?i)(Disk|Memory|Cpus)Usage|ResidentSetSize|ImageSize|Remote(User|Sys)Cpu")
 """A copy from the job's ad would hide what the startd measures."""
@@ -255,6 +255,8 @@ def _facts(config: Config) -> dict[str, Stored]:
         "Machine": config.text("FULL_HOSTNAME"),
         "Arch": config.text("ARCH"),
         "OpSys": config.text("OPSYS"),
+        "OpSysLegacy": config.text("OPSYS"),
+        **banners.attributes(),
         "UidDomain": config.text("UID_DOMAIN"),
         "FileSystemDomain": config.text("FILESYSTEM_DOMAIN"),
         "DetectedCpus": config.integer("DETECTED_CPUS"),
@@ -276,6 +278,8 @@ def _operating_system() -> dict[str, Stored]:
     name = release.get("NAME", "Linux").split()[0]
     attributes: dict[str, Stored] = {"OpSysName": name, "OpSysShortName": name}
     attributes["OpSysLongName"] = release.get("PRETTY_NAME", name)
+    for part in ("sysname", "release", "machine"):
+        attributes[f"Utsname{part.title()}"] = getattr(os.uname(), part)
     major, minor, *_ = (*release.get("VERSION_ID", "").split("."), "0")
     if major.isdigit() and minor.isdigit():
         attributes["OpSysMajorVer"] = int(major)

@@ -64,6 +64,8 @@ class Slots:
         self.claimed: dict[str, ClaimedSlot] = {}
         self.claims_made = 0
         self._facts = Facts()
+        self._started_at = int(started_at)
+        self._rebase()
 
     def configure(self, machine: Machine) -> None:
         """Slots that are claimed keep what they have, even if the machine now offers less."""
@@ -178,7 +180,7 @@ class Slots:
         for plan in self.machine.plans:
             slot = self.standing[plan.name]
             slot.plan, slot.base = plan, plan.ad.copy()
-            slot.base.update(self._facts.general)
+            slot.base.update(self._facts.general, DaemonStartTime=self._started_at)
 
     def _equip(self, slot: ClaimedSlot, job: ClassAd, whole: ClassAd, now: float) -> None:
         plan = slot.parent.plan

@@ -11,7 +11,7 @@ from kuntur_cli.commands import Action
 from kuntur_cli.output import report, say
 from kuntur_cli.site_ads import read_site_ads
 from kuntur_cli.wording import duration, plural
-from kuntur_proto.sites import SEQUENCE
+from kuntur_proto.sites import SEQUENCE, Advertised
 
 
 def advertise_command(parser: Parser) -> Action:
@@ -70,19 +70,27 @@ async def _advertise(arguments: Namespace) -> int:
 
 
 async def _send(client: ToolClient, ad: ClassAd) -> bool:
-    try:
-        answer = await client.advertise(ad)
-    except RefusedError as refused:
-        report(refused)
+    if (answer := await send(client, ad)) is None:
         return False
     name, lifetime = ad.string("Name"), duration(answer.lifetime_s)
     if answer.kept is None:
         say(f"Site {name} advertised. It expires in {lifetime} unless it is advertised again.")
-        return True
-    message = (
-        f"{SEQUENCE} is {ad.integer(SEQUENCE)} and the pool has {answer.kept}, "
-        "so the earlier ad and its count of matches are not replaced"
-    )
-    report(Diagnostic(message, hint=f"raise it above {answer.kept}", severity="warning"))
-    say(f"Site {name} keeps its earlier ad, which now expires in {lifetime}.")
+    else:
+        say(f"Site {name} keeps its earlier ad, which now expires in {lifetime}.")
     return True
+
+
+async def send(client: ToolClient, ad: ClassAd) -> Advertised | None:
+    """Reports a refusal, and an ad that is older than the pool's."""
+    try:
+        answer = await client.advertise(ad)
+    except RefusedError as refused:
+        report(refused)
+        return None
+    if answer.kept is not None:
+        message = (
+            f"{SEQUENCE} is {ad.integer(SEQUENCE)} and the pool has {answer.kept}, "
+            "so the earlier ad and its count of matches are not replaced"
+        )
+        report(Diagnostic(message, hint=f"raise it above {answer.kept}", severity="warning"))
+    return answer

@@ -79,9 +79,13 @@ async def _status(arguments: Namespace) -> int:
             if names or arguments.sites:
                 if slots:
                     say("")
-                print_view(_SITES, await _whole_sites(client, set(names)))
+                print_sites(await _whole_sites(client, set(names)))
         await require_known(client, arguments.names)
     return 0
+
+
+def print_sites(ads: list[ClassAd]) -> None:
+    print_view(_SITES, ads)
 
 
 async def _whole_sites(client: Client, names: set[str]) -> list[ClassAd]:

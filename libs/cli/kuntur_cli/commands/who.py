@@ -36,15 +36,7 @@ def who_command(parser: Parser) -> Action:
 async def _who(arguments: Namespace) -> int:
     constraint = checked_constraint(arguments.constraint)
     async with Client() as client:
-        names = arguments.names
-        await require_known(client, names)
-        if not (names or arguments.all):
-            names = [PoolDirectory.locate().config("startd").text("FULL_HOSTNAME")]
-            if not await client.ads("Machine", constraint=named(names), attributes=(), limit=1):
-                message = f"this machine, {names[0]}, has no slots in the pool"
-                raise RefusedError(message, "name a machine, or add --all")
-        clauses = (SLOTS_ONLY, "JobId =!= undefined", names and named(names), constraint)
-        constraint = " && ".join(f"({clause}\n)" for clause in clauses if clause)
+        constraint = await jobs_on(client, arguments.names, constraint, everywhere=arguments.all)
 
         async def fetch(attributes: Sequence[str] | None) -> list[ClassAd]:
             ads = await client.ads(
@@ -55,6 +47,20 @@ async def _who(arguments: Namespace) -> int:
 
         await show_listing(arguments, fetch, _JOBS)
     return 0
+
+
+async def jobs_on(
+    client: Client, names: list[str], constraint: str | None, *, everywhere: bool
+) -> str:
+    """The constraint for the busy slots of these machines, or else of this one."""
+    await require_known(client, names)
+    if not (names or everywhere):
+        names = [PoolDirectory.locate().config("startd").text("FULL_HOSTNAME")]
+        if not await client.ads("Machine", constraint=named(names), attributes=(), limit=1):
+            message = f"this machine, {names[0]}, has no slots in the pool"
+            raise RefusedError(message, "name a machine, or add --all")
+    clauses = (SLOTS_ONLY, "JobId =!= undefined", names and named(names), constraint)
+    return " && ".join(f"({clause}\n)" for clause in clauses if clause)
 
 
 def _size(heading: str, attribute: str, unit_kib: int = 1) -> Column[ClassAd]:
