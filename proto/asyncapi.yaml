@@ -4373,7 +4373,8 @@ components:
       description: 'How far some jobs have come, in the queue and in history together.
 
 
-        The answer waits briefly for their user logs and events to be written.'
+        Once they are done or in trouble, or with `await_logs`, the answer waits briefly
+        for their user logs and events to be written.'
       payload:
         type: array
         items:
@@ -6221,7 +6222,8 @@ components:
       description: 'How far some jobs have come, in the queue and in history together.
 
 
-        The answer waits briefly for their user logs and events to be written.'
+        Once they are done or in trouble, or with `await_logs`, the answer waits briefly
+        for their user logs and events to be written.'
       type: object
       properties:
         type:
@@ -6239,6 +6241,9 @@ components:
           items:
             $ref: '#/components/schemas/jobs.JobId'
           default: []
+        await_logs:
+          type: boolean
+          default: false
       required:
       - type
     commands.Edit:

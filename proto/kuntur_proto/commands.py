@@ -160,11 +160,13 @@ class AdPage(Message, frozen=True):
 class CountJobs(Message, frozen=True):
     """How far some jobs have come, in the queue and in history together.
 
-    The answer waits briefly for their user logs and events to be written.
+    Once they are done or in trouble, or with `await_logs`, the answer waits briefly for their user
+    logs and events to be written.
     """
 
     clusters: tuple[Count, ...] = ()
     jobs: tuple[JobId, ...] = ()
+    await_logs: bool = False
 
 
 class Tally(Message, frozen=True):

@@ -47,6 +47,12 @@ def running(_site):
     ann.kuntur("rm", job)
 
 
+def test_htcondors_commands_say_whose_job_it_is_not(bob, running):
+    done = bob.condor("condor_rm", running, check=False)
+    assert (done.stderr, done.returncode) == (f"\nPermission denied to remove job {running}\n", 1)
+    assert "belongs to ann" in bob.condor("condor_prio", "+1", running).stderr
+
+
 def test_nobody_submits_as_another(bob):
     def submit(**attributes):
         cluster = ask(bob.ticket, SCHEDD, ReserveCluster(key := str(attributes)), ClusterReserved)

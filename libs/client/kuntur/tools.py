@@ -17,7 +17,7 @@ from kuntur.link import ANSWER_S, new_key
 from kuntur.selection import Target, Targets, one_job
 from kuntur_classad import ClassAd
 from kuntur_proto.admin import Examine, Examined, GetKnobs, KnobValue, KnobValues, Reload, Reloaded
-from kuntur_proto.commands import Act, Acted, Action, Edit, Edited, Selection
+from kuntur_proto.commands import Act, Acted, Action, CountJobs, Edit, Edited, Selection, Tally
 from kuntur_proto.copies import AllowRouter, Guest, Guests, ListGuests
 from kuntur_proto.jobs import JobId, JobStatus
 from kuntur_proto.machines import CancelDrain, Drain, Draining, Speed
@@ -145,6 +145,11 @@ class ToolClient(Client):
         constraint = f"JobStatus != {JobStatus.REMOVED:d}"
         ads = await self.queue(ids, constraint=constraint, attributes=["ClusterId", "ProcId"])
         return list(map(job_id, ads))
+
+    async def await_logs(self, clusters: Sequence[int]) -> None:
+        """Waits briefly until the user logs have these clusters' events so far."""
+        request = CountJobs(tuple(clusters), await_logs=True)
+        await self._link.ask(await self._schedd(), request, Tally, patience_s=0)
 
     def user(self) -> str:
         """Whose jobs this client submits."""

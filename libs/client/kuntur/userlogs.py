@@ -44,12 +44,15 @@ def create_logs(paths: list[Path]) -> None:
             os.close(os.open(path, _APPEND | os.O_CREAT, 0o666))
 
 
+def has_logs(jobs: AdTable) -> bool:
+    return "UserLog" in jobs.shared or "userlog" in map(str.lower, jobs.columns)
+
+
 def _logs(jobs: AdTable) -> dict[Path, int]:
     """Each log, with the first job that writes to it."""
-    varying = {column.lower() for column in jobs.columns}
-    if "userlog" not in varying and "UserLog" not in jobs.shared:
+    if not has_logs(jobs):
         return {}
-    alike = varying.isdisjoint({"userlog", "iwd"})
+    alike = {"userlog", "iwd"}.isdisjoint(map(str.lower, jobs.columns))
     logs: dict[Path, int] = {}
     for job in range(min(1, len(jobs)) if alike else len(jobs)):
         ad = jobs.ad(job)

@@ -311,7 +311,7 @@ class Schedd:
         counts += index.count(selection, below)
         if trouble is None and counts["failed"] + counts["removed"]:
             _, trouble = next(index.jobs(selection, below, endings=("failed", "removed")))
-        if trouble is not None or not counts["idle"] + counts["running"]:
+        if request.await_logs or trouble is not None or not counts["idle"] + counts["running"]:
             await self._shell.briefly(asyncio.gather(self._logs.flush(user), self._events.flush()))
         return Tally(**counts, trouble=None if trouble is None else trouble.project(_TROUBLE))
 

@@ -1,11 +1,11 @@
 """condor_rm, condor_hold, condor_release and condor_vacate_job."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from kuntur.ads import job_id
-from kuntur.selection import parse_target, select
+from kuntur.selection import Target, parse_target, select
 from kuntur.tools import ToolClient
 from kuntur_cli.condor.options import Line, Option, Syntax, lacking
 from kuntur_cli.condor.reaching import SCHEDD_OPTIONS, client_of
@@ -158,9 +158,7 @@ async def _on_ids(client: ToolClient, line: Line, verb: _Verb, ids: list[JobId])
     return acted.changed > 0
 
 
-async def _on_groups(
-    client: ToolClient, line: Line, verb: _Verb, groups: list[int | JobId | str]
-) -> bool:
+async def _on_groups(client: ToolClient, line: Line, verb: _Verb, groups: list[Target]) -> bool:
     constraints = line.values("constraint")
     jobs = ("held jobs" if line.has("held") else "jobs") + _described(groups, constraints)
     if line.has("held"):
@@ -175,9 +173,7 @@ async def _on_groups(
     return False
 
 
-def _selection(
-    verb: _Verb, targets: "list[JobId] | list[int | JobId | str]", constraints: list[str]
-) -> Selection:
+def _selection(verb: _Verb, targets: Sequence[Target], constraints: list[str]) -> Selection:
     if verb.force:
         constraints = [*constraints, f"JobStatus == {JobStatus.REMOVED:d}"]
     return select(targets, " && ".join(f"({text}\n)" for text in constraints) or None)
@@ -189,7 +185,7 @@ async def _ask(client: ToolClient, line: Line, verb: _Verb, selection: Selection
     length = await _queue_length(client) if line.has("long") else 0
     if line.has("long") and (selection.clusters or selection.owners or not selection.jobs):
         # The schedd tells what became of each job only if they are named one by one.
-        targets = (*selection.clusters, *selection.jobs, *selection.owners)
+        targets: list[Target] = [*selection.clusters, *selection.jobs, *selection.owners]
         wanted = ["ClusterId", "ProcId"]
         ads = await client.queue(targets, constraint=selection.constraint, attributes=wanted)
         ids = tuple(map(job_id, ads))
@@ -234,7 +230,7 @@ def _complaint(verb: _Verb, id: JobId, obstacle: Obstacle) -> str:
     return f"Invalid result for job {id}\n  it has finished, or is being removed"
 
 
-def _described(groups: list[int | JobId | str], constraints: list[str]) -> str:
+def _described(groups: list[Target], constraints: list[str]) -> str:
     match groups, constraints:
         case [], []:
             return ""
@@ -247,7 +243,7 @@ def _described(groups: list[int | JobId | str], constraints: list[str]) -> str:
     return f" matching constraint ({text})"
 
 
-def _as_constraint(target: int | JobId | str) -> str:
+def _as_constraint(target: Target) -> str:
     if isinstance(target, JobId):
         return f"(ClusterId == {target.cluster} && ProcId == {target.proc})"
     return f'Owner == "{target}"' if isinstance(target, str) else f"ClusterId == {target}"

@@ -31,6 +31,7 @@ _SYNTAX = Syntax(
 _FORMS: dict[str, Literal["long", "new", "json", "xml"] | None] = {
     "": None, "auto": None, "long": "long", "new": "new", "json": "json", "xml": "xml"
 }  # fmt: skip
+_RESTRICTIONS = ("constraint", "owner", "jobids")
 _NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _NEGATIVE = re.compile(r"-[0-9.(]")
 
@@ -56,7 +57,7 @@ class _Jobs(NamedTuple):
 
     def constraint(self, end: str = "") -> str:
         """A line's `end` after each condition closes any comment in it."""
-        clusters = groupby(self.ids, lambda id: id.cluster if isinstance(id, JobId) else id)
+        clusters = groupby(self.ids, _cluster_of)
         named = "|| ".join(_in_cluster(cluster, list(ids)) for cluster, ids in clusters)
         parts = filter(None, [*self.conditions, named])
         return f"( {' && '.join(f'({part}{end})' for part in parts)} )"
@@ -78,17 +79,23 @@ def _jobs(line: Line) -> tuple[_Jobs, list[str]]:
     """Also the words that are left for the edits."""
     words, owners = line.words, line.values("owner")
     ids = [id for text in line.values("jobids") for id in text.replace(",", " ").split()]
+    if line.has("jobids") and not ids:
+        raise _SYNTAX.error("-jobids names no job")
     constraints = line.values("constraint")
     for text in constraints:
         checked_constraint(text)
     if named := list(takewhile(lambda word: word[:1].isdigit(), words)):
         ids, words = ids + named, words[len(named) :]
-    elif not (ids or owners or constraints):
+    elif next((given.name for given in line if given.name in ("", *_RESTRICTIONS)), "") == "":
         if not words or "=" in words[0]:
             raise _SYNTAX.error("name the jobs first: ids, an owner or -constraint")
-        owners, words = [str(parse_target(words[0]))], words[1:]
+        owners, words = [*owners, str(parse_target(words[0]))], words[1:]
     conditions = [*constraints, *(f"Owner=={unparse(owner)}" for owner in owners)]
     return _Jobs(list(map(parse_id, ids)), conditions), words
+
+
+def _cluster_of(id: int | JobId) -> int:
+    return id.cluster if isinstance(id, JobId) else id
 
 
 def _in_cluster(cluster: int, ids: list[int | JobId]) -> str:

@@ -1,5 +1,6 @@
 """condor_submit."""
 
+import contextlib
 import re
 import sys
 from collections.abc import Coroutine, Iterable, Iterator, Sequence
@@ -7,6 +8,7 @@ from pathlib import Path
 
 from kuntur.submitting import Submission
 from kuntur.tools import ToolClient
+from kuntur.userlogs import has_logs
 from kuntur_classad import ClassAd, Diagnostic, InputError, format_ads, unparse
 from kuntur_classad.diagnostic import KunturError
 from kuntur_cli.arguments import read_input
@@ -182,6 +184,10 @@ async def _queue(client: ToolClient, line: Line, voice: _Voice, parts: list[Subm
                 await client.act("remove", earlier, reason="the rest of its file was not queued")
                 report(f"  the file's earlier clusters are removed: {' '.join(map(str, earlier))}")
             return status
+        # condor_wait takes a log without their submit events for one whose jobs are all done.
+        if logged := [it.cluster for it in queued if has_logs(it.jobs)]:
+            with contextlib.suppress(KunturError):
+                await client.await_logs(logged)
     for submission in queued:
         voice.count(submission.count)
         voice.show(submission.ads(client.user()))

@@ -76,7 +76,7 @@ def condor_wait(argv: list[str]) -> int:
     if job is None:
         report(f"Couldn't understand job number: {words[1]}")
         return 1
-    watch, is_utc, wait_s = _watch(line), _echoes_utc(line), line.whole("wait")
+    watch, time_form, wait_s = _watch(line), _time_form(line), line.whole("wait")
     if wait_s is None and line.has("allevents"):
         wait_s = 0
     try:
@@ -89,7 +89,7 @@ def condor_wait(argv: list[str]) -> int:
     while True:
         for event in reader.read():
             if cluster in (-1, event.job.cluster) and proc in (-1, event.job.proc):
-                _tell(line, event, watch.note(event), is_utc)
+                _tell(line, event, watch.note(event), time_form)
                 if reached := watch.count_reached():
                     say(reached)
                     return 0
@@ -119,19 +119,19 @@ def _watch(line: Line) -> _Watch:
     return _Watch(line.whole("num"), line.whole("event-id"), int(typed))
 
 
-def _echoes_utc(line: Line) -> bool:
+def _time_form(line: Line) -> str:
     typed = ",".join(given.modifiers for given in line if given.name == "echo")
     formats = set(filter(None, typed.upper().split(",")))
     if others := formats - {"ISO_DATE", "UTC"}:
         raise _SYNTAX.error(f"Kuntur's condor_wait lacks -echo:{min(others)}")
-    return "UTC" in formats
+    date = "%Y-%m-%d" if "ISO_DATE" in formats else "%m/%d"
+    return f"{date} %H:%M:%S{'Z' if 'UTC' in formats else ''}"
 
 
-def _tell(line: Line, event: LogEvent, status: str | None, is_utc: bool) -> None:
-    if line.has("echo") and is_utc:
-        when = time.strftime("%Y-%m-%d %H:%M:%SZ", time.gmtime(event.at))
+def _tell(line: Line, event: LogEvent, status: str | None, time_form: str) -> None:
+    if line.has("echo"):
+        in_zone = time.gmtime if time_form.endswith("Z") else time.localtime
+        when = time.strftime(time_form, in_zone(event.at))
         emit(f"{event.text.partition(') ')[0]}) {when} {event.body}...")
-    elif line.has("echo"):
-        emit(f"{event.text}...")
     if status and line.has("status"):
         say(f"{event.job}.0 {status}")
