@@ -117,6 +117,12 @@ def test_an_unused_line_is_a_warning_that_can_be_turned_off(pool):
     assert run(pool, "condor_submit -unused outptu=x two.sub")[1:] == ("", 0)
 
 
+def test_memory_in_requirements_has_htcondors_warning(pool):
+    warning = "WARNING: your Requirements expression refers to TARGET.Memory. This is obsolete."
+    assert run(pool, "condor_submit 'requirements=(Memory > 1)' two.sub")[1].startswith(warning)
+    assert run(pool, "condor_submit 'requirements=TotalMemory > 1' two.sub")[1] == ""
+
+
 def test_a_dry_run_writes_the_ads_and_needs_no_running_pool(make_pool):
     pool, text = make_pool(up=False), f"{WAITS}queue 2"
     (pool.work / "two.sub").write_text(text)

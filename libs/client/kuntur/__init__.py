@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from kuntur.temporary import temporary_pool
     from kuntur.waiting import Delivery, Outcome, Result
     from kuntur_jobspec.values import Raw
-    from kuntur_proto.commands import Acted, Edited, Queued, Summary, Tally
+    from kuntur_proto.commands import Acted, Edited, Obstacle, Queued, Summary, Tally
     from kuntur_proto.events import Event
     from kuntur_proto.jobs import JobId, JobStatus
     from kuntur_proto.why import Explanation
@@ -46,7 +46,7 @@ else:
         "kuntur.temporary": ("temporary_pool",),
         "kuntur.waiting": ("Delivery", "Outcome", "Result"),
         "kuntur_jobspec.values": ("Raw",),
-        "kuntur_proto.commands": ("Acted", "Edited", "Queued", "Summary", "Tally"),
+        "kuntur_proto.commands": ("Acted", "Edited", "Obstacle", "Queued", "Summary", "Tally"),
         "kuntur_proto.events": ("Event",),
         "kuntur_proto.jobs": ("JobId", "JobStatus"),
         "kuntur_proto.why": ("Explanation",),
@@ -76,6 +76,7 @@ __all__ = [
     "JobId",
     "JobStatus",
     "KunturError",
+    "Obstacle",
     "Outcome",
     "OutcomeUnknownError",
     "Page",

@@ -258,6 +258,14 @@ def _text(ad: ClassAd, name: str) -> str:
 
 
 def _warn(line: Line, parts: list[SubmitFile], warnings: list[Diagnostic]) -> None:
+    written = parts[0].description.macros.find("requirements")
+    for name, your in (("Disk", "Your"), ("Memory", "your")):
+        if written and re.search(rf"(?<![\w.\"])(TARGET\.)?{name}\b", written.text, re.I):
+            report(
+                f"WARNING: {your} Requirements expression refers to TARGET.{name}. This is "
+                f"obsolete. Set request_{name.lower()} and condor_submit will modify the "
+                "Requirements expression as needed."
+            )
     unused = {part.explain_unused(it): it for part in parts for it in part.unused}
     for warning in dict.fromkeys(warnings):
         if (it := unused.get(warning)) is None:
