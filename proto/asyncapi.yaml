@@ -3488,7 +3488,8 @@ components:
               - verdict
     kuntur.job.removed:
       contentType: application/cloudevents+json
-      description: The job has left the queue, and no longer runs anywhere.
+      description: The job no longer runs anywhere. It has left the queue, unless
+        `leave_in_queue` is true.
       payload:
         allOf:
         - $ref: '#/components/schemas/events.Event'
@@ -3529,8 +3530,7 @@ components:
               - verdict
     kuntur.job.left:
       contentType: application/cloudevents+json
-      description: A job that had stayed in the queue after it completed has left
-        for history.
+      description: A job that had stayed in the queue after its end has left for history.
       payload:
         allOf:
         - $ref: '#/components/schemas/events.Event'
@@ -6121,6 +6121,11 @@ components:
           exclusiveMaximum: 2147483648
           default: 0
           description: A hold's HoldReasonSubCode.
+        marks:
+          type: boolean
+          default: false
+          description: 'As condor_rm: unless forced, a job with `leave_in_queue =
+            true` stays, even if completed.'
       required:
       - type
       - key
@@ -7525,8 +7530,7 @@ components:
       - code
       - subcode
     events.JobLeft:
-      description: A job that had stayed in the queue after it completed has left
-        for history.
+      description: A job that had stayed in the queue after its end has left for history.
       type: object
       properties:
         type:
@@ -7574,7 +7578,8 @@ components:
       - type
       - reason
     events.JobRemoved:
-      description: The job has left the queue, and no longer runs anywhere.
+      description: The job no longer runs anywhere. It has left the queue, unless
+        `leave_in_queue` is true.
       type: object
       properties:
         type:

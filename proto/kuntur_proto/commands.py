@@ -87,6 +87,8 @@ class Act(Message, frozen=True):
     """A job that is running is killed at once, with no time to vacate."""
     subcode: Annotated[int, Meta(ge=-(2**31), lt=2**31)] = 0
     """A hold's HoldReasonSubCode."""
+    marks: bool = False
+    """As condor_rm: unless forced, a job with `leave_in_queue = true` stays, even if completed."""
 
 
 class Obstacle(StrEnum):

@@ -111,7 +111,7 @@ class JobReleased(Detail, frozen=True, tag="kuntur.job.released"):
 
 
 class JobRemoved(Detail, frozen=True, tag="kuntur.job.removed"):
-    """The job has left the queue, and no longer runs anywhere."""
+    """The job no longer runs anywhere. It has left the queue, unless `leave_in_queue` is true."""
 
     reason: str
     verdict: Verdict | None = None
@@ -119,7 +119,7 @@ class JobRemoved(Detail, frozen=True, tag="kuntur.job.removed"):
 
 
 class JobLeft(Detail, frozen=True, tag="kuntur.job.left"):
-    """A job that had stayed in the queue after it completed has left for history."""
+    """A job that had stayed in the queue after its end has left for history."""
 
     reason: str
     verdict: Verdict | None = None

@@ -72,8 +72,9 @@ class Schedd:
         edit = Edit(key or next(self._keys), selection, ClassAd(attributes), anyway)
         return self.tell(Role.USER, user, edit)
 
-    def act(self, action, *targets):
-        return self.tell(Role.USER, "ann", Act(next(self._keys), action, _selection(targets)))
+    def act(self, action, *targets, **options):
+        act = Act(next(self._keys), action, _selection(targets), **options)
+        return self.tell(Role.USER, "ann", act)
 
     def start(self, count=1):
         """Offers slots to the first shape."""

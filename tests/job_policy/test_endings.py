@@ -156,6 +156,24 @@ def test_completed_jobs_stay_until_their_rule_turns_false_or_they_are_removed(be
     assert [bench.status(proc) for proc in bench.departures()] == [COMPLETED] * 3
 
 
+def test_removed_jobs_stay_if_told_to_until_they_are_removed_again(bench):
+    bench.queue("leave_in_queue = true", count=4)
+    bench.act(Action.HOLD, (1, 3))
+    bench.start(3)
+    bench.end(Exited(1), 0)
+    assert bench.act(Action.REMOVE, 1, marks=True).changed == 4
+    assert bench.tally() == ({"running": 2, "removed": 2}, 0)
+    bench.stop(1)
+    bench.wait(5)
+    assert (bench.values("JobStatus"), bench.departures()) == ([3] * 4, {})
+    assert bench.act(Action.REMOVE, 1, marks=True).changed == 0
+    bench.act(Action.REMOVE, (1, 0))
+    bench.act(Action.REMOVE, 1, marks=True, force=True, fast=True)
+    assert bench.tally() == ({"running": 1}, None)
+    bench.stop(2)
+    assert [left.ending for left in bench.departures().values()] == ["removed"] * 4
+
+
 def test_completed_jobs_that_stay_make_room_under_max_materialize(bench):
     bench.queue("leave_in_queue = true\nmax_materialize = 1", count=2)
     bench.start()

@@ -1,5 +1,6 @@
 """Writing for people and for programs. Users' text never reaches a terminal as control codes."""
 
+import contextlib
 import io
 import os
 import re
@@ -49,7 +50,9 @@ def say(text: str, *, graded: bool = False) -> None:
 
 
 def report(*problems: object) -> None:
-    """Diagnostics, on stderr."""
+    """Diagnostics, on stderr. Where both streams share a pipe, they come in the order said."""
+    with contextlib.suppress(OSError):  # this may be the report of that very error
+        sys.stdout.flush()
     for problem in problems:
         sys.stderr.write(_with_grade(_printable_lines(str(problem)), sys.stderr))
     sys.stderr.flush()

@@ -121,9 +121,9 @@ class ToolClient(Client):
         fast: bool = False,
         subcode: int = 0,
     ) -> Acted:
-        """As `act`. `fast` leaves a running job no time to vacate, and `subcode` is a hold's."""
+        """As HTCondor acts. `fast` leaves a job no time to vacate, and `subcode` is a hold's."""
         return await self._act(
-            Act(new_key(), action, selection, clip(reason), force, fast, subcode)
+            Act(new_key(), action, selection, clip(reason), force, fast, subcode, marks=True)
         )
 
     async def change(

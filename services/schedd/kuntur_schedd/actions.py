@@ -59,6 +59,8 @@ def decide(queue: Queue, act: Act, key: str, user: str, is_admin: bool, at: floa
         dict(passed_over),
         act.fast,
         act.subcode,
+        act.force,
+        act.marks,
     )
 
 
@@ -70,6 +72,8 @@ def _hindrance(job: Job, act: Act, user: str, is_admin: bool) -> tuple[Obstacle,
     if job.status is JobStatus.REMOVED:
         if action is not Action.REMOVE:
             return Obstacle.WRONG_STATUS, "is already being removed"
+        if run is None:  # leave_in_queue keeps it
+            return None if act.force or not act.marks else (Obstacle.ALREADY_DONE, "is removed")
         if act.force if is_away else act.fast:
             return None
         waiting = "waits for its copy to end; --force gives the copy up"

@@ -52,7 +52,7 @@ def count_by_owner(queue: Queue) -> dict[str, Queued]:
 def count_jobs(
     queue: Queue, request: CountJobs, releasing: Set[Job]
 ) -> tuple[Counter[str], ClassAd | None]:
-    """By the fields of `Tally`, with the ad of a job that is held or has failed if there is one.
+    """By the fields of `Tally`, with the ad of a job that is held, removed or failed, if any is.
 
     A removed job that is still being stopped counts as running, and a held one that a rule is
     about to release as idle.
@@ -66,17 +66,24 @@ def count_jobs(
     resting = [job for job in releasing if job.cluster in clusters]
     resting += [job for job in jobs if job in releasing]
     soon_idle = sum(job.status is JobStatus.HELD for job in resting)
+    stopping = 0
+    if statuses[JobStatus.REMOVED]:
+        with_runs = [run.job for run in queue.runs.values() if run.job.cluster in clusters]
+        with_runs += [job for job in jobs if job.run]
+        stopping = sum(job.status is JobStatus.REMOVED for job in with_runs)
     counts = Counter(
         idle=statuses[JobStatus.IDLE] + soon_idle,
-        running=statuses[JobStatus.RUNNING] + statuses[JobStatus.REMOVED],
+        running=statuses[JobStatus.RUNNING] + stopping,
+        removed=statuses[JobStatus.REMOVED] - stopping,
         held=statuses[JobStatus.HELD] - soon_idle,
         succeeded=statuses[JobStatus.COMPLETED] - failed,
         failed=failed,
     )
-    if counts["held"] or failed:
+    if counts["held"] or failed or counts["removed"]:
         for job in itertools.chain(jobs, *(c.live() for c in sorted(clusters, key=lambda c: c.id))):
             is_held = job.status is JobStatus.HELD and job not in releasing
-            if is_held or job.proc in job.cluster.failed:
+            is_removed = job.status is JobStatus.REMOVED and not job.run
+            if is_held or is_removed or job.proc in job.cluster.failed:
                 return counts, job.ad()
     return counts, None
 

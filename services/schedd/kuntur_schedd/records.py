@@ -56,6 +56,8 @@ class JobsActedOn(Fact, frozen=True):
     passed_over: dict[Obstacle, int] = field(default_factory=dict)
     fast: bool = False
     subcode: int = 0
+    force: bool = False
+    marks: bool = False
 
 
 class JobsEdited(Fact, frozen=True):

@@ -151,7 +151,13 @@ def _act(queue: Queue, record: JobsActedOn) -> list[Job]:
     jobs = [job for id in record.jobs if (job := queue.job(id))]
     cause = Failed(record.reason, HoldCode.USER_REQUEST, record.subcode)
     for job in jobs:
-        _impose(queue, job, Effect(record.action), cause, record.at)
+        if record.force and record.action == Effect.REMOVE and _is_kept_if_removed(job):
+            job.change({"LeaveJobInQueue": False})
+        if record.marks and job.status is JobStatus.COMPLETED and _is_kept_if_removed(job):
+            job.cluster.failed.discard(job.proc)
+            _remove(queue, job, cause.reason, record.at)
+        else:
+            _impose(queue, job, Effect(record.action), cause, record.at)
         if job.run:
             job.run.stop_fast |= record.fast
     acted = Acted(len(jobs), record.problems, record.obstacles, record.passed_over)
@@ -184,10 +190,10 @@ def _impose(queue: Queue, job: Job, effect: Effect, cause: Failed, at: float) ->
             notify(queue, job, at, events.JobLeft(reason, cause.verdict), [])
             _leave_completed(queue, job, at)
         case Effect.REMOVE if job.status is not JobStatus.REMOVED:
-            job.change({"RemoveReason": reason})
-            queue.set_status(job, JobStatus.REMOVED, at)
-            if job.run is None:
-                _leave_removed(queue, job, at)
+            _remove(queue, job, reason, at)
+        case Effect.REMOVE if job.run is None:
+            notify(queue, job, at, events.JobLeft(reason), [])
+            _leave(queue, job, "removed", at)
         case Effect.RETRY:
             queue.set_status(job, JobStatus.IDLE, at)
         case Effect.DEFER if cause.verdict:
@@ -303,7 +309,7 @@ def _end(queue: Queue, record: RunEnded) -> Job:
             if job.status is JobStatus.RUNNING:
                 queue.set_status(job, JobStatus.IDLE, at)
             elif job.status is JobStatus.REMOVED:
-                _leave_removed(queue, job, at)
+                _end_removed(queue, job, at)
     if job.status in (JobStatus.IDLE, JobStatus.HELD):
         job.change(attributes.on_staying(ad, run.assigned))
     return job
@@ -322,7 +328,19 @@ def _hold(queue: Queue, job: Job, cause: Failed, at: float) -> None:
     )
 
 
-def _leave_removed(queue: Queue, job: Job, at: float) -> None:
+def _remove(queue: Queue, job: Job, reason: str, at: float) -> None:
+    job.change({"RemoveReason": reason})
+    queue.set_status(job, JobStatus.REMOVED, at)
+    if job.run is None:
+        _end_removed(queue, job, at)
+
+
+def _is_kept_if_removed(job: Job) -> bool:
+    """Parsl learns of a removal only from the queue. Only a literal counts, for replay's sake."""
+    return job.ad().get("LeaveJobInQueue") is True
+
+
+def _end_removed(queue: Queue, job: Job, at: float) -> None:
     ad = job.ad()
     verdict = _latest_verdict(ad, Effect.REMOVE, ad.integer("EnteredCurrentStatus"))
     notify(
@@ -332,7 +350,8 @@ def _leave_removed(queue: Queue, job: Job, at: float) -> None:
         events.JobRemoved(clip(ad.string("RemoveReason")), verdict),
         user_log(job, ad),
     )
-    _leave(queue, job, "removed", at)
+    if not _is_kept_if_removed(job):
+        _leave(queue, job, "removed", at)
 
 
 def _latest_verdict(ad: ClassAd, effect: Effect, since: float) -> Verdict | None:
