@@ -47,7 +47,11 @@ class SubmitWarning(UserWarning):
 def warn(doubts: Iterable[Diagnostic]) -> None:
     """At the line that called into this package."""
     level = 2
-    while sys._getframe(level - 1).f_globals.get("__package__") == __package__:
+    while _is_ours(sys._getframe(level - 1).f_globals.get("__package__")):
         level += 1
     for doubt in doubts:
         warnings.warn(str(doubt), SubmitWarning, stacklevel=level)
+
+
+def _is_ours(package: object) -> bool:
+    return str(package).partition(".")[0] == __package__

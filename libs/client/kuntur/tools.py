@@ -40,6 +40,9 @@ if TYPE_CHECKING:
     from kuntur_config import Config
     from kuntur_jobspec import SubmitFile
 
+STAYS_TEN_DAYS = "leave_in_queue = JobStatus == 4 && time() - CompletionDate < 864000"
+"""HTCondor's users wait for a spooled job to show as completed, then fetch and remove it."""
+
 _RELOAD_S = 60.0
 _EXAMINE_S = 10.0
 _REST_FACTOR, _SHORTEST_REST_S, _LONGEST_REST_S = 5, 1.0, 30.0

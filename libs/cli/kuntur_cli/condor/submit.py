@@ -7,7 +7,7 @@ from collections.abc import Coroutine, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from kuntur.submitting import Submission
-from kuntur.tools import ToolClient
+from kuntur.tools import STAYS_TEN_DAYS, ToolClient
 from kuntur.userlogs import has_logs
 from kuntur_classad import ClassAd, Diagnostic, InputError, format_ads, unparse
 from kuntur_classad.diagnostic import KunturError
@@ -46,8 +46,6 @@ _SYNTAX = Syntax(
     *SCHEDD_OPTIONS,
 )
 _QUEUE_STATEMENT = re.compile(r"\s*queue(?:\s+(?!\s*=)|$)(.*)", re.IGNORECASE | re.DOTALL)
-_STAYS_TEN_DAYS = "leave_in_queue = JobStatus == 4 && time() - CompletionDate < 864000"
-"""Scripts wait for a spooled job to show as completed in the queue, then fetch and remove it."""
 
 
 def condor_submit(argv: list[str]) -> int | Coroutine[None, None, int]:
@@ -69,7 +67,7 @@ def condor_submit(argv: list[str]) -> int | Coroutine[None, None, int]:
         text, source = ("", "<command line>") if is_whole else _read(name or "-")
         voice.begin()
         if line.has("spool"):
-            settings.insert(0, _STAYS_TEN_DAYS)
+            settings.insert(0, STAYS_TEN_DAYS)
         file = client.read_submit(
             text, source=source, settings=settings, append=append, queue=queue
         )

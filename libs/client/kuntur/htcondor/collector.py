@@ -1,0 +1,80 @@
+"""Collector: the ads of a pool's machines and schedds."""
+
+import os
+from collections.abc import Iterable
+from typing import ClassVar
+
+from kuntur.htcondor.classad import ClassAd, ExprTree, quote
+from kuntur.htcondor.enums import AdType, DaemonType
+from kuntur.htcondor.errors import HTCondorLocateError, HTCondorValueError, Partial
+from kuntur.htcondor.session import POOL, Session, attribute_names, constraint_text
+from kuntur_config import banners
+
+_MY_TYPES = {
+    AdType.Any: None,
+    AdType.Startd: "Machine",
+    AdType.Slot: "Machine",
+    AdType.Schedd: "Scheduler",
+}
+_LOCATED = {DaemonType.Schedd: AdType.Schedd, DaemonType.Startd: AdType.Startd}
+_LOCATION = ("Name", "Machine", "MyType", "MyAddress", "CondorVersion", "CondorPlatform")
+
+
+class Collector(Partial):
+    """`pool` is a pool's directory or a ticket; the default is KUNTUR_POOL."""
+
+    _lacking: ClassVar = {
+        "advertise": "see 'kuntur advertise'",
+        "directQuery": "use query, as the collector hears of each change at once",
+    }
+
+    def __init__(self, pool: str | os.PathLike[str] | None = None) -> None:
+        if not isinstance(pool, str | os.PathLike | None):
+            raise HTCondorLocateError("a pool is named by one directory or ticket")
+        self._session = Session(pool)
+
+    def query(
+        self,
+        ad_type: AdType = AdType.Any,
+        constraint: str | ExprTree | None = None,
+        projection: Iterable[str] | None = None,
+        statistics: str | None = None,
+    ) -> list[ClassAd]:
+        """An ad always has all the `statistics` that there are."""
+        if not isinstance(ad_type, AdType):
+            raise TypeError("ad_type must be an AdType")
+        if ad_type not in _MY_TYPES:
+            known = ", ".join(kind.name for kind in _MY_TYPES)
+            raise HTCondorValueError(f"Kuntur has no ads of AdType.{ad_type.name}; it has {known}")
+        where, names = constraint_text(constraint), attribute_names(projection)
+        found = self._session.call(
+            lambda client: client.ads(_MY_TYPES[ad_type], constraint=where, attributes=names)
+        )
+        ads = [ClassAd._of(ad.classad) for ad in found]
+        for ad in ads:
+            if ad_type is AdType.Schedd or ad.get("MyType") == "Scheduler":
+                ad[POOL] = str(self._session.client.pool)
+        return ads
+
+    def locate(self, daemon_type: DaemonType, name: str | None = None) -> ClassAd | None:
+        """Without a name, the schedd that `Schedd()` would use, or the first machine."""
+        if name is None and daemon_type == DaemonType.Schedd:
+            name = self._session.schedd_name()
+        attribute = (
+            "Machine" if daemon_type == DaemonType.Startd and "@" not in str(name) else "Name"
+        )
+        constraint = None if name is None else f"{attribute} == {quote(name)}"
+        return next(iter(self._locations(daemon_type, constraint)), None)
+
+    def locateAll(self, daemon_type: DaemonType) -> list[ClassAd]:
+        return self._locations(daemon_type, None)
+
+    def _locations(self, daemon_type: DaemonType, constraint: str | None) -> list[ClassAd]:
+        if daemon_type not in _LOCATED:
+            asked = DaemonType(daemon_type).name
+            raise HTCondorLocateError(f"Kuntur locates a Schedd or a Startd, and no {asked}")
+        ads = self.query(_LOCATED[daemon_type], constraint, _LOCATION)
+        for ad in ads:
+            for name, text in {"MyAddress": f"<{ad['Name']}>", **banners.attributes()}.items():
+                ad.setdefault(name, text)
+        return ads
