@@ -11,11 +11,14 @@ from enum import Enum
 from pathlib import Path
 
 import kuntur
+import kuntur.htcondor
 import kuntur.plugins
 from tests.pool_fixture import ROOT
 
 PINNED = Path(__file__).with_name("surface.txt")
 CONSTRUCTED = ("Client", "SyncClient", "JobId", "Raw")
+BOUND = ("ClassAd", "Collector", "ExprTree", "JobEventLog", "Schedd", "Submit")
+"""Those of the bindings that are constructed."""
 PART_OF = {
     "Ad": "expression string integer real boolean",
     "Delivery": "jobs problems",
@@ -65,8 +68,28 @@ def surface():
             yield from members(name, found)
 
 
+def bindings(module):
+    """Their classes' fields are private, and another name for a class stands as one line."""
+    for name in module.__all__:
+        found = getattr(module, name)
+        if inspect.ismodule(found):
+            yield from (f"{name}.{line}" for line in bindings(found))
+        elif inspect.isfunction(found):
+            yield name + plainly(inspect.signature(found))
+        elif not inspect.isclass(found):
+            yield name
+        elif found.__name__ != name:
+            yield f"{name} = {found.__name__}"
+        elif issubclass(found, Exception):
+            yield f"{name} is {', '.join(base.__name__ for base in found.__bases__)}"
+        else:
+            yield name + (plainly(inspect.signature(found)) if name in BOUND else "")
+            yield from members(name, found)
+
+
 def everything():
-    return [*surface(), *(f"plugins.{name}" for name in kuntur.plugins.__all__)]
+    plugins = (f"plugins.{name}" for name in kuntur.plugins.__all__)
+    return [*surface(), *plugins, *(f"htcondor.{line}" for line in bindings(kuntur.htcondor))]
 
 
 def test_surface_is_as_pinned():
@@ -93,6 +116,12 @@ def test_manual_names_everything():
     words = set(re.findall(r"\w+", (ROOT / "docs/python.md").read_text()))
     promised = {re.match(r"(?:async )?(?:\w+\.)?(\w+)", line)[1] for line in surface()}
     assert promised - words <= {status.name for status in kuntur.JobStatus}
+
+
+def test_manual_names_everything_in_the_bindings():
+    words = set(re.findall(r"\w+", (ROOT / "docs/bindings.md").read_text()))
+    lines = (line for line in bindings(kuntur.htcondor) if not re.search(r" = \-?\d+$", line))
+    assert {re.match(r"(?:\w+\.)*(\w+)", line)[1] for line in lines} <= words
 
 
 def test_import_loads_neither_the_bus_nor_an_event_loop():

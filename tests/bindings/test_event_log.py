@@ -16,7 +16,8 @@ EVERY_KIND = Path(__file__).with_name("events.log")
 
 
 def described(event):
-    return repr(event), event.type.name, str(event), plain(event)
+    """HTCondor's text is made anew from the attributes, and may lack later lines."""
+    return repr(event), event.type.name, str(event).partition("\n")[0], plain(event)
 
 
 def assert_both_read_the_same(path):

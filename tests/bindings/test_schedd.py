@@ -61,7 +61,9 @@ def test_values_keep_their_meaning_from_python_to_the_queue(schedd):
 
 
 def test_mistake_is_refused_or_warned_of_at_its_line(schedd):
-    with pytest.raises(htcondor.HTCondorException, match=r"(?s):3: .*'request_cpus'") as caught:
+    with pytest.raises(
+        htcondor.HTCondorException, match=r"(?s):3: .*did you mean request_cpus"
+    ) as caught:
         schedd.submit(Submit(HELD, request_cups=2))
     assert isinstance(caught.value.__cause__, kuntur.InputError)
     with pytest.raises(ValueError, match="no jobs"):
@@ -137,7 +139,7 @@ def test_history_runs_backwards_until_since(schedd):
 
 def test_spooled_job_stays_completed_until_it_is_retrieved_and_removed(schedd, tmp_path):
     (tmp_path / "in").write_text("sent along")
-    result = schedd.submit(Submit(executable="/bin/cat", input="in", output="out"), spool=True)
+    result = schedd.submit(Submit("executable = /bin/cat\ninput = in\noutput = out"), spool=True)
     schedd.spool(result)
     eventually(lambda: schedd.query("JobStatus == 4"))
     schedd.retrieve(f"ClusterId == {result.cluster()}")

@@ -21,13 +21,9 @@ rule broken:
     shell: "echo out of luck >&2; exit 3"
 """
 SNAKEMAKE = (
-    "snakemake",
-    "--executor",
-    "htcondor",
-    "--jobs",
-    "2",
-    "--seconds-between-status-checks",
-    "1",
+    *("snakemake", "--executor", "htcondor", "--jobs", "2", "--seconds-between-status-checks", "1"),
+    # Each job imports the plugin, and HTCondor's own bindings are not installed here.
+    *("--default-resources", "getenv='PYTHONPATH'"),
 )
 
 

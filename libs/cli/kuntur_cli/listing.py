@@ -1,19 +1,16 @@
 """What every listing of ads shares: its options, and its three forms of output."""
 
 from argparse import ArgumentTypeError, Namespace
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from kuntur_classad import ClassAd, Expr, Value
+from kuntur.projecting import Fetch as Fetch
+from kuntur.projecting import fetch_to_evaluate as fetch_to_evaluate
+from kuntur_classad import ClassAd, Value
 from kuntur_cli.arguments import Parser, add_constraint, count
 from kuntur_cli.output import emit, say
 from kuntur_cli.table import Column, print_table
-
-Fetch = Callable[[Sequence[str] | None], Awaitable[list[ClassAd]]]
-"""Gets the selected ads with these attributes, or with all."""
-
-_MAX_REFETCHES = 4
 
 
 class View(NamedTuple):
@@ -67,20 +64,6 @@ def print_ads(ads: Sequence[ClassAd], *, as_json: bool) -> None:
         emit(format_ads(ads, "json" if as_json else "long"))
     elif as_json:
         emit("[]")
-
-
-async def fetch_to_evaluate(fetch: Fetch, names: Sequence[str]) -> list[ClassAd]:
-    """The ads with these attributes, and with those that their expressions refer to."""
-    wanted = {name.lower() for name in names}
-    for _ in range(_MAX_REFETCHES):
-        ads = await fetch(sorted(wanted))
-        expressions = {value for ad in ads for value in ad.values() if isinstance(value, Expr)}
-        references = [expression.references() for expression in expressions]
-        needed = {name for found in references for name in found.my | found.unscoped}
-        if needed <= wanted:
-            return ads
-        wanted |= needed
-    return await fetch(None)
 
 
 def show_value(value: Value) -> str:

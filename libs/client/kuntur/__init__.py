@@ -5,7 +5,7 @@
         print(cluster.wait(progress=True))
 
 `Client` is the same with `await`. Every failure is a `KunturError`. The names in `__all__` are the
-API. Of the modules below this package, only `kuntur.plugins` is.
+API. Of the modules below this package, only `kuntur.plugins` and `kuntur.htcondor` are.
 """
 
 from importlib import import_module

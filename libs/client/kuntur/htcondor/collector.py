@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Iterable
+from functools import partial
 from typing import ClassVar
 
 from kuntur.htcondor.classad import ClassAd, ExprTree, quote
 from kuntur.htcondor.enums import AdType, DaemonType
 from kuntur.htcondor.errors import HTCondorLocateError, HTCondorValueError, Partial
-from kuntur.htcondor.session import POOL, Session, attribute_names, constraint_text
+from kuntur.htcondor.session import POOL, Session, constraint_text, projected
 from kuntur_config import banners
 
 _MY_TYPES = {
@@ -46,11 +47,9 @@ class Collector(Partial):
         if ad_type not in _MY_TYPES:
             known = ", ".join(kind.name for kind in _MY_TYPES)
             raise HTCondorValueError(f"Kuntur has no ads of AdType.{ad_type.name}; it has {known}")
-        where, names = constraint_text(constraint), attribute_names(projection)
-        found = self._session.call(
-            lambda client: client.ads(_MY_TYPES[ad_type], constraint=where, attributes=names)
-        )
-        ads = [ClassAd._of(ad.classad) for ad in found]
+        session, where = self._session, constraint_text(constraint)
+        listing = partial(session.client.ads, _MY_TYPES[ad_type], constraint=where)
+        ads = list(map(ClassAd._of, session.call(lambda _: projected(listing, projection))))
         for ad in ads:
             if ad_type is AdType.Schedd or ad.get("MyType") == "Scheduler":
                 ad[POOL] = str(self._session.client.pool)

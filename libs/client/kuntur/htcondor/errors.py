@@ -28,7 +28,7 @@ class ClassAdException(Exception):
     pass
 
 
-class ClassAdParseError(ClassAdException, ValueError, SyntaxError, RuntimeError):
+class ClassAdParseError(ClassAdException, SyntaxError, ValueError, RuntimeError):
     pass
 
 

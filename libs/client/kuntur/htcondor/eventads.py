@@ -13,7 +13,6 @@ from kuntur_classad import ClassAd, InputError, Stored, parse_stored, to_stored
 _Pairs = Iterator[tuple[str, Stored]]
 
 _SECOND_LINE = r"\A.*\n\s*(?P<{}>\S.*?)\s*$"
-_CODES = r"Code (?P<{0}Code>-?\d+) Subcode (?P<{0}SubCode>-?\d+)$"
 _ENDING = (
     r"^\t\(1\) Normal termination \(return value (?P<ReturnValue>\d+)\)",
     r"^\t\(0\) Abnormal termination \(signal (?P<TerminatedBySignal>\d+)\)",
@@ -24,12 +23,18 @@ _FIELDS = {
     Type.SUBMIT: (
         r"\AJob submitted from host: (?P<SubmitHost>.+)",
         _SECOND_LINE.format("LogNotes"),
+        r"\A.*\n.*\n +(?P<UserNotes>.+)",
     ),
     Type.EXECUTE: (
         r"\AJob executing on host: (?P<ExecuteHost>.+)",
         r"^\tSlotName: (?P<SlotName>.+)",
     ),
-    Type.JOB_EVICTED: (*_ENDING, r"\A.* " + _CODES.format("Reason"), r"^\tReason: (?P<Reason>.+)"),
+    Type.JOB_EVICTED: (
+        *_ENDING,
+        # A job that ended and was requeued has its reason on a bare line after the ending.
+        r"(?:^\tReason: |(?:value \d+\)|core file|Corefile in: .*)\n\t(?!Partitionable|Reason: ))"
+        r"(?P<Reason>.+)",
+    ),
     Type.JOB_TERMINATED: _ENDING,
     Type.IMAGE_SIZE: (
         r"\AImage size of job updated: (?P<Size>\d+)",
@@ -44,7 +49,7 @@ _FIELDS = {
     Type.JOB_SUSPENDED: (r"actually suspended: (?P<NumberOfPIDs>\d+)",),
     Type.JOB_HELD: (
         r"\A.*\n\t(?!Reason unspecified$)(?P<HoldReason>.+)",
-        r"\A.*\n.*\n\t" + _CODES.format("HoldReason"),
+        r"\A.*\n.*\n\tCode (?P<HoldReasonCode>-?\d+) Subcode (?P<HoldReasonSubCode>-?\d+)",
     ),
     Type.JOB_RELEASED: (_SECOND_LINE.format("Reason"),),
     Type.JOB_DISCONNECTED: (
@@ -105,6 +110,11 @@ def event_ad(event: LogEvent, kind: Type) -> ClassAd:
     return ad
 
 
+def _submitted(body: str) -> _Pairs:
+    if node := re.search(r"^ +DAG Node: (.+)", body, re.MULTILINE):
+        yield "StructuredNotes", to_stored(ClassAd({"DAGNodeName": node[1]}))
+
+
 def _executing(body: str) -> _Pairs:
     lines = re.findall(r"^\t(\w+) = (.+)", body, re.MULTILINE)
     if lines:
@@ -121,6 +131,10 @@ def _usage(body: str) -> _Pairs:
 
 def _evicted(body: str) -> _Pairs:
     yield from _usage(body)
+    # Only the codes that are not 0 are attributes.
+    if codes := re.match(r".* Code (-?\d+) Subcode (-?\d+)", body):
+        pairs = zip(("ReasonCode", "ReasonSubCode"), map(int, codes.groups()), strict=True)
+        yield from ((name, code) for name, code in pairs if code)
     yield "Checkpointed", body.partition("\n")[2].startswith("\t(1)")
     yield "TerminatedAndRequeued", "\n\t(0) Job terminated and was requeued" in body
     yield "TerminatedNormally", "\n\t(1) Normal termination" in body
@@ -155,6 +169,7 @@ def _parsed(name: str, text: str) -> _Pairs:
 
 
 _MORE: dict[Type, Callable[[str], _Pairs]] = {
+    Type.SUBMIT: _submitted,
     Type.EXECUTE: _executing,
     Type.JOB_EVICTED: _evicted,
     Type.JOB_TERMINATED: _terminated,

@@ -10,15 +10,17 @@ from functools import partial
 from itertools import islice
 from typing import Any, ClassVar
 
+from msgspec.structs import replace
+
 import kuntur_classad as core
-from kuntur.ads import Ad, job_id
+from kuntur.ads import job_id
 from kuntur.errors import warn
 from kuntur.htcondor.classad import ClassAd, ExprTree
 from kuntur.htcondor.enums import JobAction, JobStatus, QueryOpt, TransactionFlag
 from kuntur.htcondor.errors import HTCondorIOError, HTCondorValueError, Partial, translated
-from kuntur.htcondor.session import POOL, Session, attribute_names, constraint_text
+from kuntur.htcondor.session import POOL, Session, attribute_names, constraint_text, projected
 from kuntur.htcondor.submit import Items, Submit, value_text
-from kuntur.selection import checked_constraint, select, select_ids
+from kuntur.selection import Target, checked_constraint, select, select_ids
 from kuntur.tools import STAYS_TEN_DAYS, ToolClient
 from kuntur_proto.commands import Acted, Action, Obstacle, Selection
 
@@ -147,7 +149,7 @@ class Schedd(Partial):
             return
 
         async def fetch(client: ToolClient) -> list[str]:
-            ids = [*selection.clusters, *selection.jobs]
+            ids: list[Target] = [*selection.clusters, *selection.jobs]
             if selection.constraint:
                 names = ["ClusterId", "ProcId"]
                 ids += map(
@@ -173,15 +175,14 @@ class Schedd(Partial):
         if other := QueryOpt(opts) & ~(QueryOpt.DefaultMyJobsOnly | QueryOpt.SummaryOnly):
             raise HTCondorValueError(f"Kuntur's bindings lack QueryOpt.{other.name}")
         where = constraint_text(constraint)
-        names = ["JobStatus"] if opts & QueryOpt.SummaryOnly else attribute_names(projection)
+        names = ["JobStatus"] if opts & QueryOpt.SummaryOnly else projection
 
-        async def ask(client: ToolClient) -> list[Ad]:
+        async def ask(client: ToolClient) -> list[core.ClassAd]:
             owners = [client.user()] if opts & QueryOpt.DefaultMyJobsOnly else []
-            return await client.queue(
-                owners, constraint=where, attributes=names, limit=_most(limit)
-            )
+            listing = partial(client.queue, owners, constraint=where, limit=_most(limit))
+            return await projected(listing, names)
 
-        found = [ad.classad for ad in self._session.call(ask)]
+        found = self._session.call(ask)
         if opts & QueryOpt.SummaryOnly:
             found = [_summary(found)]
         now = core.ClassAd({"ServerTime": int(time.time())})
@@ -198,22 +199,18 @@ class Schedd(Partial):
         """At most `match` finished jobs, the latest first, up to the one that `since` names."""
         where, names = constraint_text(constraint), attribute_names(projection)
         if (stop := constraint_text(since)) is None:
-            found = self._session.call(
-                lambda client: client.history(
-                    constraint=where, attributes=names, limit=_most(match)
-                )
-            )
-            return [ClassAd._of(ad.classad) for ad in found]
+            listing = partial(self._session.client.history, constraint=where, limit=_most(match))
+            return list(map(ClassAd._of, self._session.call(lambda _: projected(listing, names))))
         ads = islice(self._history_until(stop, where), _most(match))
-        return [ClassAd._of(ad if names is None else ad.project(names)) for ad in ads]
+        return [ClassAd._of(ad.project(ad.references(names).my) if names else ad) for ad in ads]
 
     def _history_until(self, stop: str, where: str | None) -> Iterator[core.ClassAd]:
         if _ID.fullmatch(stop):
             cluster, _, proc = stop.partition(".")
             stop = f"ClusterId == {int(cluster)}" + (f" && ProcId == {int(proc)}" if proc else "")
         with translated():
-            stops = core.Expr(f"(({checked_constraint(stop)}) && true) =?= true")
-            either = f"{stops} || ({checked_constraint(where) or 'true'})"
+            stops = core.Expr(f"(({checked_constraint(stop)}\n) && true) =?= true")
+            either = f"{stops} || ({checked_constraint(where) or 'true'}\n)"
         search = partial(ToolClient.search, constraint=either, history=True, limit=_HISTORY_PAGE)
         cursor = None
         while True:
@@ -235,7 +232,9 @@ class Schedd(Partial):
             raise HTCondorValueError(f"Kuntur lacks JobAction.{action.name}: hold and release jobs")
         text, subcode = reason if isinstance(reason, tuple) else (reason, 0)
         selection = _selection(job_spec)
-        force = action is JobAction.RemoveX
+        if (force := action is JobAction.RemoveX) and selection is not None:
+            removed = f"JobStatus == {JobStatus.REMOVED:d} && ({selection.constraint or 'true'}\n)"
+            selection = replace(selection, constraint=removed)
 
         async def ask(client: ToolClient) -> tuple[int, Acted]:
             queued = sum(owner.total for owner in (await client.summary()).owners.values())
@@ -252,6 +251,7 @@ class Schedd(Partial):
 
         queued, acted = self._session.call(ask)
         totals = {name: acted.passed_over.get(obstacle, 0) for name, obstacle in _TOTALS.items()}
+        totals["TotalBadStatus"] += acted.passed_over.get(Obstacle.NOT_SELECTED, 0)  # by RemoveX
         totals |= {"TotalSuccess": acted.changed, "TotalError": 0, "TotalJobAds": queued}
         return ClassAd(totals | {"TotalChangedAds": int(acted.changed > 0)})
 

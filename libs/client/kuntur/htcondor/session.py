@@ -2,12 +2,15 @@
 
 import os
 import weakref
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import TypeVar
 
+from kuntur.ads import Ad
 from kuntur.htcondor.errors import HTCondorIOError, HTCondorLocateError, translated
 from kuntur.portal import Portal
+from kuntur.projecting import fetch_to_evaluate
 from kuntur.tools import ToolClient
+from kuntur_classad import ClassAd
 
 _T = TypeVar("_T")
 
@@ -47,6 +50,18 @@ class Session:
 
 def constraint_text(constraint: object) -> str | None:
     return None if constraint is None else str(constraint).strip() or None
+
+
+async def projected(
+    listing: Callable[..., Awaitable[list[Ad]]], projection: Iterable[str] | None
+) -> list[ClassAd]:
+    """As from HTCondor's daemons, an expression comes with the attributes that it refers to."""
+
+    async def fetch(names: Sequence[str] | None) -> list[ClassAd]:
+        return [ad.classad for ad in await listing(attributes=names)]
+
+    names = attribute_names(projection)
+    return await (fetch_to_evaluate(fetch, names) if names else fetch(None))
 
 
 def attribute_names(projection: Iterable[str] | None) -> list[str] | None:

@@ -128,7 +128,7 @@ class ClassAd(MutableMapping[str, Any]):
 
     def printOld(self) -> str:
         one_each = (core.ClassAd({name: self._ad[name]}) for name in self)
-        return core.format_ads(one_each, "long").replace("\n\n", "\n")
+        return core.format_ads(one_each, "long").replace("\n\n", "\n") or "\n"
 
     def printJson(self) -> str:
         return core.format_ads([self._ad], "json").removeprefix("[\n").removesuffix("\n]\n")

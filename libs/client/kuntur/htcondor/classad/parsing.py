@@ -60,9 +60,10 @@ def _up_to_the_end_of_an_ad(file: IO[str], parser: ParserType) -> list[ClassAd]:
         if character in "]}" and text.lstrip().startswith(("[", "{", "/")):
             with contextlib.suppress(ClassAdParseError):  # the bracket closed something inside
                 return list(parseAds(text, parser))
-        elif text.endswith("\n\n") and not text.lstrip().startswith(("[", "{", "/", "<")):
-            if ads := list(parseAds(text, parser)):
-                return ads
+        is_blank_line = character == "\n" and not text[:-1].rpartition("\n")[2].strip()
+        is_long = is_blank_line and not text.lstrip().startswith(("[", "{", "/", "<"))
+        if is_long and (ads := list(parseAds(text, parser))):
+            return ads
     return list(parseAds(text, parser))
 
 
