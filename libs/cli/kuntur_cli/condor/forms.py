@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
+from kuntur.projecting import Fetch, fetch_to_evaluate
 from kuntur_classad import ClassAd, Diagnostic, Place, parse_expr, unparse
 from kuntur_classad.values import fold_case
 from kuntur_cli.arguments import UsageError
 from kuntur_cli.condor.options import Given, Line, Option, lacking
 from kuntur_cli.condor.printf import Source, compile_format, plain, quoted
-from kuntur_cli.listing import Fetch, fetch_to_evaluate
 from kuntur_cli.output import emit
 
 FORM_OPTIONS = (
