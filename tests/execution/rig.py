@@ -167,7 +167,7 @@ class Rig:
 
     def cgroups(self):
         """Of the deputies that have a directory here, or had one at an earlier call."""
-        self._marks |= {path.name.partition(".")[0] for path in self.execute.iterdir()}
+        self._marks |= {path.name.partition(".")[0] for path in self.execute.glob("*.d")}
         own = own_cgroup()
         return [Path(g.path) for mark in self._marks for g in own.marked(mark)] if own else []
 

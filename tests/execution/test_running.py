@@ -66,6 +66,7 @@ def test_environment_is_the_jobs_own_and_the_slots(rig, mode, monkeypatch):
     scratch = variables["_CONDOR_SCRATCH_DIR"]
     assert scratch == variables["TMPDIR"]
     assert scratch.startswith(str(rig.execute))
+    assert len(scratch) - len(str(rig.execute)) == 11  # or no socket fits into TMPDIR
     assert cwd == variables["_CONDOR_JOB_IWD"] == (scratch if mode else str(rig.work))
     expected = {
         "A": "b c",

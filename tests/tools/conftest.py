@@ -17,15 +17,17 @@ import tempfile
 import pytest
 
 from tests.conftest import LOG_FOLDERS
-from tests.pool_fixture import Pool
+from tests.pool_fixture import ROOT, Pool
 from tests.tools import environment
 
+PROGRAMS = ROOT / "tests/tools/programs"
 TOOL_S = 150
 
 
 @pytest.fixture(scope="session")
 def _shared_pool(tmp_path_factory):
-    with contextlib.closing(Pool(tmp_path_factory.mktemp("shared"))) as pool:
+    """Its path is short, since Parsl's workers put a socket in their scratch."""
+    with contextlib.closing(Pool(tmp_path_factory.mktemp("s"))) as pool:
         yield pool.up()
 
 
@@ -33,7 +35,7 @@ def _shared_pool(tmp_path_factory):
 def pool(request, _shared_pool):
     request.node.stash.setdefault(LOG_FOLDERS, []).append(_shared_pool.directory.log_folder)
     yield _shared_pool
-    _shared_pool.kuntur("rm", "--constraint", "true", check=False)
+    _shared_pool.kuntur("rm", "--force", "--constraint", "true", check=False)
 
 
 @pytest.fixture(scope="session")

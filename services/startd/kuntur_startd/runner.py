@@ -43,7 +43,7 @@ from kuntur_startd.instructions import Extend, Halt, Launch, RunKey, Suspend
 from kuntur_startd.processes import MARK
 from kuntur_startd.suspects import Suspects
 from kuntur_startd.tailing import Window
-from kuntur_startd.watchdog import SPARE_EXECUTE
+from kuntur_startd.watchdog import SPARE_EXECUTE, labelled
 
 log = logging.getLogger(__name__)
 
@@ -66,6 +66,7 @@ class _Post:
 
     deputy: Deputy
     mark: str
+    label: Path
     directory: bytes
     runs: dict[int, Execution]
     vacated: asyncio.Event = field(default_factory=asyncio.Event)
@@ -227,7 +228,7 @@ class Runner:
                 post = self._posts[key] = self._open_post(schedd, owner)
                 self._shell.spawn(self._attend(key, post))
             elif not os.path.lexists(post.directory):  # someone has tidied EXECUTE
-                _make_directory(Path(os.fsdecode(post.directory)), post.deputy.account)
+                _make_directory(post.label, post.deputy.account)
         except AccountError as error:
             reason = f"the execute machine cannot run the job: {error}"
             return Failed(clip(reason), HoldCode.CANNOT_ACCESS_ACCOUNT)
@@ -239,8 +240,8 @@ class Runner:
     def _open_post(self, schedd: str, owner: User) -> _Post:
         account = find_account(owner)
         mark = f"{self._schedd_mark(schedd)}{next(self._numbers)}."
-        directory = self._execute_for(account) / f"{mark}d"
-        _make_directory(directory, account)
+        label = self._execute_for(account) / f"{mark}d"
+        directory = _make_directory(label, account)
         runs: dict[int, Execution] = {}
 
         def on_progress(notice: Progress) -> None:
@@ -262,7 +263,7 @@ class Runner:
                 house_deputy(cgroup, deputy.pid, account.uid, account.gid)
             except OSError as error:
                 log.warning("the jobs of '%s' are traced, for want of a cgroup: %s", owner, error)
-        return _Post(deputy, mark, bytes(directory), runs)
+        return _Post(deputy, mark, label, bytes(directory), runs)
 
     def _execute_for(self, account: Account) -> Path:
         if self._is_execute_chosen or _can_enter(self._execute, account):
@@ -357,10 +358,12 @@ def _can_enter(path: Path, account: Account) -> bool:
     )
 
 
-def _make_directory(path: Path, account: Account) -> None:
-    path.mkdir(0o700, parents=True)
+def _make_directory(label: Path, account: Account) -> Path:
+    label.mkdir(0o700, parents=True, exist_ok=True)
+    (path := labelled(label)).mkdir(0o700)
     if account.uid != os.geteuid():
         os.chown(path, account.uid, account.gid, follow_symlinks=False)
+    return path
 
 
 def _log_end(launch: Launch, outcome: Outcome) -> None:
@@ -374,6 +377,5 @@ def _log_end(launch: Launch, outcome: Outcome) -> None:
 
 
 def _mark(parent: str, name: str, digits: int) -> str:
-    """Short, because it is part of TMPDIR, and the path of a socket is limited to 107 bytes."""
     digest = hashlib.sha256(name.encode(errors="surrogateescape")).hexdigest()
     return f"{parent}{digest[:digits]}."

@@ -4,7 +4,9 @@ It reads lines of `mark deadline`, and of the executors' sweepers as a JSON list
 to depend on nothing else.
 """
 
+import base64
 import contextlib
+import hashlib
 import json
 import os
 import select
@@ -30,6 +32,15 @@ _MAX_SLEEP_S = 5
 _SWEEP_S = 60
 _HASTY_SWEEP_S = 2
 """An engine that hangs must not keep another schedd's jobs alive beyond their lease."""
+
+
+def labelled(label: Path) -> Path:
+    """The directory of scratches that an empty one, which is named with their mark, stands for.
+
+    A mark would make TMPDIR too long: the path of a socket is limited to 107 bytes.
+    """
+    digest = hashlib.sha256(os.fsencode(label.name)).digest()
+    return label.with_name(base64.b32encode(digest[:5]).decode().lower())
 
 
 @dataclass(slots=True)
@@ -71,9 +82,10 @@ class Grounds:
                 group.remove()
             except OSError as error:
                 errors.append(error)
-        for directory in {*self.execute.glob(f"{mark}*"), *SPARE_EXECUTE.glob(f"{mark}*")}:
+        for label in {*self.execute.glob(f"{mark}*"), *SPARE_EXECUTE.glob(f"{mark}*")}:
             try:
-                remove_tree(bytes(directory))
+                remove_tree(bytes(labelled(label)))
+                remove_tree(bytes(label))
             except OSError as error:
                 errors.append(error)
         return errors
