@@ -53,6 +53,21 @@ def test_what_kuntur_lacks_is_named(ours, theirs):
             getattr(ours, name)
 
 
+def test_ads_and_logs_do_not_load_the_bus():
+    code = "import sys; from kuntur.htcondor import JobEventLog, classad; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
+    assert "kuntur.logreading" in loaded.split()
+    assert not {"nats", "asyncio"} & set(loaded.split())
+
+
+def test_submit_reads_text_as_kuntur_submit_does():
+    job = htcondor.Submit("\ufeffa = 1\r\nqueue x from (\r\nb\r\n)\r\n")
+    assert str(job) == str(htcondor.Submit(job)) == "a = 1\nqueue x from (\nb\n)\n"
+    assert htcondor.Submit(a="$(a:1)2").expand("a") == "12"
+    with pytest.raises(ValueError, match="write 'queue 3'"):
+        htcondor.Submit("queue = 3")
+
+
 def test_gap_says_what_there_is_instead():
     with pytest.raises(AttributeError, match=r"lack Submit\.queue: use Schedd\.submit"):
         htcondor.Submit().queue()

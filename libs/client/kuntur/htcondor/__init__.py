@@ -3,10 +3,10 @@
 `kuntur shims DIR --python` offers this module as `htcondor2` and `htcondor`.
 """
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from kuntur.htcondor import classad
-from kuntur.htcondor.collector import Collector
 from kuntur.htcondor.enums import (
     AdType,
     DaemonType,
@@ -24,17 +24,29 @@ from kuntur.htcondor.errors import (
     HTCondorValueError,
     absent,
 )
-from kuntur.htcondor.eventlog import JobEvent, JobEventLog
-from kuntur.htcondor.schedd import Schedd, SubmitResult
-from kuntur.htcondor.settings import (
-    disable_debug,
-    enable_debug,
-    param,
-    platform,
-    reload_config,
-    version,
-)
-from kuntur.htcondor.submit import Submit
+
+if TYPE_CHECKING:
+    from kuntur.htcondor.collector import Collector
+    from kuntur.htcondor.eventlog import JobEvent, JobEventLog
+    from kuntur.htcondor.schedd import Schedd, SubmitResult
+    from kuntur.htcondor.settings import (
+        disable_debug,
+        enable_debug,
+        param,
+        platform,
+        reload_config,
+        version,
+    )
+    from kuntur.htcondor.submit import Submit
+
+# A program that uses only `classad`, or only reads logs, does not load the bus.
+_HOMES = {
+    "collector": ("Collector",),
+    "eventlog": ("JobEvent", "JobEventLog"),
+    "schedd": ("Schedd", "SubmitResult"),
+    "settings": ("disable_debug", "enable_debug", "param", "platform", "reload_config", "version"),
+    "submit": ("Submit",),
+}
 
 # Their names in version 1.
 AdTypes = AdType
@@ -95,4 +107,10 @@ _LACKING = {
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
+        for module, names in _HOMES.items():
+            if name in names:
+                return getattr(import_module(f"{__name__}.{module}"), name)
         raise absent("htcondor", name, _LACKING)
+
+    def __dir__() -> list[str]:
+        return __all__

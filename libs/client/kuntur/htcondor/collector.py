@@ -16,6 +16,7 @@ _MY_TYPES = {
     AdType.Startd: "Machine",
     AdType.Slot: "Machine",
     AdType.Schedd: "Scheduler",
+    AdType.Submitter: "Submitter",
 }
 _LOCATED = {DaemonType.Schedd: AdType.Schedd, DaemonType.Startd: AdType.Startd}
 _LOCATION = ("Name", "Machine", "MyType", "MyAddress", "CondorVersion", "CondorPlatform")

@@ -12,10 +12,12 @@ from kuntur.client import Client
 from kuntur.errors import warn
 from kuntur.htcondor.classad import ClassAd, ExprTree
 from kuntur.htcondor.errors import HTCondorValueError, Partial, translated
-from kuntur_classad import Diagnostic, Place, unparse
+from kuntur_classad import Diagnostic, InputError, Place, unparse
+from kuntur_classad.values import to_bytes
 from kuntur_config.macros import Definition
 from kuntur_config.references import NAME
 from kuntur_config.statements import Command
+from kuntur_config.text import decode_text
 from kuntur_jobspec import SubmitContext, SubmitFile
 from kuntur_jobspec.description import CLUSTER, Description, start_description, statements
 from kuntur_jobspec.queueing import Queue, read_queue
@@ -44,7 +46,7 @@ class Submit(Partial, MutableMapping[str, str]):
     ) -> None:
         self._definitions: dict[str, Definition] = {}
         self._used: set[str] = set()
-        self._queue = ""
+        self._queue: str = input._queue if isinstance(input, Submit) else ""
         self._method = _PYTHON_METHOD
         if isinstance(input, str):
             with translated():
@@ -97,11 +99,12 @@ class Submit(Partial, MutableMapping[str, str]):
 
     def expand(self, attr: str) -> str:
         """The value with its macros expanded, as for job 1.0."""
-        text = self[attr]
+        if attr not in self:
+            raise KeyError(attr)
         with translated():
             macros = self._description(_context()).macros
             macros.live[CLUSTER] = "1"
-            return macros.expand(text)
+            return macros.value(_spelt(attr)) or ""
 
     def itemdata(self, qargs: str | None = None) -> Iterator[dict[str, str]] | None:
         """The items of the queue statement, or of `qargs`. None if it has only a count."""
@@ -143,9 +146,12 @@ class Submit(Partial, MutableMapping[str, str]):
 
     def _read(self, text: str) -> None:
         description = start_description(_SOURCE, _context(), ())
-        commands = statements(description, text, _SOURCE)
+        commands = statements(description, decode_text(to_bytes(text), _SOURCE), _SOURCE)
         if command := next(commands, None):
             self._queue = _whole(command)
+        if slip := description.macros.find("queue"):
+            hint = f"write 'queue {slip.text}'"
+            raise InputError(Diagnostic("a queue statement has no '='", slip.place, hint))
         self._definitions = dict(description.macros.definitions)
         self._used = description.macros.used
         if second := next(commands, None):
