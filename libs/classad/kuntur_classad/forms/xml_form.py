@@ -1,4 +1,4 @@
-"""The XML form, which `condor_q -xml` prints. It is read and never written."""
+"""The XML form, which `condor_q -xml` prints."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
