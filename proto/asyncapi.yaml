@@ -308,6 +308,8 @@ channels:
         $ref: '#/components/messages/commands.CountJobs'
       commands.Summarize:
         $ref: '#/components/messages/commands.Summarize'
+      commands.TakeCensus:
+        $ref: '#/components/messages/commands.TakeCensus'
       itinerary.QueryItinerary:
         $ref: '#/components/messages/itinerary.QueryItinerary'
       spool.Upload:
@@ -491,6 +493,8 @@ channels:
         $ref: '#/components/messages/commands.CountJobs'
       commands.Summarize:
         $ref: '#/components/messages/commands.Summarize'
+      commands.TakeCensus:
+        $ref: '#/components/messages/commands.TakeCensus'
       itinerary.QueryItinerary:
         $ref: '#/components/messages/itinerary.QueryItinerary'
   web.to.collector:
@@ -965,6 +969,8 @@ channels:
         $ref: '#/components/messages/commands.Acted'
       commands.AdPage:
         $ref: '#/components/messages/commands.AdPage'
+      commands.Census:
+        $ref: '#/components/messages/commands.Census'
       commands.ClusterReserved:
         $ref: '#/components/messages/commands.ClusterReserved'
       commands.Edited:
@@ -1381,6 +1387,21 @@ operations:
         $ref: '#/channels/inbox'
       messages:
       - $ref: '#/channels/inbox/messages/commands.Summary'
+      - $ref: '#/channels/inbox/messages/wire.Refusal'
+  user.to.schedd.commands.TakeCensus:
+    action: receive
+    channel:
+      $ref: '#/channels/user.to.schedd'
+    messages:
+    - $ref: '#/channels/user.to.schedd/messages/commands.TakeCensus'
+    reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
+      channel:
+        $ref: '#/channels/inbox'
+      messages:
+      - $ref: '#/channels/inbox/messages/commands.Census'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
   user.to.schedd.itinerary.QueryItinerary:
     action: receive
@@ -2134,6 +2155,21 @@ operations:
         $ref: '#/channels/inbox'
       messages:
       - $ref: '#/channels/inbox/messages/commands.Summary'
+      - $ref: '#/channels/inbox/messages/wire.Refusal'
+  web.to.schedd.commands.TakeCensus:
+    action: receive
+    channel:
+      $ref: '#/channels/web.to.schedd'
+    messages:
+    - $ref: '#/channels/web.to.schedd/messages/commands.TakeCensus'
+    reply:
+      address:
+        location: $message.header#/reply
+        description: Its reply subject.
+      channel:
+        $ref: '#/channels/inbox'
+      messages:
+      - $ref: '#/channels/inbox/messages/commands.Census'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
   web.to.schedd.itinerary.QueryItinerary:
     action: receive
@@ -4359,6 +4395,15 @@ components:
         - $ref: '#/components/schemas/commands.CancelReservation'
         minItems: 2
         maxItems: 2
+    commands.Census:
+      contentType: application/msgpack
+      payload:
+        type: array
+        items:
+        - const: 1
+        - $ref: '#/components/schemas/commands.Census'
+        minItems: 2
+        maxItems: 2
     commands.ClusterReserved:
       contentType: application/msgpack
       payload:
@@ -4403,7 +4448,7 @@ components:
         maxItems: 2
     commands.QueryHistory:
       contentType: application/msgpack
-      description: Finished jobs, the latest first.
+      description: 'Finished jobs: the latest first, or `forwards`.'
       payload:
         type: array
         items:
@@ -4489,6 +4534,16 @@ components:
         items:
         - const: 1
         - $ref: '#/components/schemas/commands.Summary'
+        minItems: 2
+        maxItems: 2
+    commands.TakeCensus:
+      contentType: application/msgpack
+      description: Answered with a `Census`, from counts that the schedd keeps anyway.
+      payload:
+        type: array
+        items:
+        - const: 1
+        - $ref: '#/components/schemas/commands.TakeCensus'
         minItems: 2
         maxItems: 2
     commands.Tally:
@@ -6207,6 +6262,26 @@ components:
       required:
       - type
       - key
+    commands.Census:
+      type: object
+      properties:
+        type:
+          enum:
+          - Census
+        owners:
+          type: object
+          additionalProperties:
+            type: object
+            additionalProperties:
+              type: integer
+          description: How many queued jobs each has, by the name of their status.
+        is_admin:
+          type: boolean
+          description: Of the sender.
+      required:
+      - type
+      - owners
+      - is_admin
     commands.ClusterReserved:
       type: object
       properties:
@@ -6303,7 +6378,7 @@ components:
       - not_selected
       - wrong_status
     commands.QueryHistory:
-      description: Finished jobs, the latest first.
+      description: 'Finished jobs: the latest first, or `forwards`.'
       type: object
       properties:
         type:
@@ -6333,6 +6408,15 @@ components:
           - type: string
           - type: 'null'
           default: null
+        after:
+          type: array
+          items:
+            $ref: '#/components/schemas/jobs.JobId'
+          default: []
+          description: Only jobs that finished after all of these.
+        forwards:
+          type: boolean
+          default: false
       required:
       - type
     commands.QueryQueue:
@@ -6580,6 +6664,15 @@ components:
       - owners
       - finished
       - instance
+    commands.TakeCensus:
+      description: Answered with a `Census`, from counts that the schedd keeps anyway.
+      type: object
+      properties:
+        type:
+          enum:
+          - TakeCensus
+      required:
+      - type
     commands.Tally:
       type: object
       properties:

@@ -37,6 +37,7 @@ ANSWERS: dict[type[Message], object] = {
     commands.ReserveCluster: commands.ClusterReserved,
     commands.SearchJobs: commands.AdPage,
     commands.Submit: commands.Submitted | commands.ReservationLost,
+    commands.TakeCensus: commands.Census,
     commands.Summarize: commands.Summary,
     copies.AllowRouter: copies.Guests,
     copies.CancelCopies: copies.Done | copies.SessionLost,

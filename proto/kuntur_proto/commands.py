@@ -144,12 +144,15 @@ class QueryQueue(Message, frozen=True):
 
 
 class QueryHistory(Message, frozen=True):
-    """Finished jobs, the latest first."""
+    """Finished jobs: the latest first, or `forwards`."""
 
     selection: Selection = Selection()
     projection: tuple[str, ...] | None = None
     limit: Count | None = None
     cursor: str | None = None
+    after: tuple[JobId, ...] = ()
+    """Only jobs that finished after all of these."""
+    forwards: bool = False
 
 
 class AdPage(Message, frozen=True):
@@ -239,5 +242,18 @@ class Summary(Message, frozen=True):
     instance: str
 
 
-JobQuery = QueryQueue | QueryHistory | SearchJobs | CountJobs | Summarize | QueryItinerary
+class TakeCensus(Message, frozen=True):
+    """Answered with a `Census`, from counts that the schedd keeps anyway."""
+
+
+class Census(Message, frozen=True):
+    owners: dict[str, dict[str, int]]
+    """How many queued jobs each has, by the name of their status."""
+    is_admin: bool
+    """Of the sender."""
+
+
+JobQuery = (
+    QueryQueue | QueryHistory | SearchJobs | CountJobs | Summarize | TakeCensus | QueryItinerary
+)
 Command = ReserveCluster | CancelReservation | Submit | Act | Edit | JobQuery

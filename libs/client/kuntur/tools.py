@@ -2,22 +2,35 @@
 
 import asyncio
 import contextlib
+import copy
 import os
 import pwd
 import time
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 from kuntur.ads import job_id
 from kuntur.client import Client
 from kuntur.errors import RefusedError, UnavailableError
 from kuntur.instances import ServiceInstance, find_instances
 from kuntur.link import ANSWER_S, new_key
-from kuntur.selection import Target, Targets, one_job
+from kuntur.selection import Target, Targets, one_job, select
 from kuntur_classad import ClassAd
 from kuntur_proto.admin import Examine, Examined, GetKnobs, KnobValue, KnobValues, Reload, Reloaded
-from kuntur_proto.commands import Act, Acted, Action, CountJobs, Edit, Edited, Selection, Tally
+from kuntur_proto.commands import (
+    Act,
+    Acted,
+    Action,
+    Census,
+    CountJobs,
+    Edit,
+    Edited,
+    QueryHistory,
+    Selection,
+    TakeCensus,
+    Tally,
+)
 from kuntur_proto.copies import AllowRouter, Guest, Guests, ListGuests
 from kuntur_proto.jobs import JobId, JobStatus
 from kuntur_proto.machines import CancelDrain, Drain, Draining, Speed
@@ -157,6 +170,41 @@ class ToolClient(Client):
     def user(self) -> str:
         """Whose jobs this client submits."""
         return self._link.user()
+
+    async def schedd_name(self) -> str:
+        return (await self._schedd()).name or ""
+
+    def address(self) -> str:
+        """The host and port of the pool's first NATS server."""
+        return self._link.directory.ticket().servers[0].rpartition("/")[2]
+
+    def of_schedd(self, name: str) -> Self:
+        """A client of that schedd, on the same connection."""
+        other = copy.copy(self)
+        other._named_schedd = other._schedd_name = name
+        return other
+
+    async def census(self) -> Census:
+        """Counts by owner and status, at the same cost for any queue, and whether we are admin."""
+        census: Census = await self._link.ask(await self._schedd(), TakeCensus(), Census)
+        return census
+
+    async def history_after(
+        self,
+        after: Sequence[JobId],
+        targets: Sequence[Target],
+        constraint: str | None,
+        *,
+        attributes: Sequence[str] | None,
+        limit: int | None,
+        forwards: bool,
+    ) -> list[ClassAd]:
+        """The part of `history` that has finished after all of those jobs."""
+        names = None if attributes is None else tuple(attributes)
+        query = QueryHistory(
+            select(targets, constraint), names, limit, None, tuple(after), forwards
+        )
+        return await self._link.pages(await self._schedd(), query)
 
     async def advertise(self, ad: ClassAd) -> Advertised:
         """Puts a site's ad into the pool. Only for admins and for that site.

@@ -79,9 +79,10 @@ class Index:
         *,
         endings: Sequence[str] = (),
         text: str = "",
+        forwards: bool = False,
     ) -> Iterator[tuple[int, ClassAd]]:
-        """The latest first. The constraint is left to the caller. Jobs that have the case-folded
-        `text` nowhere are left out, without being decoded."""
+        """The latest first, or `forwards`. The constraint is left to the caller. Jobs that have the
+        case-folded `text` nowhere are left out, without being decoded."""
         where, arguments = _where(selection, below)
         if least:
             where += " AND number >= ?"
@@ -90,7 +91,8 @@ class Index:
             where += f" AND ending IN ({', '.join('?' * len(endings))})"
             arguments += endings
         clusters: dict[int, tuple[ClassAd, bool]] = {}
-        query = f"SELECT number, cluster, job FROM jobs WHERE {where} ORDER BY number DESC"
+        order = "ASC" if forwards else "DESC"
+        query = f"SELECT number, cluster, job FROM jobs WHERE {where} ORDER BY number {order}"
         for number, cluster, data in self._db.execute(query, arguments):
             if cluster not in clusters:
                 found = self._db.execute("SELECT ad FROM clusters WHERE id = ?", (cluster,))

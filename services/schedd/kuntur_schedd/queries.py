@@ -49,6 +49,14 @@ def count_by_owner(queue: Queue) -> dict[str, Queued]:
     }
 
 
+def count_statuses(queue: Queue) -> dict[str, dict[str, int]]:
+    return {
+        owner: {JobStatus(status).name: count for status, count in jobs.items()}
+        for owner, jobs in queue.statuses.items()
+        if jobs.total()
+    }
+
+
 def count_jobs(
     queue: Queue, request: CountJobs, releasing: Set[Job]
 ) -> tuple[Counter[str], ClassAd | None]:

@@ -18,6 +18,7 @@ from kuntur_config import Config
 from kuntur_pool.serving import ServiceContext
 from kuntur_proto.commands import (
     AdPage,
+    Census,
     CountJobs,
     QueryHistory,
     QueryQueue,
@@ -26,6 +27,7 @@ from kuntur_proto.commands import (
     Submit,
     Summarize,
     Summary,
+    TakeCensus,
     Tally,
 )
 from kuntur_proto.copies import (
@@ -61,7 +63,7 @@ from kuntur_schedd.history import History
 from kuntur_schedd.logwriter import LogWriter
 from kuntur_schedd.outbox import EVENTS, HISTORY, Departure, job_event
 from kuntur_schedd.privacy import View, view_of
-from kuntur_schedd.queries import count_by_owner, count_jobs, list_jobs
+from kuntur_schedd.queries import count_by_owner, count_jobs, count_statuses, list_jobs
 from kuntur_schedd.queue import Run
 from kuntur_schedd.search import search_history, search_queue
 from kuntur_schedd.settings import Settings
@@ -177,6 +179,8 @@ class Schedd:
                 self._shell.answer(delivery, self._search(message, self._view(sender)))
             case Summarize():
                 self._shell.answer(delivery, self._summarize())
+            case TakeCensus():
+                self._shell.answer(delivery, self._census(sender))
             case QueryItinerary():
                 self._shell.answer(delivery, self._locate(message.job))
             case CountJobs():
@@ -275,9 +279,15 @@ class Schedd:
         return page
 
     async def _query_history(self, query: QueryHistory, view: View) -> AdPage:
-        below = numeric_cursor(query.cursor, 2**62)
+        index, below, above = self._history.index(), 2**62, 0
+        if query.after:
+            above, _ = next(index.jobs(Selection(jobs=query.after), below), (0, None))
+        if query.forwards:
+            above = numeric_cursor(query.cursor, above)
+        else:
+            below = numeric_cursor(query.cursor, below)
         constraint = parse_constraint(query.selection.constraint)
-        jobs = self._history.index().jobs(query.selection, below=below)
+        jobs = index.jobs(query.selection, below, above + 1, forwards=query.forwards)
         return fill_page(((number, view(ad)) for number, ad in jobs), constraint, query)
 
     async def _search(self, search: SearchJobs, view: View) -> AdPage:
@@ -291,6 +301,11 @@ class Schedd:
         owners = count_by_owner(self._core.queue)
         await self._committed()
         return Summary(owners, self._vitals.finished, self._bus.instance)
+
+    async def _census(self, sender: Principal) -> Census:
+        owners = count_statuses(self._core.queue)
+        await self._committed()
+        return Census(owners, is_admin(sender, self._settings.super_users))
 
     async def _locate(self, id: JobId) -> Whereabouts:
         job = self._core.queue.job(id)

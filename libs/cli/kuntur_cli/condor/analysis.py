@@ -117,7 +117,9 @@ def _steps(job: ClassAd, requirements: Expr, slots: Sequence[ClassAd]) -> Iterat
 def _summary(jobs: Sequence[ClassAd], slots: Sequence[ClassAd]) -> Iterator[str]:
     yield f"Analyzing matches for {len(slots)} slots"
     yield "               Autocluster    Matches     Machine     Running     Serving"
-    yield " JobId        Members/Idle Requirements Rejects Job  Users Job  Other User Available Owner"
+    yield (
+        " JobId        Members/Idle Requirements Rejects Job  Users Job  Other User Available Owner"
+    )
     yield " ".join("-" * width for width in (13, 12, 12, 11, 11, 10, 9, 5))
     alike: dict[object, list[ClassAd]] = {}
     for job in jobs:

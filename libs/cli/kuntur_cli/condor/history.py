@@ -30,7 +30,7 @@ _SYNTAX = Syntax(
     Option("m[atch]|lim[it] N", "at most this many jobs"),
     Option("b[ackwards]", "the latest first, which is the default"),
     Option("nob[ackwards]|forw[ards]", "the oldest first"),
-    Option("sinc[e] JOB|EXPR", "only what ended after this job, or the latest for which EXPR holds"),
+    Option("sinc[e] JOB|EXPR", "only what ended after this job, or the latest that fits"),
     Option("com[pletedsince] TIME", "only what ended after this time, in seconds since 1970"),
     Option("scan[limit] N", "look only at the latest N jobs"),
     Option("fi[le] FILE", "the jobs in this history file of HTCondor's"),

@@ -121,7 +121,9 @@ RUN_TIME = Column(
     12,
 )
 CURRENT_RUN = RUN_TIME._replace(cell=lambda job: duration(_latest_run_s(job)))
-CPU_TIME = Column("    CPU_TIME", "RemoteUserCpu", lambda it: duration(it.real("RemoteUserCpu")), 12)
+CPU_TIME = Column(
+    "    CPU_TIME", "RemoteUserCpu", lambda it: duration(it.real("RemoteUserCpu")), 12
+)
 
 JOBS = (
     _ID,
@@ -189,7 +191,15 @@ FINISHED = (
     Column("CMD".ljust(15), _COMMAND, lambda job: _command(job, job.string("Cmd")).ljust(15)),
 )
 
-BATCH_ATTRIBUTES = "ClusterId ProcId Owner JobStatus QDate JobBatchName TotalSubmitProcs".split()
+BATCH_ATTRIBUTES = [
+    "ClusterId",
+    "ProcId",
+    "Owner",
+    "JobStatus",
+    "QDate",
+    "JobBatchName",
+    "TotalSubmitProcs",
+]
 
 
 def batch_lines(jobs: Sequence[ClassAd], *, whole_clusters: bool, always_hold: bool) -> list[str]:

@@ -151,7 +151,7 @@ async def _schedds(client: ToolClient, line: Line) -> list[str]:
         return named  # a schedd answers without the collector
     known = [ad.string("Name") for ad in ads]
     if not known or set(named) - set(known):
-        raise LookupError(f"the pool's schedds{' of that kind' * bool(wanted)}: {', '.join(known) or 'none'}")
+        raise LookupError(f"the schedds to choose from are: {', '.join(known) or 'none'}")
     return named or known
 
 
@@ -160,7 +160,10 @@ async def _select(
 ) -> _Queue:
     """Without a target, a user who is no admin gets only their own jobs."""
     census, me, limit = await client.census(), client.user(), line.whole("limit")
-    owners = {owner: Counter(counts) for owner, counts in census.owners.items()}
+    owners = {
+        owner: Counter[int]({JobStatus[name]: count for name, count in counts.items()})
+        for owner, counts in census.owners.items()
+    }
     others = {"all users": sum(owners.values(), Counter[int]())}
     if submitters := line.values("submitter"):
         names = [quoted(name.partition("@")[0]) for name in submitters]
@@ -176,7 +179,7 @@ async def _select(
     counts = None
     if not constraint and limit is None and all(isinstance(it, str) for it in targets):
         counts = sum((owners[it] for it in owners if it in targets or not targets), Counter[int]())
-    title = f"Schedd: {await client.schedd_name()} : <{await client.address()}?..."
+    title = f"Schedd: {await client.schedd_name()} : <{client.address()}?..."
     return _Queue(title, fetch, others, counts)
 
 
@@ -199,7 +202,9 @@ async def _show(line: Line, queues: Sequence[_Queue]) -> None:
     else:
         # Whole ads that -af narrows keep their ids.
         ids = Given("attributes", ("ClusterId,ProcId",))
-        await print_form(Line((*line, ids)) if line.has("autoformat", "format") else line, fetch_all)
+        await print_form(
+            Line((*line, ids)) if line.has("autoformat", "format") else line, fetch_all
+        )
 
 
 async def _show_table(line: Line, queue: _Queue) -> None:
