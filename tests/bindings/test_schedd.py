@@ -158,6 +158,10 @@ def test_collector_lists_machines_and_leads_to_the_schedd(schedd, shared_pool, m
     assert collector.locate(DaemonType.Startd, slot["Machine"])["Name"].startswith("slot")
     assert {"Machine", "Scheduler"} <= set(column(collector.query(), "MyType"))
     assert column(eventually(lambda: collector.query(AdType.Submitter)), "HeldJobs") == [1]
+    [negotiator] = collector.query(AdType.Negotiator, "DaemonStartTime > 0", ["Name"])
+    assert dict(negotiator) == {"Name": collector.locate(DaemonType.Negotiator)["Name"]}
+    with pytest.raises(htcondor.HTCondorException, match=r"no ads of AdType\.Credd"):
+        collector.query(AdType.Credd)
     location = collector.locate(DaemonType.Schedd)
     assert collector.locateAll(DaemonType.Schedd) == [location]
     assert collector.locate(DaemonType.Schedd, 'no "such"') is None

@@ -5,8 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from kuntur.projecting import Fetch as Fetch
-from kuntur.projecting import fetch_to_evaluate
+from kuntur.projecting import Fetch, fetch_to_evaluate
 from kuntur_classad import ClassAd, Value
 from kuntur_cli.arguments import Parser, add_constraint, count
 from kuntur_cli.output import emit, say

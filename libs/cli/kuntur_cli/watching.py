@@ -9,9 +9,10 @@ from argparse import Namespace
 from collections.abc import Sequence
 
 from kuntur import UnavailableError
+from kuntur.projecting import Fetch
 from kuntur.tools import ToolClient
 from kuntur_classad import ClassAd
-from kuntur_cli.listing import Fetch, View, show_listing
+from kuntur_cli.listing import View, show_listing
 from kuntur_cli.output import emit, is_screen, paint, printable, report
 
 

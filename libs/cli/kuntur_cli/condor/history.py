@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from itertools import takewhile
 
+from kuntur.projecting import Fetch
 from kuntur.selection import Target, parse_id
 from kuntur.tools import ToolClient
 from kuntur_classad import ClassAd, Place, parse_expr
@@ -18,7 +19,6 @@ from kuntur_cli.condor.job_lists import (
 )
 from kuntur_cli.condor.options import Line, Option, Syntax, lacking
 from kuntur_cli.condor.reaching import SCHEDD_OPTIONS, client_of
-from kuntur_cli.listing import Fetch
 from kuntur_proto.jobs import JobId
 
 _RUNS = "'kuntur events JOB' shows each of a job's runs"

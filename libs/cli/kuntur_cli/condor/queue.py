@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from kuntur.errors import UnavailableError
+from kuntur.projecting import Fetch, fetch_to_evaluate
 from kuntur.selection import Target
 from kuntur.tools import ToolClient
 from kuntur_classad import ClassAd, Stored
@@ -23,7 +24,6 @@ from kuntur_cli.condor.job_lists import (
 from kuntur_cli.condor.options import Given, Line, Option, Syntax, lacking
 from kuntur_cli.condor.printf import quoted
 from kuntur_cli.condor.reaching import SCHEDD_OPTIONS, client_of
-from kuntur_cli.listing import Fetch, fetch_to_evaluate
 from kuntur_cli.output import report, say
 from kuntur_proto.jobs import JobId, JobStatus
 

@@ -5,17 +5,17 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
+from kuntur.daemon_ads import pool_ads
+from kuntur.projecting import Fetch
 from kuntur.selection import checked_constraint
 from kuntur.tools import ToolClient
 from kuntur_classad import ClassAd, Diagnostic, Expr, is_true, unparse
 from kuntur_cli.arguments import read_input
 from kuntur_cli.commands.status import by_machine, named, print_sites
-from kuntur_cli.condor import daemon_ads
 from kuntur_cli.condor import status_tables as tables
 from kuntur_cli.condor.forms import FORM_OPTIONS, constraint_of, print_form
 from kuntur_cli.condor.options import Line, Option, Syntax, lacking
 from kuntur_cli.condor.pools import DEBUG, POOL, pool_of
-from kuntur_cli.listing import Fetch
 from kuntur_cli.output import report, say
 from kuntur_proto import sites
 
@@ -193,17 +193,7 @@ class _Source:
         if self._filed is not None:
             ads = [ad for ad in self._filed if wanted in (None, ad.string("MyType", wanted or ""))]
             return [ad for ad in ads if is_true(test.evaluate(ad))]
-        ads = []
-        for made_up in daemon_ads.TYPES:
-            if wanted in (None, made_up):
-                made = await daemon_ads.daemon_ads(self._client, made_up)
-                ads += [ad for ad in made if is_true(test.evaluate(ad))]
-        if wanted not in daemon_ads.TYPES:
-            found = await self._client.ads(
-                wanted, constraint=constraint, attributes=attributes, limit=limit
-            )
-            ads += [ad.classad for ad in found]
-        return ads
+        return await pool_ads(self._client, wanted, constraint, attributes, limit)
 
 
 def _rank(key: Expr, ad: ClassAd) -> tuple[float, str]:

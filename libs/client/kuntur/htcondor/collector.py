@@ -1,14 +1,16 @@
-"""Collector: the ads of a pool's machines and schedds."""
+"""Collector: the ads of a pool's slots and daemons."""
 
 import os
 from collections.abc import Iterable
 from functools import partial
 from typing import ClassVar
 
+from kuntur.daemon_ads import pool_ads
 from kuntur.htcondor.classad import ClassAd, ExprTree, quote
 from kuntur.htcondor.enums import AdType, DaemonType
 from kuntur.htcondor.errors import HTCondorLocateError, HTCondorValueError, Partial
-from kuntur.htcondor.session import POOL, Session, constraint_text, projected
+from kuntur.htcondor.session import POOL, Session, attribute_names, constraint_text
+from kuntur.projecting import fetch_to_evaluate
 from kuntur_config import banners
 
 _MY_TYPES = {
@@ -17,8 +19,15 @@ _MY_TYPES = {
     AdType.Slot: "Machine",
     AdType.Schedd: "Scheduler",
     AdType.Submitter: "Submitter",
+    AdType.StartDaemon: "StartD",
+    AdType.Master: "DaemonMaster",
+    AdType.Collector: "Collector",
+    AdType.Negotiator: "Negotiator",
 }
-_LOCATED = {DaemonType.Schedd: AdType.Schedd, DaemonType.Startd: AdType.Startd}
+_LOCATED = {
+    DaemonType[name]: AdType[name]
+    for name in ("Schedd", "Startd", "Master", "Collector", "Negotiator")
+}
 _LOCATION = ("Name", "Machine", "MyType", "MyAddress", "CondorVersion", "CondorPlatform")
 
 
@@ -48,16 +57,21 @@ class Collector(Partial):
         if ad_type not in _MY_TYPES:
             known = ", ".join(kind.name for kind in _MY_TYPES)
             raise HTCondorValueError(f"Kuntur has no ads of AdType.{ad_type.name}; it has {known}")
-        session, where = self._session, constraint_text(constraint)
-        listing = partial(session.client.ads, _MY_TYPES[ad_type], constraint=where)
-        ads = list(map(ClassAd._of, session.call(lambda _: projected(listing, projection))))
+        fetch = partial(
+            pool_ads, self._session.client, _MY_TYPES[ad_type], constraint_text(constraint)
+        )
+        names = attribute_names(projection)
+        found = self._session.call(
+            lambda _: fetch_to_evaluate(fetch, names) if names else fetch(None)
+        )
+        ads = list(map(ClassAd._of, found))
         for ad in ads:
             if ad_type is AdType.Schedd or ad.get("MyType") == "Scheduler":
                 ad[POOL] = str(self._session.client.pool)
         return ads
 
     def locate(self, daemon_type: DaemonType, name: str | None = None) -> ClassAd | None:
-        """Without a name, the schedd that `Schedd()` would use, or the first machine."""
+        """Without a name, the schedd that `Schedd()` would use, or the first of its type."""
         if name is None and daemon_type == DaemonType.Schedd:
             name = self._session.schedd_name()
         attribute = (
@@ -72,7 +86,7 @@ class Collector(Partial):
     def _locations(self, daemon_type: DaemonType, constraint: str | None) -> list[ClassAd]:
         if daemon_type not in _LOCATED:
             asked = DaemonType(daemon_type).name
-            raise HTCondorLocateError(f"Kuntur locates a Schedd or a Startd, and no {asked}")
+            raise HTCondorLocateError(f"a Kuntur pool has no daemon of DaemonType.{asked}")
         ads = self.query(_LOCATED[daemon_type], constraint, _LOCATION)
         for ad in ads:
             for name, text in {"MyAddress": f"<{ad['Name']}>", **banners.attributes()}.items():

@@ -1,18 +1,41 @@
 """Ads for the daemons that advertise themselves in HTCondor, and need not in Kuntur."""
 
+from collections.abc import Sequence
+
+from kuntur.selection import checked_constraint
 from kuntur.tools import ToolClient
-from kuntur_classad import ClassAd
+from kuntur_classad import ClassAd, Expr, is_true
 from kuntur_config import banners
 from kuntur_proto.sites import SLOTS_ONLY
 from kuntur_proto.subjects import COLLECTOR, NEGOTIATOR, Address
 
-TYPES = ("Collector", "DaemonMaster", "Negotiator", "StartD")
+_TYPES = ("Collector", "DaemonMaster", "Negotiator", "StartD")
 
 _OF_HOST = """Machine CondorVersion CondorPlatform DaemonStartTime DetectedCpus DetectedMemory Arch
     OpSys OpSysAndVer TotalCpus TotalMemory TotalDisk TotalGPUs TotalSlots"""
 
 
-async def daemon_ads(client: ToolClient, my_type: str) -> list[ClassAd]:
+async def pool_ads(
+    client: ToolClient,
+    my_type: str | None,
+    constraint: str | None,
+    attributes: Sequence[str] | None,
+    limit: int | None = None,
+) -> list[ClassAd]:
+    """These ads and the collector's, of one type or of all. `limit` bounds only the latter."""
+    ads, test = [], Expr(checked_constraint(constraint) or "true")
+    for made_up in _TYPES:
+        if my_type in (None, made_up):
+            ads += [ad for ad in await _daemon_ads(client, made_up) if is_true(test.evaluate(ad))]
+    if attributes is not None:
+        ads = [ad.project(attributes) for ad in ads]
+    if my_type not in _TYPES:
+        found = await client.ads(my_type, constraint=constraint, attributes=attributes, limit=limit)
+        ads += [ad.classad for ad in found]
+    return ads
+
+
+async def _daemon_ads(client: ToolClient, my_type: str) -> list[ClassAd]:
     match my_type:
         case "Negotiator":
             return await _instances(client, NEGOTIATOR, my_type)
