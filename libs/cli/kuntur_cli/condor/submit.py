@@ -2,21 +2,20 @@
 
 import contextlib
 import re
-import sys
-from collections.abc import Coroutine, Iterable, Iterator, Sequence
+from collections.abc import Coroutine, Iterator, Sequence
 from pathlib import Path
 
 from kuntur.submitting import Submission
 from kuntur.tools import STAYS_TEN_DAYS, ToolClient
 from kuntur.userlogs import has_logs
-from kuntur_classad import ClassAd, Diagnostic, InputError, format_ads, unparse
+from kuntur_classad import ClassAd, Diagnostic, InputError, unparse
 from kuntur_classad.diagnostic import KunturError
 from kuntur_cli.arguments import read_input
 from kuntur_cli.condor.options import Given, Line, Option, Syntax, lacking
 from kuntur_cli.condor.reaching import SCHEDD_OPTIONS, client_of
-from kuntur_cli.output import emit, report, say
+from kuntur_cli.condor.submit_words import Voice, fail, long_form, warn
+from kuntur_cli.output import emit, report
 from kuntur_jobspec import SubmitFile
-from kuntur_jobspec.attributes.program import MissingProgramError
 
 _SYNTAX = Syntax(
     "condor_submit [OPTION ...] [KEY=VALUE ...] [FILE | -]",
@@ -60,7 +59,7 @@ def condor_submit(argv: list[str]) -> int | Coroutine[None, None, int]:
     if output and name is None:
         raise _SYNTAX.error(f"the ads would overwrite '{output}': name the submit file after it")
     line = Line((Given("verbose", ()), *line)) if name == "-" else line
-    client, voice = client_of(line), _Voice(line, is_announced=name != "-")
+    client, voice = client_of(line), Voice(line, is_announced=name != "-")
     try:
         # Inside the event loop, Ctrl-C would not interrupt a read from the terminal.
         is_whole = name is None and queue is not None and (append or settings)
@@ -79,7 +78,7 @@ def condor_submit(argv: list[str]) -> int | Coroutine[None, None, int]:
         if output:
             return _rehearse(client, line, voice, parts, output)
     except KunturError as error:
-        return _fail(error)
+        return fail(error)
     return _queue(client, line, voice, parts)
 
 
@@ -128,56 +127,14 @@ def _within_limits(line: Line, file: SubmitFile) -> list[SubmitFile]:
     return parts
 
 
-class _Voice:
-    """What goes to stdout, which scripts read for the cluster's id."""
-
-    def __init__(self, line: Line, *, is_announced: bool) -> None:
-        manners = [given.name for given in line if given.name in ("terse", "verbose")]
-        self.is_terse, self.is_verbose = manners[-1:] == ["terse"], manners[-1:] == ["verbose"]
-        self._is_mute = line.value("dump") == "-"
-        self._is_announced = is_announced and not self.is_terse and not self._is_mute
-        self._is_dry, self._is_dump = line.has("dry-run"), line.has("dump")
-
-    def begin(self) -> None:
-        if self._is_announced:
-            doing = "Dry-Run job(s)" if self._is_dry else "Submitting job(s)"
-            sys.stdout.write("Storing job ClassAd(s)" if self._is_dump else doing)
-            sys.stdout.flush()
-
-    def tell_of_nothing(self, source: str) -> int:
-        if self._is_announced:
-            say("")
-        if not self.is_terse:
-            report("", f'WARNING: "{source}" has only empty "queue" commands -- no jobs queued')
-        return 0
-
-    def count(self, jobs: int) -> None:
-        if self._is_announced and not self.is_verbose:
-            sys.stdout.write("." * jobs)
-
-    def show(self, ads: Iterable[ClassAd]) -> None:
-        for ad in ads if self.is_verbose and not self._is_mute else ():
-            emit(f"\n** Proc {ad['ClusterId']}.{ad['ProcId']}:\n{_long(ad)}")
-
-    def end(self, clusters: Iterable[tuple[int, int]]) -> None:
-        """Each is an id and a count of jobs."""
-        if self._is_announced or self._is_mute:
-            say("")
-        if self.is_verbose:
-            say("")
-        for id, count in () if self.is_verbose or self._is_mute else clusters:
-            done = f"{count} job(s) {'dry-run' if self._is_dry else 'submitted'} to cluster {id}."
-            say(f"{id}.0 - {id}.{count - 1}" if self.is_terse else done)
-
-
-async def _queue(client: ToolClient, line: Line, voice: _Voice, parts: list[SubmitFile]) -> int:
+async def _queue(client: ToolClient, line: Line, voice: Voice, parts: list[SubmitFile]) -> int:
     queued: list[Submission] = []
     async with client:
         try:
             for part in parts:
                 queued.append(await client.enqueue(part, spool=line.has("spool")))
         except KunturError as error:
-            status = _fail(error)
+            status = fail(error)
             if earlier := [it.cluster for it in queued]:
                 await client.act("remove", earlier, reason="the rest of its file was not queued")
                 report(f"  the file's earlier clusters are removed: {' '.join(map(str, earlier))}")
@@ -190,7 +147,7 @@ async def _queue(client: ToolClient, line: Line, voice: _Voice, parts: list[Subm
         voice.count(submission.count)
         voice.show(submission.ads(client.user()))
     voice.end((it.cluster, it.count) for it in queued)
-    _warn(line, parts, [warning for it in queued for warning in it.warnings])
+    warn(line, parts, [warning for it in queued for warning in it.warnings])
     if not line.has("spool") and (ids := [str(it.cluster) for it in queued if it.spooled]):
         report("WARNING: the jobs are spooled, since the schedd cannot see their directory")
         report(f"  'condor_transfer_data {' '.join(ids)}' brings their outputs and log back")
@@ -198,7 +155,7 @@ async def _queue(client: ToolClient, line: Line, voice: _Voice, parts: list[Subm
 
 
 def _rehearse(
-    client: ToolClient, line: Line, voice: _Voice, parts: list[SubmitFile], output: str
+    client: ToolClient, line: Line, voice: Voice, parts: list[SubmitFile], output: str
 ) -> int:
     is_full, first = _dry_run_modifiers(line)
     previews = [
@@ -206,7 +163,7 @@ def _rehearse(
         for id, part in enumerate(parts, first)
     ]
     ads = [ad for preview in previews for ad in preview.ads]
-    texts = map(_long, ads) if is_full else (it for one in previews for it in _changes(one.ads))
+    texts = map(long_form, ads) if is_full else (it for one in previews for it in _changes(one.ads))
     if output != "-":
         try:
             Path(output).write_text("\n".join(texts), errors="surrogateescape")
@@ -220,7 +177,7 @@ def _rehearse(
     voice.end((id, len(preview.ads)) for id, preview in enumerate(previews, first))
     if output == "-" and is_full:
         emit("".join(f"\n{text}" for text in texts))
-    _warn(line, parts, [warning for preview in previews for warning in preview.warnings])
+    warn(line, parts, [warning for preview in previews for warning in preview.warnings])
     return 0
 
 
@@ -238,10 +195,6 @@ def _dry_run_modifiers(line: Line) -> tuple[bool, int]:
     return is_full, cluster
 
 
-def _long(ad: ClassAd) -> str:
-    return format_ads([ad], "long").removesuffix("\n")
-
-
 def _changes(ads: Sequence[ClassAd]) -> Iterator[str]:
     """The first job of a cluster in full, and of the others what differs from it."""
     first = {name: _text(ads[0], name) for name in ads[0]}
@@ -253,42 +206,3 @@ def _changes(ads: Sequence[ClassAd]) -> Iterator[str]:
 
 def _text(ad: ClassAd, name: str) -> str:
     return unparse(ad[name], old_syntax=True)
-
-
-def _warn(line: Line, parts: list[SubmitFile], warnings: list[Diagnostic]) -> None:
-    written = parts[0].description.macros.find("requirements")
-    for name, your in (("Disk", "Your"), ("Memory", "your")):
-        if written and re.search(rf"(?<![\w.\"])(TARGET\.)?{name}\b", written.text, re.I):
-            report(
-                f"WARNING: {your} Requirements expression refers to TARGET.{name}. This is "
-                f"obsolete. Set request_{name.lower()} and condor_submit will modify the "
-                "Requirements expression as needed."
-            )
-    unused = {part.explain_unused(it): it for part in parts for it in part.unused}
-    for warning in dict.fromkeys(warnings):
-        if (it := unused.get(warning)) is None:
-            report(_worded("WARNING", warning))
-        elif not line.has("unused"):
-            what = f"the line '{it.name} = {it.text}'"
-            if any(it.name.lower() in part.description.variables for part in parts):
-                what = f"the Queue variable '{it.name}'"
-            report(f"WARNING: {what} was unused by condor_submit. Is it a typo?")
-            if warning.hint:
-                report(f"  {warning.hint}")
-
-
-def _fail(error: KunturError) -> int:
-    report("")
-    if isinstance(error, MissingProgramError):
-        report(f"ERROR: Executable file {error.name} does not exist")
-        if error.has_clue:
-            report(f"  {error.diagnostic.hint}")
-    else:
-        report(_worded("ERROR", error.diagnostic), *getattr(error, "__notes__", ()))
-    return 1
-
-
-def _worded(grade: str, diagnostic: Diagnostic) -> str:
-    """HTCondor's grade comes first in its line, where scripts look for it."""
-    _, _, rest = str(diagnostic).partition(f"{diagnostic.severity}: ")
-    return f"{grade}: {diagnostic.place}: {rest}" if diagnostic.place else f"{grade}: {rest}"
