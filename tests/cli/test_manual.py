@@ -23,6 +23,7 @@ MANUAL = (ROOT / "docs/commands.md").read_text()
         "docs/deploying.md",
         "docs/events.md",
         "docs/matching.md",
+        "docs/migrating.md",
         "docs/job-policy.md",
         "docs/job-router.md",
         "docs/operating.md",
