@@ -150,14 +150,15 @@ def _column(cluster: Cluster, name: str) -> Iterable[object]:
 def _act(queue: Queue, record: JobsActedOn) -> list[Job]:
     jobs = [job for id in record.jobs if (job := queue.job(id))]
     cause = Failed(record.reason, HoldCode.USER_REQUEST, record.subcode)
+    effect = Effect(record.action)
     for job in jobs:
-        if record.force and record.action == Effect.REMOVE and _is_kept_if_removed(job):
+        if record.force and effect is Effect.REMOVE and _is_kept_if_removed(job):
             job.change({"LeaveJobInQueue": False})
         if record.marks and job.status is JobStatus.COMPLETED and _is_kept_if_removed(job):
             job.cluster.failed.discard(job.proc)
             _remove(queue, job, cause.reason, record.at)
         else:
-            _impose(queue, job, Effect(record.action), cause, record.at)
+            _impose(queue, job, effect, cause, record.at)
         if job.run:
             job.run.stop_fast |= record.fast
     acted = Acted(len(jobs), record.problems, record.obstacles, record.passed_over)
