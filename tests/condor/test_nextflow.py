@@ -49,7 +49,7 @@ def test_tasks_are_submitted_polled_timed_out_and_killed(pool, run):
     assert re.match("4.0 - 4.0\n.*larger machine", submit("request_memory = 1 TB"), re.DOTALL)
 
     (late,) = eventually(lambda: pool.json("history", 2), 90)
-    assert "periodic_remove" in late["RemoveReason"].replace("PeriodicRemove", "periodic_remove")
+    assert "RemoteWallClockTime" in late["RemoveReason"]
     eventually(lambda: pool.json("q", 1)[0]["JobStatus"] == 2)
     assert statuses(run("condor_q", "-nobatch")) == {"1.0": "R", "3.0": "H", "4.0": "I"}
     began = pool.work / ".began"

@@ -19,6 +19,7 @@ import pytest
 from tests.conftest import LOG_FOLDERS
 from tests.pool_fixture import ROOT, Pool
 from tests.tools import environment
+from tests.waiting import eventually
 
 PROGRAMS = ROOT / "tests/tools/programs"
 TOOL_S = 150
@@ -36,6 +37,7 @@ def pool(request, _shared_pool):
     request.node.stash.setdefault(LOG_FOLDERS, []).append(_shared_pool.directory.log_folder)
     yield _shared_pool
     _shared_pool.kuntur("rm", "--force", "--constraint", "true", check=False)
+    eventually(lambda: _shared_pool.json("q") == [])
 
 
 @pytest.fixture(scope="session")

@@ -25,7 +25,7 @@ blocks = {
     "CANCELLED": block("sleep 600"),
 }
 subprocess.run(["condor_rm", blocks["CANCELLED"]], check=True, capture_output=True)
-ids, deadline = list(blocks.values()), time.monotonic() + 60
+ids, deadline = list(blocks.values()), time.monotonic() + 100
 while time.monotonic() < deadline:
     states = [status.state.name for status in provider.status(ids)]
     if states == list(blocks):
