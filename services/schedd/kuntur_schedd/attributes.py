@@ -19,7 +19,8 @@ KEPT = frozenset(
     RemoteUserCpu RemoteSysCpu ResidentSetSize MemoryUsage DiskUsage LastRemoteWallClockTime
     RemoteWallClockTime CumulativeRemoteUserCpu CumulativeRemoteSysCpu BytesRecvd BytesSent
     ExitBySignal ExitCode ExitSignal CompletionDate CommittedTime NumJobCompletions VacateReason
-    TotalSuspensions LastSuspensionTime CumulativeSuspensionTime
+    TotalSuspensions LastSuspensionTime CumulativeSuspensionTime CumulativeSlotTime
+    CommittedSlotTime CurrentHosts ShadowBday ServerTime
     LastVacateTime HoldReason HoldReasonCode HoldReasonSubCode NumHolds ReleaseReason
     NumSystemHolds PolicyVerdicts CheckpointNumber JobLastCheckpointTime
     LastHoldReason LastHoldReasonCode LastHoldReasonSubCode LastRejMatchReason""".lower().split()
@@ -96,8 +97,9 @@ def on_sample(usage: Usage) -> Changes:
     return changes
 
 
-def on_run_over(host: str, usage: Usage, total: Usage) -> Changes:
+def on_run_over(ad: ClassAd, host: str, usage: Usage, total: Usage) -> Changes:
     return on_sample(usage) | {
+        "CumulativeSlotTime": _sum(ad, "CumulativeSlotTime", _slot_time(ad, usage), 1e15),
         "RemoteHost": None,
         "LastRemoteHost": host,
         "LastRemoteWallClockTime": usage.wall_s,
@@ -126,6 +128,7 @@ def on_exited(ad: ClassAd, exited: Exited, usage: Usage) -> Changes:
         "ExitCode": None if by_signal else exited.code,
         "ExitSignal": exited.signal,
         "CommittedTime": int(usage.wall_s),
+        "CommittedSlotTime": _slot_time(ad, usage),
         "NumJobCompletions": _amount(ad, "NumJobCompletions") + 1,
     }
 
@@ -186,6 +189,10 @@ def total_usage(ad: ClassAd, usage: Usage) -> Usage:
 def _amount(ad: ClassAd, name: str) -> int:
     stored = ad.get(name)
     return _bounded(stored) if isinstance(stored, int) else 0
+
+
+def _slot_time(ad: ClassAd, usage: Usage) -> float:
+    return float(usage.wall_s * max(_amount(ad, "CpusProvisioned"), 1))
 
 
 def _bounded(amount: int) -> int:

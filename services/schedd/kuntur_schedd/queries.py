@@ -25,10 +25,17 @@ _WAITS_FOR = {
 }
 
 
-def list_jobs(queue: Queue, dispatch: Dispatch, query: QueryQueue, view: View) -> AdPage:
+def list_jobs(
+    queue: Queue, dispatch: Dispatch, query: QueryQueue, view: View, now: float
+) -> AdPage:
+    """ServerTime is there only for a query that names it, so that an unchanged job reads alike."""
+    named = " ".join([query.selection.constraint or "", *(query.projection or ())])
+    is_timed = "servertime" in named.lower()
+
     def candidates() -> Iterator[tuple[JobId, ClassAd]]:
         for job in named_jobs(queue, query.selection, resuming_at(query.cursor)):
-            yield job.id, view(live_ad(job, dispatch))
+            ad = view(live_ad(job, dispatch))
+            yield job.id, ClassAd({"ServerTime": int(now)}, ad) if is_timed else ad
 
     return fill_page(candidates(), parse_constraint(query.selection.constraint), query)
 
@@ -99,7 +106,9 @@ def count_jobs(
 def live_ad(job: Job, dispatch: Dispatch) -> ClassAd:
     """With what the schedd knows but does not log."""
     if job.run and job.run.started:
-        return overlay(job.ad(), attributes.on_sample(job.run.usage))
+        ad = job.ad()
+        running = {"CurrentHosts": 1, "ShadowBday": ad.get("JobCurrentStartDate")}
+        return overlay(ad, attributes.on_sample(job.run.usage) | running)
     if not job.in_play:
         limit = throttle.obstacle(next(job.cluster.live(job.cluster.frontier)))
         return overlay(job.ad(), {"LastRejMatchReason": f"it waits its turn: {limit}"})

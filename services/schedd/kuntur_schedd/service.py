@@ -274,7 +274,7 @@ class Schedd:
         return view_of(user, is_admin(sender, self._settings.super_users))
 
     async def _query_queue(self, query: QueryQueue, view: View) -> AdPage:
-        page = list_jobs(self._core.queue, self._core.dispatch, query, view)
+        page = list_jobs(self._core.queue, self._core.dispatch, query, view, clock.now().wall)
         await self._committed()
         return page
 

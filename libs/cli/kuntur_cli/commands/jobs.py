@@ -72,14 +72,17 @@ async def _list(arguments: Namespace, *, finished: bool) -> int:
             )
             return [ad.classad for ad in ads]
 
+        view = _HISTORY if finished else _QUEUE
+        if arguments.targets or arguments.constraint:
+            view = _narrowed(view, "finished jobs" if finished else "jobs in the queue")
         ids = [target for target in arguments.targets if not isinstance(target, str)]
         if not finished and arguments.watch:
             from kuntur_cli.watching import watch_listing
 
             if ids:
                 await client.count(ids)
-            await watch_listing(client, arguments, fetch, _QUEUE)
-        found = await show_listing(arguments, fetch, _HISTORY if finished else _QUEUE)
+            await watch_listing(client, arguments, fetch, view)
+        found = await show_listing(arguments, fetch, view)
         if ids and (not found or len(arguments.targets) > 1):
             tally = await client.count(ids)  # refuses an id that the schedd has never had
             queued = tally.idle + tally.running + tally.held
@@ -89,6 +92,11 @@ async def _list(arguments: Namespace, *, finished: bool) -> int:
                 state, command = ("still queued", "q") if finished else ("finished", "history")
                 report(f"note: {state}; see 'kuntur {command} {named}'")
     return 0
+
+
+def _narrowed(view: View, things: str) -> View:
+    """That nothing was selected does not mean that there is nothing."""
+    return view._replace(summary=lambda jobs: view.summary(jobs) if jobs else f"No {things} match.")
 
 
 def _command(job: ClassAd) -> str:

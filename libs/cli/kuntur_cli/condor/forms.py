@@ -50,8 +50,14 @@ def has_form(line: Line) -> bool:
     return line.has("autoformat", "format", *_WHOLE)
 
 
-async def print_form(line: Line, fetch: Fetch, *, empty_json: str = "") -> bool:
-    """False, with nothing fetched, if the line asks for none. Commands differ in `empty_json`."""
+async def print_form(
+    line: Line, fetch: Fetch, *, empty_json: str = "", measured: bool = True
+) -> bool:
+    """False, with nothing fetched, if the line asks for none.
+
+    Commands differ in what -json prints for no ads, and in whether columns are `measured` before
+    their headings are printed.
+    """
     if not has_form(line):
         return False
     fields = list(_fields(line))
@@ -63,7 +69,7 @@ async def print_form(line: Line, fetch: Fetch, *, empty_json: str = "") -> bool:
         text = _whole(ads, form) if ads or form != "json" else empty_json
     else:
         ads = await (fetch(None) if names is None else fetch_to_evaluate(fetch, names or ["Name"]))
-        text = "".join(_rows(line, fields, ads))
+        text = "".join(_rows(line, fields, ads, measured))
     emit(text, exact=True)
     return True
 
@@ -136,11 +142,13 @@ def _shown(source: Source, modifiers: str, label: str, ad: ClassAd) -> str:
     return label + (quoted if "V" in modifiers else plain)(source.value(ad))
 
 
-def _rows(line: Line, fields: Sequence[_Field], ads: Sequence[ClassAd]) -> Iterator[str]:
+def _rows(
+    line: Line, fields: Sequence[_Field], ads: Sequence[ClassAd], measured: bool
+) -> Iterator[str]:
     start, between, end = _separators(line)
     rows = [[field.show(ad) for field in fields] for ad in ads]
     if any(field.heading for field in fields):
-        rows = _under_headings(fields, ads, rows)
+        rows = _under_headings(fields, ads if measured else (), rows)
     return (start + between.join(row) + end for row in rows)
 
 

@@ -99,7 +99,7 @@ async def _bounds(client: ToolClient, stops: list[_Stop], scan_limit: int | None
 
 
 async def _show(line: Line, fetch: Fetch) -> int:
-    if not await print_form(line, fetch, empty_json="[\n]\n"):
+    if not await print_form(line, fetch, empty_json="[\n]\n", measured=False):
         jobs = await fetch(tables.attributes_of(tables.FINISHED))
         print_lines(line, tables.job_lines(tables.FINISHED, jobs), margin=0)
     return 0
