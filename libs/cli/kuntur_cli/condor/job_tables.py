@@ -216,8 +216,9 @@ def batch_lines(jobs: Sequence[ClassAd], *, whole_clusters: bool, always_hold: b
     heads += [(title, 6) for title in ("  DONE", "  RUN ", "  IDLE", "  HOLD", " TOTAL")]
     heads.append(("JOB_IDS", 0))
     if rows and not always_hold and all(row[6] == "_" for row in rows):
-        for cells in (heads, *rows):
-            del cells[6]
+        del heads[6]
+        for row in rows:
+            del row[6]
     return _aligned(heads, rows)
 
 

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from kuntur.errors import UnavailableError
 from kuntur.projecting import Fetch, fetch_to_evaluate
 from kuntur.selection import Target
 from kuntur.tools import ToolClient
@@ -24,8 +23,10 @@ from kuntur_cli.condor.job_lists import (
 from kuntur_cli.condor.options import Given, Line, Option, Syntax, lacking
 from kuntur_cli.condor.printf import quoted
 from kuntur_cli.condor.reaching import SCHEDD_OPTIONS, client_of
+from kuntur_cli.listing import Fetch
 from kuntur_cli.output import report, say
 from kuntur_proto.jobs import JobId, JobStatus
+from kuntur_proto.subjects import Address, Role
 
 _WHY = "'kuntur why JOB' says what stands between a job and the pool's machines"
 OPTIONS = (
@@ -54,7 +55,10 @@ OPTIONS = (
     Option("ma[chine] NAME", "analyze against this machine or slot only"),
     Option("slotc[onstraint]|mc[onstraint] EXPR", "analyze against these slots only"),
     Option("da[g]", "accepted; no job here belongs to a DAG"),
-    Option("e[xpert]|str[eam-results]|verb[ose]|nouserp[rios]", "accepted, and ignored"),
+    *(
+        Option(form, "accepted, and ignored")
+        for form in ("e[xpert]", "str[eam-results]", "verb[ose]", "nouserp[rios]")
+    ),
     lacking("rev[erse-analyze]", "'kuntur why JOB --machine NAME' says what a machine objects to"),
     lacking("unmat[chable]", _WHY),
     lacking("userp[rios]", _WHY),
@@ -119,10 +123,8 @@ async def list_queue(line: Line) -> int:
         await _show(line, [_Queue(f"Jobads: {path}", _given(jobs[: line.whole("limit")]), {})])
         return 0
     async with client_of(line) as client:
-        try:
-            names = await _schedds(client, line)
-        except LookupError as error:
-            report(_NO_RECORD, f"  {error}")
+        if not (names := await _schedds(client, line)):
+            report(_NO_RECORD, "  'condor_status -schedd' lists the pool's schedds")
             return 1
         queues = []
         for name in names:
@@ -139,20 +141,17 @@ async def list_queue(line: Line) -> int:
 
 
 async def _schedds(client: ToolClient, line: Line) -> list[str]:
+    """Empty if the pool lacks one that is named. Those that answer need no collector."""
     named = line.values("name")
     if not named and not line.has("global", "submitter", "schedd-constraint"):
         return [await client.schedd_name()]
+    silent = {name for name in named if not await client.listens(Address(Role.SCHEDD, name))}
+    if named and not silent:
+        return named
     wanted = all_of(*line.values("schedd-constraint"))
-    try:
-        ads = await client.ads("Scheduler", constraint=wanted, attributes=["Name"])
-    except UnavailableError:
-        if not named:
-            raise
-        return named  # a schedd answers without the collector
+    ads = await client.ads("Scheduler", constraint=wanted, attributes=["Name"])
     known = [ad.string("Name") for ad in ads]
-    if not known or set(named) - set(known):
-        raise LookupError(f"the schedds to choose from are: {', '.join(known) or 'none'}")
-    return named or known
+    return [] if silent.difference(known) else named or known
 
 
 async def _select(
