@@ -23,7 +23,6 @@ from kuntur_cli.condor.job_lists import (
 from kuntur_cli.condor.options import Given, Line, Option, Syntax, lacking
 from kuntur_cli.condor.printf import quoted
 from kuntur_cli.condor.reaching import SCHEDD_OPTIONS, client_of
-from kuntur_cli.listing import Fetch
 from kuntur_cli.output import report, say
 from kuntur_proto.jobs import JobId, JobStatus
 from kuntur_proto.subjects import Address, Role
