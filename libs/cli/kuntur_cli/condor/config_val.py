@@ -162,6 +162,7 @@ async def _ask(line: Line, config: Config, names: list[str]) -> int:
         knobs = await live_config.knobs(client, service := services[0], names)
         if line.has("evaluate"):
             own = f"AuthenticatedIdentity =?= {unparse(f'{service.role} {service.name}')}"
+            own += ' && MyType != "Submitter"'
             ad = next((ad.classad for ad in await client.ads(constraint=own, limit=1)), None)
             knobs = [
                 replace(knob, value=show_value(Expr(knob.value).evaluate(ad)))
