@@ -60,7 +60,7 @@ def test_watch_redraws_what_fits_a_terminal(shared):
     assert (len(lines), lines[-2:]) == (9, ["... 26 more lines", "30 jobs: 30 held"])
     assert max(map(len, lines)) < 40
     shared.kuntur("rm", cluster)
-    read_until(screen, b"No jobs in the queue.")
+    read_until(screen, b"No jobs in the queue match.")
     watch.terminate()
     os.close(screen)
     os.close(terminal)
