@@ -71,3 +71,6 @@ def test_only_a_schedd_speaks_for_submitters_and_only_under_its_own_name():
     posing = {"slot1@node": ClassAd({"MyType": "Submitter"})}
     (taken,) = mirror.apply(NODE, advertiser_of(posing).take_update(0), 0)
     assert taken.ad["MyType"] == "Machine"
+    as_anothers = {"queue": ClassAd({"MyType": "Submitter", "ScheddName": "other"})}
+    (taken,) = Mirror().apply(schedd, advertiser_of(as_anothers).take_update(0), 0)
+    assert taken.ad["MyType"] == "Scheduler"

@@ -146,6 +146,15 @@ def test_a_spooled_job_stays_until_its_outputs_are_fetched_and_it_is_removed(poo
     assert pool.json("q", id) == []
 
 
+def test_wait_outlasts_a_spooled_job_of_which_the_log_says_nothing(pool):
+    id = submit(pool, "-spool", "executable = /bin/true\nlog = far.log\nhold = true\nqueue")
+    assert run(pool, "condor_wait -wait 1 far.log") == ("Time expired.\n", "", 1)
+    run(pool, f"condor_release {id}")
+    assert run(pool, f"condor_wait -wait 90 far.log {id}") == ("All jobs done.\n", "", 0)
+    assert values(pool, id, "JobStatus") == [4]
+    run(pool, f"condor_rm {id}")
+
+
 def test_actions_are_worded_as_in_htcondor(pool):
     c = submit(pool)
     totals = "1 Succeeded, 0 Failed, 0 Not Found, 0 Bad Status, 1 Already Done, 0 Permission Denied"

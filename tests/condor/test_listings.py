@@ -122,6 +122,12 @@ def test_batches_count_what_has_left_the_queue(pool):
     assert row.split()[4:] == ["1", "_", "2", "_", "3", "3.0-2"]
 
 
+@pytest.mark.parametrize("options", ["-const ProcId==0", "-limit 1"])
+def test_jobs_that_are_left_out_do_not_count_as_done(pool, options):
+    row = next(line for line in lines(pool, f"condor_q 3 {options}") if " big " in line)
+    assert row.split()[4:] == ["_", "_", "1", "3", "3.0"]
+
+
 @pytest.mark.parametrize(
     ("options", "ids"),
     [
@@ -148,7 +154,9 @@ def test_totals_count_the_selection_and_the_queue(pool):
 
 
 def test_analysis_has_htcondors_counts_and_then_the_reason(pool):
+    eventually(lambda: lines(pool, "condor_q 3.0 -af LastRejMatchTime>=QDate") == ["true"])
     text = pool.condor("condor_q", "-better-analyze", "3.0").stdout
+    assert "\nNo successful match recorded.\nLast failed match: " in text
     assert "[0]           0  Memory > 99999999\n" in text
     assert "Of 1 machines,\n      1 are rejected by your job's requirements\n" in text
     assert "Job 3.0 is idle" in text

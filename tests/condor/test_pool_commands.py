@@ -1,7 +1,10 @@
 """The commands for machines, shares and configuration, on a running pool."""
 
+from pathlib import Path
+
 import pytest
 
+from kuntur.htcondor import Collector, DaemonType
 from tests.pool_fixture import Pool
 from tests.waiting import eventually
 
@@ -24,7 +27,10 @@ def printed(pool, line, **options):
 
 def test_a_running_job_shows_in_every_listing(busy):
     eventually(lambda: printed(busy, "condor_who -af JobId RequestDisk") == "1.0 1024\n")
-    assert printed(busy, "condor_who").split("\n")[2].endswith(" /bin/sleep 600")
+    eventually(lambda: printed(busy, "condor_who -af JobPid") != "undefined\n")
+    pid, *program = printed(busy, "condor_who").split("\n")[2].split()[5:]
+    assert program == ["/bin/sleep", "600"]
+    assert Path(f"/proc/{pid}/cmdline").read_text().endswith("\x00600\x00")
     assert 'JobId = "1.0"\n' in printed(busy, "condor_who -l")
     eventually(lambda: printed(busy, "condor_status -submitters -af RunningJobs") == "1\n")
     assert printed(busy, "condor_status -schedd -af TotalJobAds NumUsers") == "1 1\n"
@@ -50,6 +56,10 @@ def test_sites_come_are_shown_apart_and_go(busy):
     slots, sites = printed(busy, "condor_status").split("\nSITE ")
     assert "undefined" not in slots
     assert sites.endswith("2 sites: 0 of 80 CPUs free\n")
+    assert "SITE" not in printed(busy, "condor_status -total")
+    assert printed(busy, "condor_status -af Name").split()[-2:] == ["a", "b"]
+    located = Collector(busy.directory.path).locateAll(DaemonType.Startd)
+    assert {ad["Name"][:5] for ad in located} == {"slot1"}
     printed(busy, "condor_advertise INVALIDATE_STARTD_ADS", input="Requirements = Rank == 1")
     assert printed(busy, "condor_status a b -af Name") == "a\n"
     printed(busy, "condor_advertise INVALIDATE_STARTD_ADS", input='Name = "a"')

@@ -308,3 +308,15 @@ def test_idle_times_are_those_of_the_terminal_that_was_read_last(tmp_path):
         os.utime(tmp_path / name, (time.time() - idle_s, time.time()))
     reading = Reading.take(tmp_path)
     assert (reading.console_idle_s // 1000, reading.keyboard_idle_s // 1000) == (2, 1)
+
+
+def test_job_starts_are_recent_for_twenty_minutes(make_node):
+    node = make_node("")
+    node.start()
+
+    def starts_after(readings):
+        for _ in range(readings):
+            node.core.on_reading(Reading(load=0.0, minute=0, day=0), node.now)
+        return node.slot()["JobStarts"], node.slot()["RecentJobStarts"]
+
+    assert [starts_after(n) for n in (1, 239, 1)] == [(1, 1), (1, 1), (1, 0)]

@@ -108,6 +108,7 @@ def _make_own(sender: Principal, change: AdChange) -> bool:
         if change.name != sender.name and submitter != change.name:
             ad.update(MyType="Submitter", Name=submitter, ScheddName=sender.name)
             return True
+        ad["MyType"] = "Scheduler"
         return change.name == sender.name
     kind = ad.get("MyType", "")
     if not isinstance(kind, str) or kind.lower() in ("scheduler", "submitter"):

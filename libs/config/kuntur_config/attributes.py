@@ -18,7 +18,8 @@ MACHINE_ATTRIBUTES = _words(
     OpSysVer PartitionableSlot RemoteGroup RemoteOwner RemoteUser RemoteUserPrio SlotID SlotType
     SlotTypeID Start State TotalClaimRunTime TotalClaimSuspendTime TotalCondorLoadAvg TotalCpus
     TotalDisk TotalGPUs TotalJobRunTime TotalJobSuspendTime TotalLoadAvg TotalMemory TotalSlotCpus
-    TotalSlotDisk TotalSlotGPUs TotalSlotMemory TotalSlots UidDomain"""
+    TotalSlotDisk TotalSlotGPUs TotalSlotMemory TotalSlots UidDomain JobPid JobStarts
+    RecentJobStarts"""
 )
 JOB_ATTRIBUTES = _words(
     """AccountingGroup AcctGroup AcctGroupUser Arguments ClusterId CompletionDate CpusProvisioned

@@ -23,7 +23,8 @@ KEPT = frozenset(
     CommittedSlotTime CurrentHosts ShadowBday ServerTime
     LastVacateTime HoldReason HoldReasonCode HoldReasonSubCode NumHolds ReleaseReason
     NumSystemHolds PolicyVerdicts CheckpointNumber JobLastCheckpointTime
-    LastHoldReason LastHoldReasonCode LastHoldReasonSubCode LastRejMatchReason""".lower().split()
+    LastHoldReason LastHoldReasonCode LastHoldReasonSubCode LastRejMatchReason
+    LastRejMatchTime""".lower().split()
 ).union(map(str.lower, OF_SOURCE + OF_COPY))
 """All that the schedd writes into a queued job, in lower case. Nobody may edit them."""
 

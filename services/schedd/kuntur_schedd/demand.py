@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
+from kuntur_bus.clock import Now
 from kuntur_bus.feeds import RETRY_S, Feed
 from kuntur_proto.matching import Charge, Demand, Offer, Offers, Refused, ShapeDemand
 from kuntur_proto.reasons import clip
@@ -41,7 +42,7 @@ class DemandFeed:
         self._allowances: dict[str, float] = {}
         self._urgent = False
 
-    def on_offers(self, message: Offers, now: float) -> list[Claiming]:
+    def on_offers(self, message: Offers, now: Now) -> list[Claiming]:
         """Returns those to claim. Each offer is taken up at most once."""
         position = message.epoch, message.number
         if message.schedd_boot != self.feed.boot or position <= self._seen:
@@ -52,9 +53,9 @@ class DemandFeed:
         shapes = self._shapes.by_id
         for id, reason in message.reasons.items():
             if id in shapes:
-                shapes[id].reason = reason
+                shapes[id].reason, shapes[id].reason_at = reason, int(now.wall)
         wanted = [
-            Claiming(offer, shapes[offer.shape], now + RETRY_S)
+            Claiming(offer, shapes[offer.shape], now.mono + RETRY_S)
             for offer in message.offers
             if offer.shape in shapes
         ]

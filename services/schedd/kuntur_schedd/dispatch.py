@@ -84,7 +84,7 @@ class Dispatch:
             self._make_way(made)
 
     def on_offers(self, message: Offers, now: Now) -> None:
-        for claiming in self.demand.on_offers(message, now.mono):
+        for claiming in self.demand.on_offers(message, now):
             offer, shape = claiming.offer, claiming.shape
             if offer.site is not None:
                 self._match_site(claiming, now)

@@ -114,7 +114,10 @@ def live_ad(job: Job, dispatch: Dispatch) -> ClassAd:
         return overlay(job.ad(), {"LastRejMatchReason": f"it waits its turn: {limit}"})
     if shape := dispatch.shapes.of(job):
         reason = shape.reason or "it waits for the negotiator"
-        return overlay(job.ad(), {"AutoClusterId": shape.id, "LastRejMatchReason": reason})
+        waiting: attributes.Changes = {"AutoClusterId": shape.id, "LastRejMatchReason": reason}
+        if shape.reason:
+            waiting["LastRejMatchTime"] = shape.reason_at
+        return overlay(job.ad(), waiting)
     if job.status is JobStatus.IDLE and (awaited := dispatch.gate.waits_for(job)):
         return overlay(job.ad(), {"LastRejMatchReason": _WAITS_FOR[awaited]})
     if job.run and job.status is JobStatus.IDLE:

@@ -38,6 +38,7 @@ class Shape:
     """A heap of places, some of which may have been vacated."""
     reason: str = ""
     """Why it waits, as the negotiator last said."""
+    reason_at: int | None = None
 
     def first(self) -> Job:
         while self.line[0] not in self.jobs:

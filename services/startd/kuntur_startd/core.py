@@ -121,6 +121,13 @@ class Core:
         if stint := self.peers[key.schedd].claims[key.claim].tenure.stint:
             stint.exited = True
 
+    def on_pid(self, key: RunKey, pid: int | None) -> None:
+        """From the runner. A restart from a checkpoint brings a new one."""
+        claim = self.peers[key.schedd].claims[key.claim]
+        if (stint := claim.tenure.stint) and stint.pid != pid:
+            stint.pid = pid
+            self.advertiser.touch(claim.slot.name)
+
     def on_reconnect(self, now: Now) -> None:
         self.advertiser.feed.whole_wanted = True
         for peer in self.peers.values():

@@ -86,10 +86,12 @@ class Runner:
         report: Callable[[str, Started | Ended], None],
         on_probed: Callable[[], None] = lambda: None,
         on_exit: Callable[[RunKey], None] = lambda key: None,
+        on_pid: Callable[[RunKey, int | None], None] = lambda key, pid: None,
     ) -> None:
         """`on_probed` says that the attributes of `facilities` may have changed.
 
         `on_exit` says that a run's program has finished, and only its outputs are left to send.
+        `on_pid` names the program's process, before each report of its progress.
         """
         self._shell = shell
         self._execute = execute.absolute()
@@ -100,6 +102,7 @@ class Runner:
         self.facilities = Facilities(self._execute, config, self._home_mark)
         self._on_probed = on_probed
         self._on_exit = on_exit
+        self._on_pid = on_pid
         self._deadlines: dict[str, float] = {}
         self._posts: dict[_PostKey, _Post] = {}
         self._suspects = Suspects()
@@ -250,6 +253,7 @@ class Runner:
             if notice.ending:
                 run.note_ending(notice.ending)
             else:
+                self._on_pid(run.launch.key, notice.pid)
                 self._report(schedd, run.progress(notice.usage))
 
         variables = {MARK: mark, SCRATCH_ROOT: str(directory)}

@@ -53,6 +53,7 @@ class Startd:
             report=self._on_report,
             on_probed=self._show_facilities,
             on_exit=self._on_exit,
+            on_pid=self._on_pid,
         )
         self._scripts = read_scripts(context.config)
         self._cron = Cron(self._publish, self._holds, self._runner.script_variables)
@@ -144,6 +145,9 @@ class Startd:
 
     def _on_exit(self, key: RunKey) -> None:
         self._core.on_exit(key)
+
+    def _on_pid(self, key: RunKey, pid: int | None) -> None:
+        self._core.on_pid(key, pid)
 
     async def _take_steps(self) -> None:
         while True:

@@ -70,6 +70,8 @@ def _report(job: ClassAd, slots: Sequence[ClassAd], *, is_detailed: bool) -> Ite
         yield f"\nLast successful match: {time.ctime(matched_at)}\n"
     else:
         yield "\nNo successful match recorded."
+    if status == JobStatus.IDLE and (rejected_at := job.integer("LastRejMatchTime")):
+        yield f"Last failed match: {time.ctime(rejected_at)}"
     if status == JobStatus.IDLE and (reason := job.string("LastRejMatchReason")):
         yield f"\nReason for last match failure: {reason} "
     yield f"\n{label}:  Run analysis summary ignoring user priority.  Of {len(machines)} machines,"

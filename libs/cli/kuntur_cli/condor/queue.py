@@ -214,7 +214,8 @@ async def _show_table(line: Line, queue: _Queue) -> None:
     layout = next((it.name for it in reversed(line) if it.name in ("batch", "nobatch")), None)
     if layout == "batch" or not (view or layout):
         jobs = await queue.fetch(tables.BATCH_ATTRIBUTES)
-        whole = not any(isinstance(target, JobId) for target in targets_of(line))
+        whole = not (view or line.has("constraint", "limit"))
+        whole &= not any(isinstance(target, JobId) for target in targets_of(line))
         lines = tables.batch_lines(jobs, whole_clusters=whole, always_hold=line.has("global"))
     else:
         clock = tables.CURRENT_RUN if line.has("currentrun") else tables.RUN_TIME

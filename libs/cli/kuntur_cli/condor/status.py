@@ -92,6 +92,7 @@ _SUBJECTS = {
     "negotiator": _Subject("Negotiator", tables.NEGOTIATORS),
     "any": _Subject(None, tables.ANY),
 }
+_ORDERING = ("Name", sites.IS_SITE)
 _COMPACT = {
     "claimed": 'State == "Claimed" || NumDynamicSlots > 0',
     "avail": 'State == "Unclaimed" && Cpus > 0 && Memory > 0',
@@ -179,9 +180,9 @@ class _Source:
         if self._keys:
             ads = await self.find(constraint, None)
         else:
-            ads = await self.find(constraint, attributes and [*attributes, "Name"], limit)
+            ads = await self.find(constraint, attributes and [*attributes, *_ORDERING], limit)
         if not any(given.modifiers == "off" for given in self._line if given.name == "natural"):
-            ads.sort(key=by_machine)
+            ads.sort(key=lambda ad: (ad.boolean(sites.IS_SITE), by_machine(ad)))
         ads.sort(key=lambda ad: [_rank(key, ad) for key in self._keys])
         self.has_found |= bool(ads)
         return [ad if attributes is None else ad.project(attributes) for ad in ads[:limit]]
@@ -223,8 +224,9 @@ async def _print_tables(line: Line, source: _Source, fetch: Fetch, table: tables
         lines += [headings, "", *rows]
     if ads and table.totals:
         lines += tables.summary(table.totals, ads)
+    shows_sites = bool(apart) and not line.has("totals")
     if lines:
-        say("\n".join([*lines, *[""] * bool(apart)]))
-    if apart:
+        say("\n".join([*lines, *[""] * shows_sites]))
+    if shows_sites:
         whole = await source.find(sites.SITES_ONLY, None)
         print_sites([ad for ad in whole if ad.string("Name") in apart])

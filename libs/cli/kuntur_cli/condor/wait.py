@@ -1,5 +1,7 @@
-"""condor_wait. It reads the user log alone, and so needs no pool."""
+"""condor_wait. It reads the user log, and needs no pool."""
 
+import asyncio
+import contextlib
 import math
 import re
 import sys
@@ -8,9 +10,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from kuntur.logreading import LogEvent, LogReader
+from kuntur_classad import unparse
+from kuntur_classad.diagnostic import KunturError
 from kuntur_cli.condor.options import Line, Option, Syntax
 from kuntur_cli.output import emit, report, say
-from kuntur_proto.jobs import JobId
+from kuntur_proto.jobs import JobId, JobStatus
 
 _SYNTAX = Syntax(
     "condor_wait [OPTION ...] LOG [CLUSTER | CLUSTER.PROC]",
@@ -25,7 +29,7 @@ _SYNTAX = Syntax(
 )
 _SUBMITTED, _EXECUTING = 0, 1
 _ENDINGS = {5: "completed", 9: "aborted"}
-_POLL_S = 0.1
+_POLL_S, _POLL_QUEUE_S, _QUEUE_ANSWER_S = 0.1, 0.5, 5.0
 _JOB = re.compile(r"(-1|[0-9]{1,18})(?:\.(-1|[0-9]{1,18})(?:\.[0-9]+)?)?")
 
 
@@ -86,6 +90,7 @@ def condor_wait(argv: list[str]) -> int:
         return 1
     cluster, proc = int(job[1]), int(job[2] or -1)
     reader, deadline = LogReader(words[0]), time.monotonic() + (wait_s or math.inf)
+    paths, is_queued = {str(Path(words[0]).absolute()), str(Path(words[0]).resolve())}, False
     while True:
         for event in reader.read():
             if cluster in (-1, event.job.cluster) and proc in (-1, event.job.proc):
@@ -94,18 +99,36 @@ def condor_wait(argv: list[str]) -> int:
                     say(reached)
                     return 0
         sys.stdout.flush()
-        if watch.is_all_done() and not line.has("allevents"):
-            say("All jobs done.")
-            return 0
+        seems_done = watch.is_all_done() and not line.has("allevents")
+        if seems_done:
+            with contextlib.suppress(KunturError, TimeoutError):  # the last answer stands
+                is_queued = asyncio.run(_is_queued(paths, cluster, proc))
+            if not is_queued:
+                say("All jobs done.")
+                return 0
         if wait_s == 0:
             return 0
         if time.monotonic() > deadline:
-            if watch.submitted:
+            if watch.submitted or seems_done:
                 say("Time expired.")
             else:
                 report(f"This log does not mention {'any jobs' if cluster < 0 else 'that job'}!")
             return 1
-        time.sleep(_POLL_S)
+        time.sleep(_POLL_QUEUE_S if seems_done else _POLL_S)
+
+
+async def _is_queued(logs: set[str], cluster: int, proc: int) -> bool:
+    """Whether a job of this log has yet to end. Of a spooled one, the log itself says nothing."""
+    from kuntur.tools import ToolClient
+
+    names = " || ".join(f"UserLog =?= {unparse(log)}" for log in logs)
+    unended = f"JobStatus != {JobStatus.REMOVED:d} && JobStatus != {JobStatus.COMPLETED:d}"
+    async with asyncio.timeout(_QUEUE_ANSWER_S), ToolClient(patience_s=0) as client:
+        jobs = client.user() if cluster < 0 else cluster if proc < 0 else JobId(cluster, proc)
+        constraint = f"{unended} && ({names})"
+        return bool(
+            await client.queue([jobs], constraint=constraint, attributes=["ProcId"], limit=1)
+        )
 
 
 def _watch(line: Line) -> _Watch:

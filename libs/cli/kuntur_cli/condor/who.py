@@ -36,13 +36,14 @@ _SYNTAX = Syntax(
     *FORM_OPTIONS,
 )
 
+_SHOWN = ("Name", "RemoteOwner", "RemoteScheddName", "JobId", "JobStart", "JobPid")
 _COLUMNS = (
     text("OWNER", "RemoteOwner"),
     text("CLIENT", "RemoteScheddName"),
     Column("SLOT", lambda slot: slot.string("Name").partition("@")[0].removeprefix("slot")),
     text("JOB   ", "JobId"),
     Column("  RUNTIME   ", lambda slot: elapsed(slot.real("JobStart"))),
-    Column("PID   ", lambda _: "?"),
+    Column("PID   ", lambda slot: str(slot.integer("JobPid") or "?")),
     Column("PROGRAM", lambda slot: slot.string("Program", "?")),
 )
 
@@ -61,7 +62,7 @@ async def condor_who(argv: list[str]) -> int:
 
         if await print_form(line, fetch):
             return 0
-        slots = await fetch(("Name", "RemoteOwner", "RemoteScheddName", "JobId", "JobStart"))
+        slots = await fetch(_SHOWN)
     for schedd in {slot.string("RemoteScheddName") for slot in slots}:
         await _add_programs(schedd, [s for s in slots if s.string("RemoteScheddName") == schedd])
     if slots:

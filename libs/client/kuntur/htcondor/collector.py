@@ -12,6 +12,7 @@ from kuntur.htcondor.errors import HTCondorLocateError, HTCondorValueError, Part
 from kuntur.htcondor.session import POOL, Session, attribute_names, constraint_text
 from kuntur.projecting import fetch_to_evaluate
 from kuntur_config import banners
+from kuntur_proto.sites import SLOTS_ONLY
 
 _MY_TYPES = {
     AdType.Any: None,
@@ -87,7 +88,8 @@ class Collector(Partial):
         if daemon_type not in _LOCATED:
             asked = DaemonType(daemon_type).name
             raise HTCondorLocateError(f"a Kuntur pool has no daemon of DaemonType.{asked}")
-        ads = self.query(_LOCATED[daemon_type], constraint, _LOCATION)
+        no_sites = f"{SLOTS_ONLY} && ({constraint or 'true'})"
+        ads = self.query(_LOCATED[daemon_type], no_sites, _LOCATION)
         for ad in ads:
             for name, text in {"MyAddress": f"<{ad['Name']}>", **banners.attributes()}.items():
                 ad.setdefault(name, text)

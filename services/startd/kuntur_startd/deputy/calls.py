@@ -163,6 +163,7 @@ class Progress(Message, frozen=True):
     usage: Usage
     ending: Exited | None = None
     """The program has ended so, and its scratch is slow to measure or remove."""
+    pid: int | None = None
 
 
 class Finished(Message, frozen=True):

@@ -191,7 +191,7 @@ class JobDuty:
         run.pid = pid
         run.meter.start(run.began_at or monotonic())
         gauge = DiskGauge(call.program.limits.disk_kib)
-        self._sampler.add(call.run, Subject(run.tracker, run.meter, run.scratch.path, gauge))
+        self._sampler.add(call.run, Subject(run.tracker, run.meter, run.scratch.path, gauge, pid))
         if pid:
             for number in run.signals:
                 _signal(run, number)

@@ -25,6 +25,7 @@ class Subject:
     meter: Meter
     scratch: bytes
     disk: DiskGauge
+    pid: int | None = None
     is_slow: bool = False
     walk: asyncio.Task[None] | None = None
 
@@ -92,7 +93,7 @@ class Sampler:
 
     def _report(self, number: int, subject: Subject) -> None:
         if self._subjects.get(number) is subject:
-            self._notify(Progress(number, subject.meter.usage()))
+            self._notify(Progress(number, subject.meter.usage(), pid=subject.pid))
 
 
 def _census_for(traced: list[Traced]) -> Census:

@@ -4,6 +4,7 @@ import contextlib
 import math
 import os
 import time
+from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,6 +17,7 @@ READING_S = 5.0
 
 _NEVER_S = 2**31 - 1
 _AVERAGE_S = 60.0
+_RECENT_READINGS = int(20 * 60 / READING_S)
 _SLOT_LOAD = Expr("CondorLoadAvg + max({TotalLoadAvg - TotalCondorLoadAvg, 0.0})")
 
 
@@ -64,6 +66,19 @@ class Load:
             "ConsoleIdle": reading.console_idle_s,
             "KeyboardIdle": reading.keyboard_idle_s,
         }
+
+
+@dataclass(slots=True)
+class Starts:
+    """How many jobs the machine has started: in all, and in the last twenty minutes."""
+
+    total: int = 0
+    earlier: deque[int] = field(default_factory=lambda: deque([0], _RECENT_READINGS + 1))
+    """The total at each recent reading."""
+
+    def as_attributes(self) -> dict[str, Stored]:
+        self.earlier.append(self.total)
+        return {"JobStarts": self.total, "RecentJobStarts": self.total - self.earlier[0]}
 
 
 def read_latches(config: Config) -> dict[str, Expr]:

@@ -44,6 +44,7 @@ class Stint:
     usage: Usage | None = None
     """None until the job's process exists."""
     executing_since: int | None = None
+    pid: int | None = None
     cpus_usage: float = 0.0
     cpus_measured: Usage = Usage()  # noqa: RUF009
     run_s: float = 0.0
@@ -121,6 +122,8 @@ class Tenure:
             attributes["TotalJobRunTime"] = int(run_s)
             attributes["TotalJobSuspendTime"] = int(suspended_s)
             attributes |= stint.peaks()
+            if stint.pid:
+                attributes["JobPid"] = stint.pid
         attributes["CpusUsage"] = attributes["CondorLoadAvg"] = stint.cpus_usage if stint else 0.0
         return attributes
 

@@ -49,6 +49,7 @@ class Warden:
         self._report_turn = report_turn
         self._standing: dict[str, Phase] = {}
         self._load = readings.Load()
+        self._starts = readings.Starts()
         self._latches = readings.Latches()
         self._readings: dict[str, Stored] = {}
         self._review_at = self._show_readings_at = -math.inf
@@ -75,6 +76,7 @@ class Warden:
         claim.tenure.rank = rank(slot, job, now=now.wall)
         self._enter(claim, Phase.BUSY, now)
         claim.tenure.stint = Stint(job, slot, now)
+        self._starts.total += 1
 
     def on_usage(self, claim: OpenClaim, usage: Usage, now: Now) -> None:
         stint, limit_mib = claim.tenure.stint, claim.slot.resources.memory_mib
@@ -120,6 +122,7 @@ class Warden:
         """Rules see each reading. The pool sees them as often only where an ad depends on them."""
         cpus_usage = sum(c.tenure.stint.cpus_usage for c in claims if c.tenure.stint)
         self._readings = self._load.as_attributes(reading, cpus_usage)
+        self._readings |= self._starts.as_attributes()
         machine = self._slots.machine
         without_jobs = ClassAd(self._readings | {"CondorLoadAvg": 0.0}, machine.ad)
         self._readings |= self._latches.as_attributes(machine.latches, without_jobs, now.wall)
