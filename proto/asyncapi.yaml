@@ -1041,6 +1041,8 @@ channels:
         $ref: '#/components/messages/wire.ChunkTaken'
       wire.Refusal:
         $ref: '#/components/messages/wire.Refusal'
+      wire.SlowDown:
+        $ref: '#/components/messages/wire.SlowDown'
 operations:
   kuntur.job.submitted:
     action: send
@@ -1177,6 +1179,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/wire.ChunkTaken'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   user.to.schedd.admin.GetKnobs:
     action: receive
     channel:
@@ -1192,6 +1195,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/admin.KnobValues'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   user.to.schedd.admin.Reload:
     action: receive
     channel:
@@ -1207,6 +1211,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/admin.Reloaded'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   user.to.schedd.admin.Describe:
     action: receive
     channel:
@@ -1222,6 +1227,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/admin.Description'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   user.to.schedd.admin.Examine:
     action: receive
     channel:
@@ -1237,6 +1243,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/admin.Examined'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   user.to.schedd.commands.ReserveCluster:
     action: receive
     channel:
@@ -1252,6 +1259,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/commands.ClusterReserved'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   user.to.schedd.commands.CancelReservation:
     action: receive
     channel:
@@ -1267,6 +1275,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/commands.ReservationLost'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   user.to.schedd.commands.Submit:
     action: receive
     channel:
@@ -1283,6 +1292,7 @@ operations:
       - $ref: '#/channels/inbox/messages/commands.Submitted'
       - $ref: '#/channels/inbox/messages/commands.ReservationLost'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   user.to.schedd.commands.Act:
     action: receive
     channel:
@@ -1298,6 +1308,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/commands.Acted'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   user.to.schedd.commands.Edit:
     action: receive
     channel:
@@ -1313,6 +1324,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/commands.Edited'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   user.to.schedd.commands.QueryQueue:
     action: receive
     channel:
@@ -1328,6 +1340,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/commands.AdPage'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   user.to.schedd.commands.QueryHistory:
     action: receive
     channel:
@@ -1343,6 +1356,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/commands.AdPage'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   user.to.schedd.commands.SearchJobs:
     action: receive
     channel:
@@ -1358,6 +1372,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/commands.AdPage'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   user.to.schedd.commands.CountJobs:
     action: receive
     channel:
@@ -1373,6 +1388,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/commands.Tally'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   user.to.schedd.commands.Summarize:
     action: receive
     channel:
@@ -1388,6 +1404,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/commands.Summary'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   user.to.schedd.commands.TakeCensus:
     action: receive
     channel:
@@ -1403,6 +1420,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/commands.Census'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   user.to.schedd.itinerary.QueryItinerary:
     action: receive
     channel:
@@ -1418,6 +1436,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/itinerary.Whereabouts'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   user.to.schedd.spool.Upload:
     action: receive
     channel:
@@ -1434,6 +1453,7 @@ operations:
       - $ref: '#/channels/inbox/messages/files.Stored'
       - $ref: '#/channels/inbox/messages/commands.ReservationLost'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   user.to.schedd.spool.LookAt:
     action: receive
     channel:
@@ -1449,6 +1469,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/spool.Seen'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   user.to.schedd.spool.ListSpool:
     action: receive
     channel:
@@ -1464,6 +1485,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/spool.SpoolPage'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   user.to.schedd.spool.Download:
     action: receive
     channel:
@@ -1480,6 +1502,7 @@ operations:
       - $ref: '#/channels/inbox/messages/files.Parcel'
       - $ref: '#/channels/inbox/messages/spool.Gone'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   user.to.schedd.spool.Fetched:
     action: receive
     channel:
@@ -1495,6 +1518,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/files.Stored'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   user.to.schedd.copies.AllowRouter:
     action: receive
     channel:
@@ -1510,6 +1534,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/copies.Guests'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   user.to.schedd.copies.ListGuests:
     action: receive
     channel:
@@ -1525,6 +1550,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/copies.Guests'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   user.to.collector.wire.Chunk:
     action: receive
     channel:
@@ -1540,6 +1566,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/wire.ChunkTaken'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   user.to.collector.admin.GetKnobs:
     action: receive
     channel:
@@ -1555,6 +1582,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/admin.KnobValues'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   user.to.collector.admin.Reload:
     action: receive
     channel:
@@ -1570,6 +1598,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/admin.Reloaded'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   user.to.collector.admin.Describe:
     action: receive
     channel:
@@ -1585,6 +1614,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/admin.Description'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   user.to.collector.admin.Examine:
     action: receive
     channel:
@@ -1600,6 +1630,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/admin.Examined'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   user.to.collector.ads.QueryAds:
     action: receive
     channel:
@@ -1615,6 +1646,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/commands.AdPage'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   user.to.collector.events.ReadEvents:
     action: receive
     channel:
@@ -1630,6 +1662,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/events.EventPage'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   user.to.collector.sites.Advertise:
     action: receive
     channel:
@@ -1645,6 +1678,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/sites.Advertised'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   user.to.collector.sites.Withdraw:
     action: receive
     channel:
@@ -1660,6 +1694,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/sites.Withdrawn'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   user.to.collector.sites.SurveyPool:
     action: receive
     channel:
@@ -1675,6 +1710,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/sites.PoolSurveyed'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   user.to.negotiator.wire.Chunk:
     action: receive
     channel:
@@ -1690,6 +1726,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/wire.ChunkTaken'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   user.to.negotiator.admin.GetKnobs:
     action: receive
     channel:
@@ -1705,6 +1742,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/admin.KnobValues'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   user.to.negotiator.admin.Reload:
     action: receive
     channel:
@@ -1720,6 +1758,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/admin.Reloaded'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   user.to.negotiator.admin.Describe:
     action: receive
     channel:
@@ -1735,6 +1774,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/admin.Description'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   user.to.negotiator.admin.Examine:
     action: receive
     channel:
@@ -1750,6 +1790,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/admin.Examined'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   user.to.negotiator.matching.ExplainShape:
     action: receive
     channel:
@@ -1765,6 +1806,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/why.Explanation'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   user.to.negotiator.matching.QueryShares:
     action: receive
     channel:
@@ -1780,6 +1822,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/commands.AdPage'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   user.to.negotiator.matching.SetPriority:
     action: receive
     channel:
@@ -1795,6 +1838,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/matching.PrioritySet'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   user.to.job-router.wire.Chunk:
     action: receive
     channel:
@@ -1810,6 +1854,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/wire.ChunkTaken'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   user.to.job-router.admin.GetKnobs:
     action: receive
     channel:
@@ -1825,6 +1870,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/admin.KnobValues'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   user.to.job-router.admin.Reload:
     action: receive
     channel:
@@ -1840,6 +1886,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/admin.Reloaded'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   user.to.job-router.admin.Describe:
     action: receive
     channel:
@@ -1855,6 +1902,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/admin.Description'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   user.to.job-router.admin.Examine:
     action: receive
     channel:
@@ -1870,6 +1918,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/admin.Examined'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   user.to.job-router.routing.QueryRoutes:
     action: receive
     channel:
@@ -1885,6 +1934,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/commands.AdPage'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   user.to.job-router.routing.TryRoutes:
     action: receive
     channel:
@@ -1900,6 +1950,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/routing.Trial'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   user.to.startd.tail.Tail:
     action: receive
     channel:
@@ -1916,6 +1967,7 @@ operations:
       - $ref: '#/channels/inbox/messages/tail.Excerpt'
       - $ref: '#/channels/inbox/messages/tail.NoSuchRun'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   user.to.startd.admin.GetKnobs:
     action: receive
     channel:
@@ -1931,6 +1983,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/admin.KnobValues'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   user.to.startd.admin.Reload:
     action: receive
     channel:
@@ -1946,6 +1999,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/admin.Reloaded'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   user.to.startd.admin.Describe:
     action: receive
     channel:
@@ -1961,6 +2015,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/admin.Description'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   user.to.startd.admin.Examine:
     action: receive
     channel:
@@ -1976,6 +2031,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/admin.Examined'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   user.to.startd.machines.Drain:
     action: receive
     channel:
@@ -1991,6 +2047,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/machines.Draining'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   user.to.startd.machines.CancelDrain:
     action: receive
     channel:
@@ -2006,6 +2063,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/machines.Draining'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   user.to.startd.machines.ExplainRun:
     action: receive
     channel:
@@ -2021,6 +2079,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/why.Explanation'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   user.to.web.admin.GetKnobs:
     action: receive
     channel:
@@ -2036,6 +2095,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/admin.KnobValues'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   user.to.web.admin.Reload:
     action: receive
     channel:
@@ -2051,6 +2111,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/admin.Reloaded'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   user.to.web.admin.Describe:
     action: receive
     channel:
@@ -2066,6 +2127,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/admin.Description'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   user.to.web.admin.Examine:
     action: receive
     channel:
@@ -2081,6 +2143,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/admin.Examined'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   web.to.schedd.commands.QueryQueue:
     action: receive
     channel:
@@ -2096,6 +2159,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/commands.AdPage'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   web.to.schedd.commands.QueryHistory:
     action: receive
     channel:
@@ -2111,6 +2175,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/commands.AdPage'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   web.to.schedd.commands.SearchJobs:
     action: receive
     channel:
@@ -2126,6 +2191,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/commands.AdPage'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   web.to.schedd.commands.CountJobs:
     action: receive
     channel:
@@ -2141,6 +2207,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/commands.Tally'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   web.to.schedd.commands.Summarize:
     action: receive
     channel:
@@ -2156,6 +2223,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/commands.Summary'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   web.to.schedd.commands.TakeCensus:
     action: receive
     channel:
@@ -2171,6 +2239,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/commands.Census'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   web.to.schedd.itinerary.QueryItinerary:
     action: receive
     channel:
@@ -2186,6 +2255,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/itinerary.Whereabouts'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   web.to.collector.ads.QueryAds:
     action: receive
     channel:
@@ -2201,6 +2271,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/commands.AdPage'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   web.to.collector.events.ReadEvents:
     action: receive
     channel:
@@ -2216,6 +2287,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/events.EventPage'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   web.to.collector.events.Announce:
     action: receive
     channel:
@@ -2231,6 +2303,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/admin.Noted'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   web.to.negotiator.matching.ExplainShape:
     action: receive
     channel:
@@ -2246,6 +2319,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/why.Explanation'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   web.to.negotiator.matching.QueryShares:
     action: receive
     channel:
@@ -2261,6 +2335,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/commands.AdPage'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   web.to.job-router.admin.Describe:
     action: receive
     channel:
@@ -2276,6 +2351,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/admin.Description'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   web.to.job-router.admin.GetKnobs:
     action: receive
     channel:
@@ -2291,6 +2367,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/admin.KnobValues'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   web.to.job-router.routing.QueryRoutes:
     action: receive
     channel:
@@ -2306,6 +2383,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/commands.AdPage'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   web.to.startd.machines.ExplainRun:
     action: receive
     channel:
@@ -2321,6 +2399,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/why.Explanation'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   schedd.to.ads.wire.Chunk:
     action: receive
     channel:
@@ -2336,6 +2415,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/wire.ChunkTaken'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   schedd.to.ads.ads.AdUpdate:
     action: receive
     channel:
@@ -2357,6 +2437,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/wire.ChunkTaken'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   schedd.to.negotiator.matching.Demand:
     action: receive
     channel:
@@ -2378,6 +2459,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/wire.ChunkTaken'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   schedd.to.startd.claims.Orders:
     action: receive
     channel:
@@ -2399,6 +2481,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/wire.ChunkTaken'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   startd.to.ads.ads.AdUpdate:
     action: receive
     channel:
@@ -2420,6 +2503,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/admin.Noted'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   startd.to.schedd.wire.Chunk:
     action: receive
     channel:
@@ -2435,6 +2519,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/wire.ChunkTaken'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   startd.to.schedd.claims.Reports:
     action: receive
     channel:
@@ -2463,6 +2548,7 @@ operations:
       - $ref: '#/channels/inbox/messages/files.Parcel'
       - $ref: '#/channels/inbox/messages/jobs.Failed'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   startd.to.schedd.files.StageOutputs:
     action: receive
     channel:
@@ -2479,6 +2565,7 @@ operations:
       - $ref: '#/channels/inbox/messages/files.Stored'
       - $ref: '#/channels/inbox/messages/jobs.Failed'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   startd.to.schedd.files.StreamOutput:
     action: receive
     channel:
@@ -2495,6 +2582,7 @@ operations:
       - $ref: '#/channels/inbox/messages/files.Stored'
       - $ref: '#/channels/inbox/messages/jobs.Failed'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   startd.to.schedd.spool.StoreCheckpoint:
     action: receive
     channel:
@@ -2511,6 +2599,7 @@ operations:
       - $ref: '#/channels/inbox/messages/files.Stored'
       - $ref: '#/channels/inbox/messages/jobs.Failed'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   startd.to.schedd.spool.FetchCheckpoint:
     action: receive
     channel:
@@ -2527,6 +2616,7 @@ operations:
       - $ref: '#/channels/inbox/messages/files.Parcel'
       - $ref: '#/channels/inbox/messages/jobs.Failed'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   negotiator.to.schedd.wire.Chunk:
     action: receive
     channel:
@@ -2542,6 +2632,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/wire.ChunkTaken'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   negotiator.to.schedd.matching.Offers:
     action: receive
     channel:
@@ -2581,6 +2672,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/wire.ChunkTaken'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   negotiator.to.negotiator.scouting.Questions:
     action: receive
     channel:
@@ -2608,6 +2700,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/wire.ChunkTaken'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   negotiator.to.startd.ads.Resend:
     action: receive
     channel:
@@ -2635,6 +2728,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/wire.ChunkTaken'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   job-router.to.schedd.ads.Resend:
     action: receive
     channel:
@@ -2656,6 +2750,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/handover.Attached'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   job-router.to.schedd.handover.Watch:
     action: receive
     channel:
@@ -2672,6 +2767,7 @@ operations:
       - $ref: '#/channels/inbox/messages/handover.Changes'
       - $ref: '#/channels/inbox/messages/handover.Detached'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   job-router.to.schedd.handover.Steer:
     action: receive
     channel:
@@ -2688,6 +2784,7 @@ operations:
       - $ref: '#/channels/inbox/messages/handover.Steered'
       - $ref: '#/channels/inbox/messages/handover.Detached'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   job-router.to.schedd.copies.OpenCopies:
     action: receive
     channel:
@@ -2703,6 +2800,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/copies.CopiesOpened'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   job-router.to.schedd.copies.PlaceCopies:
     action: receive
     channel:
@@ -2719,6 +2817,7 @@ operations:
       - $ref: '#/channels/inbox/messages/copies.Placed'
       - $ref: '#/channels/inbox/messages/copies.SessionLost'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   job-router.to.schedd.copies.WatchCopies:
     action: receive
     channel:
@@ -2735,6 +2834,7 @@ operations:
       - $ref: '#/channels/inbox/messages/copies.CopyNews'
       - $ref: '#/channels/inbox/messages/copies.SessionLost'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   job-router.to.schedd.copies.CancelCopies:
     action: receive
     channel:
@@ -2751,6 +2851,7 @@ operations:
       - $ref: '#/channels/inbox/messages/copies.Done'
       - $ref: '#/channels/inbox/messages/copies.SessionLost'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   job-router.to.schedd.copies.EditCopies:
     action: receive
     channel:
@@ -2767,6 +2868,7 @@ operations:
       - $ref: '#/channels/inbox/messages/copies.Done'
       - $ref: '#/channels/inbox/messages/copies.SessionLost'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   job-router.to.schedd.copies.ForgetCopies:
     action: receive
     channel:
@@ -2783,6 +2885,7 @@ operations:
       - $ref: '#/channels/inbox/messages/copies.Done'
       - $ref: '#/channels/inbox/messages/copies.SessionLost'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   job-router.to.schedd.copies.StoreInputs:
     action: receive
     channel:
@@ -2799,6 +2902,7 @@ operations:
       - $ref: '#/channels/inbox/messages/files.Stored'
       - $ref: '#/channels/inbox/messages/copies.SessionLost'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   job-router.to.schedd.copies.ReadOutputs:
     action: receive
     channel:
@@ -2816,6 +2920,7 @@ operations:
       - $ref: '#/channels/inbox/messages/jobs.Failed'
       - $ref: '#/channels/inbox/messages/copies.SessionLost'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   job-router.to.schedd.files.FetchInputs:
     action: receive
     channel:
@@ -2832,6 +2937,7 @@ operations:
       - $ref: '#/channels/inbox/messages/files.Parcel'
       - $ref: '#/channels/inbox/messages/jobs.Failed'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   job-router.to.schedd.files.StageOutputs:
     action: receive
     channel:
@@ -2848,6 +2954,7 @@ operations:
       - $ref: '#/channels/inbox/messages/files.Stored'
       - $ref: '#/channels/inbox/messages/jobs.Failed'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   job-router.to.collector.wire.Chunk:
     action: receive
     channel:
@@ -2863,6 +2970,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/wire.ChunkTaken'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   job-router.to.collector.ads.QueryAds:
     action: receive
     channel:
@@ -2878,6 +2986,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/commands.AdPage'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   job-router.to.collector.sites.Advertise:
     action: receive
     channel:
@@ -2893,6 +3002,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/sites.Advertised'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   job-router.to.collector.sites.Withdraw:
     action: receive
     channel:
@@ -2908,6 +3018,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/sites.Withdrawn'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   job-router.to.collector.sites.SurveyPool:
     action: receive
     channel:
@@ -2923,6 +3034,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/sites.PoolSurveyed'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   negotiator.to.ads.wire.Chunk:
     action: receive
     channel:
@@ -2938,6 +3050,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/wire.ChunkTaken'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   negotiator.to.ads.sites.SiteNews:
     action: receive
     channel:
@@ -2965,6 +3078,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/wire.ChunkTaken'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   collector.to.ads.sites.SiteNews:
     action: receive
     channel:
@@ -2992,6 +3106,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/ads.Roll'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   collector.to.schedd.ads.Resend:
     action: receive
     channel:
@@ -3019,6 +3134,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/admin.KnobValues'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   archivist.to.negotiator.admin.GetKnobs:
     action: receive
     channel:
@@ -3034,6 +3150,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/admin.KnobValues'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   archivist.to.collector.admin.GetKnobs:
     action: receive
     channel:
@@ -3049,6 +3166,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/admin.KnobValues'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
   archivist.to.job-router.admin.GetKnobs:
     action: receive
     channel:
@@ -3064,6 +3182,7 @@ operations:
       messages:
       - $ref: '#/channels/inbox/messages/admin.KnobValues'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
+      - $ref: '#/channels/inbox/messages/wire.SlowDown'
 components:
   messages:
     kuntur.job.submitted:
@@ -5338,6 +5457,17 @@ components:
         items:
         - const: 1
         - $ref: '#/components/schemas/wire.Refusal'
+        minItems: 2
+        maxItems: 2
+    wire.SlowDown:
+      contentType: application/msgpack
+      description: The answer to any request that must wait. Send it again, unchanged,
+        after `wait_s`.
+      payload:
+        type: array
+        items:
+        - const: 1
+        - $ref: '#/components/schemas/wire.SlowDown'
         minItems: 2
         maxItems: 2
   schemas:
@@ -10461,3 +10591,22 @@ components:
       required:
       - type
       - reason
+    wire.SlowDown:
+      description: The answer to any request that must wait. Send it again, unchanged,
+        after `wait_s`.
+      type: object
+      properties:
+        type:
+          enum:
+          - SlowDown
+        wait_s:
+          type: number
+        under_way:
+          type: boolean
+          default: false
+          description: It was read whole, and repeats a command that is still being
+            carried out. So one that came in chunks is sent from its first chunk,
+            not from the one that this answers.
+      required:
+      - type
+      - wait_s

@@ -78,4 +78,4 @@ ANSWERS: dict[type[Message], object] = {
     spool.Upload: files.Stored | commands.ReservationLost,
     tail.Tail: tail.Excerpt | tail.NoSuchRun,
 }
-"""What each request is answered with, if not with a `Refusal`. Other messages get no answer."""
+"""What each request is answered with, if not with `Refusal` or `SlowDown`. Others get no answer."""

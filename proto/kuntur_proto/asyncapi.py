@@ -18,7 +18,7 @@ from kuntur_proto.answers import ANSWERS
 from kuntur_proto.events import AboutJobs, Detail, Event, JobDetail, event_types
 from kuntur_proto.routes import ROUTES
 from kuntur_proto.subjects import Role
-from kuntur_proto.wire import FORMAT_VERSION, Refusal
+from kuntur_proto.wire import FORMAT_VERSION, Refusal, SlowDown
 
 Node = dict[str, Any]
 
@@ -40,7 +40,9 @@ An operation's action is that of the pool's service.
 
 def document() -> Node:
     sent = {kind for union in ROUTES.values() for kind in _members(union)}
-    answers = {kind for union in (Refusal, *ANSWERS.values()) for kind in _members(union)}
+    answers = {
+        kind for union in (Refusal | SlowDown, *ANSWERS.values()) for kind in _members(union)
+    }
     kinds = sorted(sent | answers, key=_name)
     details = event_types()
     schemas = _schemas([*kinds, *details, AboutJobs, Event])
@@ -114,7 +116,7 @@ def _operation(channel: str, kind: type) -> Node:
         "messages": [_ref("channels", channel, "messages", _name(kind))],
     }
     if kind in ANSWERS:
-        names = map(_name, (*_members(ANSWERS[kind]), Refusal))
+        names = map(_name, (*_members(ANSWERS[kind]), Refusal, SlowDown))
         operation["reply"] = {
             "address": {"location": "$message.header#/reply", "description": "Its reply subject."},
             "channel": _ref("channels", "inbox"),

@@ -131,7 +131,12 @@ def message_subject(to: Address, sender: Principal, instance: str = EVERYONE) ->
     return f"kuntur.msg.{to.token}.{instance}.{sender.signature}"
 
 
-def messages_to(to: Address, instance: str = EVERYONE, senders: Role | None = None) -> str:
+def signs_as(role: Role) -> tuple[str, ...]:
+    """The words by which a sender of this role may stand in a subject."""
+    return (role, _ADMIN) if role is Role.USER else (role,)
+
+
+def messages_to(to: Address, instance: str = EVERYONE, senders: str | None = None) -> str:
     return f"kuntur.msg.{to.token}.{instance}.{senders or '*'}.*"
 
 

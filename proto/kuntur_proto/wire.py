@@ -1,7 +1,7 @@
 """Messages and stored records as bytes: the MessagePack array `[format version, body]`."""
 
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import msgspec
 
@@ -22,6 +22,15 @@ class Refusal(Message, frozen=True):
 
     reason: str
     hint: str = ""
+
+
+class SlowDown(Message, frozen=True):
+    """The answer to any request that must wait. Send it again, unchanged, after `wait_s`."""
+
+    wait_s: float
+    under_way: bool = False
+    """It was read whole, and repeats a command that is still being carried out. So one that came
+    in chunks is sent from its first chunk, not from the one that this answers."""
 
 
 class Chunk(Message, frozen=True):
@@ -64,6 +73,11 @@ def _decoder(kind: Any) -> msgspec.msgpack.Decoder[Any]:
 
 def encode(body: object) -> bytes:
     return _encoder.encode((FORMAT_VERSION, body))
+
+
+def as_it_is_now(value: T) -> T:
+    """Stands for the value inside a message that is encoded later. It is good for nothing else."""
+    return cast(T, msgspec.Raw(_encoder.encode(value)))
 
 
 def decode(data: bytes, kind: type[T]) -> T:

@@ -10,6 +10,8 @@ CHUNK_BYTES = 512 * 1024
 connection for good."""
 
 MAX_MESSAGE_BYTES = 1024 * 1024 * 1024
+_ROOM_BYTES = 32 * 1024 * 1024
+_ROOM_FOR_ALL_BYTES = 2 * MAX_MESSAGE_BYTES
 _ABANDONED_AFTER_S = 60.0
 
 
@@ -21,6 +23,7 @@ def split(id: str, data: bytes, chunk_bytes: int = CHUNK_BYTES) -> list[Chunk]:
 @dataclass(slots=True)
 class _Partial:
     heard_at: float
+    count: int
     parts: list[bytes] = field(default_factory=list)
     size: int = 0
 
@@ -32,13 +35,20 @@ class Assembler:
         self._limit_bytes = sender_limit_bytes
         self._senders: dict[Hashable, dict[str, _Partial]] = {}
 
+    def has_room(self, sender: Hashable, now: float) -> bool:
+        """For one more message. The sender's others count with the size that they will have."""
+        self._drop_abandoned(now)
+        chunks = sum(partial.count for partial in self._senders.get(sender, {}).values())
+        held = sum(p.size for partials in self._senders.values() for p in partials.values())
+        return chunks * CHUNK_BYTES < _ROOM_BYTES and held < _ROOM_FOR_ALL_BYTES
+
     def add(self, sender: Hashable, chunk: Chunk, now: float = 0.0) -> bytes | None:
         """The whole, if this chunk completes it. Raises WireError if it cannot be completed."""
         if chunk.count == 1:
             return chunk.data
         if chunk.index == 0:
             self._drop_abandoned(now)
-            self._senders.setdefault(sender, {}).setdefault(chunk.id, _Partial(now))
+            self._senders.setdefault(sender, {}).setdefault(chunk.id, _Partial(now, chunk.count))
         partials = self._senders.get(sender, {})
         partial = partials.pop(chunk.id, None)
         if partial is None or chunk.index > len(partial.parts):

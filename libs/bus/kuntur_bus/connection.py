@@ -3,13 +3,14 @@
 import asyncio
 import contextlib
 import itertools
-import logging
+import math
 import os
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+import random
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from typing import Any, Self, TypeVar
 
-from kuntur_bus.chunks import CHUNK_BYTES, MAX_MESSAGE_BYTES, Assembler, split
+from kuntur_bus import natspy
+from kuntur_bus.chunks import CHUNK_BYTES, Assembler, split
 from kuntur_bus.clock import monotonic
 from kuntur_bus.credentials import Credentials
 from kuntur_bus.dialing import Line
@@ -20,38 +21,38 @@ from kuntur_bus.errors import (
     NoListenerError,
     RefusedError,
 )
+from kuntur_bus.inbound import Delivery, Handler, Inbound
 from kuntur_bus.natspy import Msg
 from kuntur_proto.routes import ROUTES
 from kuntur_proto.subjects import (
     ANY_INSTANCE,
     EVERYONE,
     Address,
-    Principal,
     Role,
     inbox_prefix,
     message_subject,
     messages_to,
-    sender_of,
     signing,
+    signs_as,
 )
-from kuntur_proto.wire import Chunk, ChunkTaken, Message, Refusal, WireError, decode_any, encode
+from kuntur_proto.wire import (
+    Chunk,
+    ChunkTaken,
+    Message,
+    Refusal,
+    SlowDown,
+    WireError,
+    decode_any,
+    encode,
+)
 
-log = logging.getLogger(__name__)
+__all__ = ["Bus", "Delivery", "Handler"]
+
 T = TypeVar("T", bound=Message)
 
+_LONGEST_PAUSE_S = 2.0
+_SUBSCRIBE_S = 2
 _Replies = asyncio.Queue[bytes | BusError]
-
-
-@dataclass(frozen=True, slots=True)
-class Delivery:
-    sender: Principal
-    message: Message
-    reply_to: str = ""
-    """Empty unless the sender waits for an answer. Checked to be the sender's own inbox."""
-
-
-Handler = Callable[[Delivery], None]
-"""Handlers run one after another. One that waited for its commit would defeat group commit."""
 
 
 class Bus:
@@ -67,14 +68,19 @@ class Bus:
         """How many servers are to keep each stream that is opened. 0: three in a cluster."""
         self.stalls: dict[str, str] = {}
         """The streams that a call has long been waiting for, and why."""
+        self.inbound = Inbound(self.instance, self.reply)
+        self.slowed_at = -math.inf
+        """When a service last told this sender to slow down."""
         self._credentials = credentials
         self._main = Line()
         self._replier = Line(quiet=True)
+        self._public = Line(quiet=True)
+        """For users' requests. The server cuts off a connection that a flood has left far behind,
+        and that must not be the one that leases and commits depend on."""
         self._inbox = f"{inbox_prefix(self.principal)}.{self.instance}"
         self._main.own_inbox = self._inbox
         self._numbers = itertools.count()
         self._waiting: dict[str, _Replies] = {}
-        self._assembler = Assembler(MAX_MESSAGE_BYTES)
         self._handlers: dict[Address, Handler] = {}
 
     @classmethod
@@ -96,6 +102,7 @@ class Bus:
             await bus._open(bus._main, servers, credentials.seed, ca, patient)
             if credentials.reply_seed:
                 await bus._open(bus._replier, servers, credentials.reply_seed, ca, patient)
+                await bus._open(bus._public, servers, credentials.seed, ca, patient)
             await bus._main.subscribe(f"{bus._inbox}.*", cb=bus._on_reply)
         except BaseException:
             await bus.close()
@@ -111,7 +118,8 @@ class Bus:
         return bool(self._main._server_info.get("cluster"))
 
     async def close(self) -> None:
-        await asyncio.gather(self._replier.hang_up(), self._main.hang_up())
+        self.inbound.close()
+        await asyncio.gather(self._public.hang_up(), self._replier.hang_up(), self._main.hang_up())
 
     async def send(self, to: Address, message: Message, instance: str = EVERYONE) -> None:
         """At most once. What is sent while the server is away is dropped."""
@@ -124,7 +132,8 @@ class Bus:
             await self._publish_whole(client, reply_to, message)
 
     async def request(self, to: Address, message: Message, answer: type[T], timeout_s: float) -> T:
-        """Asks once. Raises RefusedError for a `Refusal`, and another BusError for no answer."""
+        """Raises RefusedError for a `Refusal`, and another BusError for no answer. It asks again
+        only when it is told to slow down, and then for as long as it is told so."""
         result: T = await self.request_any(to, message, answer, timeout_s)
         return result
 
@@ -137,12 +146,23 @@ class Bus:
         instance: str = EVERYONE,
     ) -> Any:
         """Like `request`, for a union of answers or for one instance."""
-        *leading, last = self._frames(message)
-        # Each chunk waits for its receipt, because the server cuts off a receiver that lags.
-        for frame in leading:
-            taken = await self._exchange(to, instance, frame, ChunkTaken, timeout_s)
-            instance = taken.instance
-        return await self._exchange(to, instance, last, answers, timeout_s)
+        frames, chosen = self._frames(message), instance
+        sent, pause_s = 0, 0.0
+        while True:
+            # Each chunk waits for its receipt, because the server cuts off a receiver that lags.
+            is_last = sent == len(frames) - 1
+            expected = (answers if is_last else ChunkTaken) | SlowDown
+            answer = await self._exchange(to, chosen, frames[sent], expected, timeout_s)
+            if isinstance(answer, SlowDown):
+                self.slowed_at = monotonic()
+                pause_s = min(max(2 * pause_s, answer.wait_s), _LONGEST_PAUSE_S)
+                await asyncio.sleep(pause_s * random.uniform(1, 1.5))
+                if answer.under_way:
+                    sent, chosen = 0, instance
+            elif is_last:
+                return answer
+            else:
+                sent, chosen = sent + 1, answer.instance
 
     async def listen(
         self,
@@ -155,11 +175,9 @@ class Bus:
         """Each message to a shared address goes to one of the instances that listen there."""
 
         async def deliver(msg: Msg) -> None:
-            await self._deliver(address, handler, msg)
+            await self.inbound.receive(address, handler, msg)
 
-        await self._main.subscribe(
-            messages_to(address, senders=senders), "shared" if shared else "", deliver
-        )
+        await self._subscribe(address, EVERYONE, deliver, "shared" if shared else "", senders)
         if address.name is not None:
             await self.listen_in_person(address, handler)
 
@@ -167,13 +185,13 @@ class Bus:
         """Only to what is meant for this instance, as a standby does. It replaces the handler."""
 
         async def deliver(msg: Msg) -> None:
-            await self._deliver(address, self._handlers[address], msg)
+            await self.inbound.receive(address, self._handlers[address], msg)
 
         is_new = address not in self._handlers
         self._handlers[address] = handler
         if is_new:
             for instance in (self.instance, ANY_INSTANCE):
-                await self._main.subscribe(messages_to(address, instance), cb=deliver)
+                await self._subscribe(address, instance, deliver)
 
     async def watch(self, subject: str, callback: Callable[[bytes], None]) -> None:
         """Plain subjects, such as those of live events."""
@@ -195,6 +213,26 @@ class Bus:
             await self._publish(self._main, subject, data, inbox, headers)
             return await _next_reply(replies, "JetStream", timeout_s)
 
+    async def _subscribe(
+        self,
+        address: Address,
+        instance: str,
+        deliver: Callable[[Msg], Awaitable[None]],
+        group: str = "",
+        senders: Role | None = None,
+    ) -> None:
+        roles = [sender for sender, to in ROUTES if to is address.role]
+        if senders or Role.USER not in roles or not self._credentials.reply_seed:
+            await self._main.subscribe(messages_to(address, instance, senders), group, deliver)
+            return
+        for role in roles:
+            line = self._public if role is Role.USER else self._main
+            for word in signs_as(role):
+                await line.subscribe(messages_to(address, instance, word), group, deliver)
+        # Or word that the service is ready could reach a user before the server knows of this.
+        with contextlib.suppress(natspy.errors.Error):
+            await self._public.flush(_SUBSCRIBE_S)
+
     async def _open(
         self, line: Line, servers: Sequence[str], seed: str, ca: str | None, patient: bool
     ) -> None:
@@ -207,9 +245,9 @@ class Bus:
             seed,
             ca,
             patient=patient,
-            on_reconnect=self._on_reconnected,
+            on_reconnect=None if line is self._public else self._on_reconnected,
             name=str(self.principal),
-            disconnected_cb=self._on_disconnected,
+            disconnected_cb=None if line is self._public else self._on_disconnected,
             closed_cb=on_closed,
         )
 
@@ -278,33 +316,6 @@ class Bus:
         if replies := self._waiting.get(msg.subject):
             nobody = msg.headers is not None and msg.headers.get("Status") == "503"
             replies.put_nowait(NoListenerError() if nobody else msg.data)
-
-    async def _deliver(self, address: Address, handler: Handler, msg: Msg) -> None:
-        try:
-            sender = sender_of(msg.subject)
-        except ValueError as error:
-            log.warning("dropped a message: %s", error)
-            return
-        if msg.reply and not msg.reply.startswith(f"{inbox_prefix(sender)}."):
-            log.warning("dropped a message from %s: its reply subject is not its own inbox", sender)
-            return
-        kinds = ROUTES[sender.role, address.role]
-        try:
-            message = decode_any(msg.data, kinds)
-            if isinstance(message, Chunk):
-                whole = self._assembler.add(sender, message, monotonic())
-                if whole is None:
-                    await self.reply(msg.reply, ChunkTaken(self.instance))
-                    return
-                message = decode_any(whole, kinds)
-            if isinstance(message, Chunk):
-                raise WireError("it is a chunk inside a chunk")
-        except WireError as error:
-            log.warning("refused a message from %s: %s", sender, error)
-            reason = f"the {address} cannot read this message: {error}"
-            await self.reply(msg.reply, Refusal(reason, "docs/protocol.md describes the messages"))
-            return
-        handler(Delivery(sender, message, msg.reply))
 
 
 async def _next_reply(replies: _Replies, who: str, timeout_s: float) -> bytes:

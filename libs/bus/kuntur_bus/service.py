@@ -7,22 +7,25 @@ import logging
 import os
 import signal
 import socket
+import sys
 import time
 from collections import Counter
-from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Iterator, Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import Any, NamedTuple, Protocol
 
 import uvloop
 
-from kuntur_bus.connection import Bus, Delivery, Handler
+from kuntur_bus.connection import Bus
 from kuntur_bus.credentials import Credentials
 from kuntur_bus.errors import BusError, DeposedError, RefusedError
 from kuntur_bus.heap import keep_heap_warm
+from kuntur_bus.inbound import Delivery, Handler
 from kuntur_bus.introduction import Introduction
+from kuntur_bus.lobby import is_outsider
 from kuntur_bus.seating import Member
 from kuntur_bus.seats import Seats
-from kuntur_bus.vitals import Vitals
+from kuntur_bus.vitals import Figure, Vitals
 from kuntur_proto.admin import NO_RESTART, Instance, State
 from kuntur_proto.subjects import Address, Role
 from kuntur_proto.wire import Message, Refusal
@@ -33,6 +36,8 @@ TICK_S = 0.5
 """How often a core looks for lost messages and ended leases. No work waits for this."""
 _DEPART_S = 2.0
 _INSIST_S = 5.0
+_SWITCH_S = 0.001
+"""How long the event loop waits for work that runs `aside`, each time that it wakes."""
 
 
 class Replication(NamedTuple):
@@ -151,12 +156,25 @@ class Shell:
             except Exception as error:
                 await self._report_fault(delivery, error)
 
-        self.spawn(work if self._has_ended else contained())
+        if self._has_ended:
+            work.close()
+        elif is_outsider(delivery.sender):
+            self.spawn(self.bus.inbound.lobby.on_account(delivery.sender, contained()))
+        else:
+            self.spawn(contained())
 
     async def briefly(self, work: Awaitable[object], timeout_s: float = 2.0) -> None:
         """Waits for what is good to have but must not be waited for without end."""
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(work, timeout_s)
+
+    def pressure(self) -> Iterator[Figure]:
+        inbound = self.bus.inbound
+        yield Figure(
+            "requests_waiting", "Requests that await their turn.", len(inbound.lobby.turns)
+        )
+        meaning = "Requests whose senders were told to slow down."
+        yield Figure("requests_slowed", meaning, inbound.slowed, kind="counter")
 
     def stop_for_good(self) -> None:
         self.exit_status = NO_RESTART
@@ -218,6 +236,7 @@ def run_service(
 
     keep_heap_warm()
     collect_garbage_rarely()
+    sys.setswitchinterval(_SWITCH_S)
     status = 0
     try:
         status = uvloop.run(run())
@@ -249,6 +268,7 @@ async def _run(
         async with asyncio.TaskGroup() as tasks:
             shell = Shell(bus, tasks)
             shell.seats, shell.vitals = seats, vitals
+            vitals.figures.append(shell.pressure)
             try:
                 await _serve(shell, make(shell), ready, stop)
             finally:

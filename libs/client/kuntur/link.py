@@ -76,8 +76,8 @@ class Link:
         A message that changes something must carry a key, and `if_unsure` tells the user how to
         find out whether it took effect.
         """
-        deadline = monotonic() + (self._patience_s if patience_s is None else patience_s)
-        unanswered = False
+        patience_s = self._patience_s if patience_s is None else patience_s
+        deadline, unanswered = monotonic() + patience_s, False
         while True:
             try:
                 bus = await self._connect()
@@ -92,6 +92,8 @@ class Link:
                     answer_s = max(answer_s, min(2 * answer_s, _LONGEST_ANSWER_S))
                 if isinstance(error, bus_errors.NoListenerError) and not unanswered:
                     await self._check_exists(to)
+                if self._bus:  # A service that says "slow down" is there.
+                    deadline = max(deadline, self._bus.slowed_at + patience_s)
                 if failure := self._reason_to_stop(error, deadline):
                     if unanswered and if_unsure:
                         cause = failure.diagnostic.message
