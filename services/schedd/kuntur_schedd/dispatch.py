@@ -230,6 +230,7 @@ class Dispatch:
             history,
             charge=claim.charge,
             noted=machines.noted(ad, claim.slot_ad, settings.policy, now.wall),
+            as_matched=shape.bookkeeping,
         )
         expanded = substitutions(job, claim.slot_ad, now.wall)
         if isinstance(expanded, ClassAd):
@@ -241,7 +242,7 @@ class Dispatch:
             claim.shape = None
             self._use(lease, claim, now)
             return
-        claim.run, claim.as_matched = job.run, shape.bookkeeping
+        claim.run = job.run
         self._order_run(lease, claim, now)
 
     def _order_run(self, lease: Lease, claim: HeldClaim, now: Now) -> None:
@@ -256,10 +257,10 @@ class Dispatch:
         elif lease.congested:
             lease.probe_at = now.mono  # The next tick finds the order missing, as if it were lost.
         else:
-            ad = run.ad()
+            ad, assigned = run.ad(), run.assigned
             lease.orders.append(
                 claims.Run(
-                    run.claim, run.number, run.job.id, ad, claim.as_matched, run.assigned.lease_s
+                    run.claim, run.number, run.job.id, ad, assigned.as_matched, assigned.lease_s
                 )
             )
             lease.ad_bytes += ad_bytes(ad)

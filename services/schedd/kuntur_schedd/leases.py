@@ -36,7 +36,6 @@ class HeldClaim:
     priority: int = 0
     retire_at: float = 0.0
     run: Run | None = None
-    as_matched: ClassAd | None = None
     slot_ad: ClassAd = field(default_factory=ClassAd)
     """As it was when it was claimed."""
     confirmed: bool = False

@@ -96,6 +96,8 @@ class RunAssigned(Fact, frozen=True):
     """The slot's values for `job_machine_attrs`."""
     handed: Handed | None = None
     """The router holds the run: there is no startd or lease, and the slot names the destination."""
+    as_matched: ClassAd | None = None
+    """What the match read of the attributes that this record changes, for the startd's check."""
 
 
 class RunStarted(Fact, frozen=True):

@@ -50,6 +50,7 @@ from kuntur_schedd.spool import changes as spool
 
 _CLUSTER_GAP = 100_000
 """Skipped at a restore, for the clusters that came after the backup."""
+_KEYS_KEPT = 100
 _SUBMIT_NOTES = ("SubmitEventNotes", "SubmitEventUserNotes")
 _STOPS = {JobStatus.HELD: Effect.HOLD, JobStatus.REMOVED: Effect.REMOVE}
 
@@ -391,8 +392,10 @@ def _forget_delivered(queue: Queue, record: Delivered) -> None:
 
 
 def _remember(queue: Queue, key: str, at: float, answer: Submitted | Acted | Edited) -> None:
+    """A wall clock that jumps makes every key look old, so they go by twos, and the last stay."""
     answers = queue.answers
-    while answers and next(iter(answers.values())).at < at - KEY_LIFETIME_S:
-        answers.popitem(last=False)
+    for _ in range(min(2, len(answers) + 1 - _KEYS_KEPT)):
+        if abs(at - next(iter(answers.values())).at) > KEY_LIFETIME_S:
+            answers.popitem(last=False)
     if key != NO_KEY:
         answers[key] = Remembered(at, answer)
