@@ -11,6 +11,7 @@ from kuntur_cli.condor import job_tables as tables
 from kuntur_cli.condor.forms import FORM_OPTIONS, constraint_of, print_form
 from kuntur_cli.condor.job_lists import (
     LIST_OPTIONS,
+    at_hand,
     chosen,
     id_of,
     print_lines,
@@ -59,11 +60,7 @@ async def condor_history(argv: list[str]) -> int:
         latest = read_jobs(path)[::-1][: line.whole("scanlimit") or None]
         recent = takewhile(lambda job: not any(chosen([job], *stop) for stop in stops), latest)
         jobs = chosen(list(recent), targets, constraint)[:: -1 if forwards else 1][:limit]
-
-        async def from_file(names: Sequence[str] | None) -> list[ClassAd]:
-            return jobs if names is None else [job.project(names) for job in jobs]
-
-        return await _show(line, from_file)
+        return await _show(line, at_hand(jobs))
     async with client_of(line) as client:
         after = await _bounds(client, stops, line.whole("scanlimit"))
 

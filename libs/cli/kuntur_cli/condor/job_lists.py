@@ -5,6 +5,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from kuntur.projecting import Fetch
 from kuntur.selection import Target, parse_target
 from kuntur_classad import ClassAd, Diagnostic, Expr, InputError, is_true
 from kuntur_cli.condor.options import Line, Option
@@ -46,6 +47,13 @@ def chosen(jobs: Sequence[ClassAd], targets: Sequence[Target], test: str | None)
         return not targets or any(name in targets for name in (id, id.cluster, job.string("Owner")))
 
     return [job for job in jobs if is_named(job) and is_true(Expr(test or "true").evaluate(job))]
+
+
+def at_hand(ads: list[ClassAd]) -> Fetch:
+    async def fetch(attributes: Sequence[str] | None) -> list[ClassAd]:
+        return ads if attributes is None else [ad.project(attributes) for ad in ads]
+
+    return fetch
 
 
 def id_of(job: ClassAd) -> JobId:

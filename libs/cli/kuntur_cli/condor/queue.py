@@ -14,6 +14,7 @@ from kuntur_cli.condor.forms import FORM_OPTIONS, constraint_of, has_form, print
 from kuntur_cli.condor.job_lists import (
     LIST_OPTIONS,
     all_of,
+    at_hand,
     chosen,
     id_of,
     print_lines,
@@ -119,7 +120,7 @@ async def list_queue(line: Line) -> int:
         if line.has(*_ANALYSES):
             raise _SYNTAX.error("only jobs in a queue can be analyzed, not those of -jobads")
         jobs = sorted(chosen(read_jobs(path), targets, constraint), key=id_of)
-        await _show(line, [_Queue(f"Jobads: {path}", _given(jobs[: line.whole("limit")]), {})])
+        await _show(line, [_Queue(f"Jobads: {path}", at_hand(jobs[: line.whole("limit")]), {})])
         return 0
     async with client_of(line) as client:
         if not (names := await _schedds(client, line)):
@@ -181,13 +182,6 @@ async def _select(
     return _Queue(title, fetch, others, counts)
 
 
-def _given(ads: list[ClassAd]) -> Fetch:
-    async def fetch(attributes: Sequence[str] | None) -> list[ClassAd]:
-        return ads if attributes is None else [ad.project(attributes) for ad in ads]
-
-    return fetch
-
-
 async def _show(line: Line, queues: Sequence[_Queue]) -> None:
     async def fetch_all(attributes: Sequence[str] | None) -> list[ClassAd]:
         return [ad for queue in queues for ad in await queue.fetch(attributes)]
@@ -196,7 +190,7 @@ async def _show(line: Line, queues: Sequence[_Queue]) -> None:
         for queue in queues:
             await _show_table(line, queue)
     elif line.has("totals"):
-        await print_form(line, _given([await _summary_ad(queue) for queue in queues]))
+        await print_form(line, at_hand([await _summary_ad(queue) for queue in queues]))
     else:
         # Whole ads that -af narrows keep their ids.
         ids = Given("attributes", ("ClusterId,ProcId",))

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from kuntur_classad import ClassAd
+from kuntur_cli.condor.printf import duration
 from kuntur_cli.output import printable
 
 Cell = Callable[[ClassAd], str]
@@ -59,8 +60,7 @@ def summary(totals: Totals, ads: list[ClassAd]) -> list[str]:
 
 
 def elapsed(since: float) -> str:
-    minutes, seconds = divmod(max(0, int(time.time() - since)), 60)
-    return f"{minutes // 1440:3}+{minutes // 60 % 24:02}:{minutes % 60:02}:{seconds:02}"
+    return duration(max(0, time.time() - since))
 
 
 def text(heading: str, name: str = "") -> Column:
