@@ -53,6 +53,7 @@ class Courier(Generic[T]):
                 self._progress.notify_all()
             if len(self._items) < self._batch_items:
                 with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(self._hurry.wait(), self._rest_s)
+                    async with asyncio.timeout(self._rest_s):
+                        await self._hurry.wait()
             if self._items:
                 self._work.set()

@@ -61,7 +61,7 @@ class EventPublisher:
         self.stream = stream
         self._bus = shell.bus
         self._on_stored = on_stored
-        self._courier = Courier(self._store, batch_items=_BATCH_EVENTS, rest_s=0.05)
+        self._courier = Courier(self._store, batch_items=_BATCH_EVENTS, rest_s=0.1)
         shell.spawn(self._courier.run())
 
     @classmethod

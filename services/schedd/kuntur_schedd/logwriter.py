@@ -32,7 +32,7 @@ class LogWriter:
     def add(self, notice: Notice) -> None:
         if notice.owner not in self._couriers:
             # No limit on a batch: what was recovered must be compared with the file as a whole.
-            courier = Courier(self._write, batch_items=2**62, rest_s=0.01)
+            courier = Courier(self._write, batch_items=2**62, rest_s=0.1)
             self._couriers[notice.owner] = courier
             self._shell.spawn(courier.run())
         self._couriers[notice.owner].add(notice)

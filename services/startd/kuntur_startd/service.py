@@ -34,6 +34,8 @@ from kuntur_startd.vitals import slot_figures
 log = logging.getLogger(__name__)
 
 _KILL_S = 2.0
+_RIDE_S = 0.02
+"""How long the news of a running job may wait to share a message, and a commit, with other news."""
 
 
 class Startd:
@@ -59,6 +61,7 @@ class Startd:
         self._cron = Cron(self._publish, self._holds, self._runner.script_variables)
         self._vacancy = Vacancy(context.config.integer("STARTD_NOCLAIM_SHUTDOWN"))
         self._work = asyncio.Event()
+        self._ride: asyncio.TimerHandle | None = None
         self._vacated = asyncio.Event()
         self._settled = asyncio.Event()
 
@@ -141,7 +144,10 @@ class Startd:
 
     def _on_report(self, schedd: str, report: Started | Ended) -> None:
         self._core.on_report(schedd, report, clock.now())
-        self._work.set()
+        if isinstance(report, Ended):
+            self._work.set()
+        elif self._ride is None:
+            self._ride = asyncio.get_running_loop().call_later(_RIDE_S, self._work.set)
 
     def _on_exit(self, key: RunKey) -> None:
         self._core.on_exit(key)
@@ -156,6 +162,9 @@ class Startd:
             await self._take_step()
 
     async def _take_step(self) -> None:
+        if self._ride:
+            self._ride.cancel()
+            self._ride = None
         step = self._core.take_step(clock.now())
         for instruction in step.instructions:
             match instruction:
