@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import tracemalloc
 
 import pytest
 
@@ -16,7 +17,6 @@ from kuntur_classad import (
     parse_stored,
     unparse,
 )
-from kuntur_classad import expr as expr_module
 from kuntur_classad.limits import MAX_NESTING
 from kuntur_classad.regex import RegexError, compile_regex
 
@@ -129,11 +129,21 @@ def test_a_ten_megabyte_string_survives_byte_for_byte():
         parse_expr('"' + "ab\\n" * 2_500_000)
 
 
-def test_interned_expressions_do_not_pile_up():
-    assert Expr("a + 1") is Expr("a + 1")
-    for i in range(200_000):
-        Expr(f"ClusterId == {i}")
-    assert len(expr_module._interned) < 50_000
+def test_expressions_and_names_are_shared_while_in_use_and_do_not_pile_up():
+    names = {f"Attribute{number}": 1 for number in range(80)}
+    kept = ClassAd(names | {"Kept": Expr("a + 1")})
+    tracemalloc.start()
+    try:
+        for i in range(1500):
+            requirements = Expr(f"Memory > {i} && Cpus > 1 && Disk > 2 && Arch == 3")
+            ClassAd(names | {f"Own{i}": requirements}).evaluate(f"Own{i}")
+        peak_bytes = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak_bytes < 5 << 20
+    again = ClassAd(names | {"Kept": Expr("a + 1")})
+    assert again["Kept"] is kept["Kept"]
+    assert again._layout is kept._layout
 
 
 def test_carrying_ads_loads_no_parser():

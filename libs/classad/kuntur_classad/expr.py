@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from .diagnostic import InputError
+from .interning import Interned
 from .limits import CHARS_PER_STEP
 from .scope import Compiled, Scope, evaluate
 from .values import ERROR, Special
@@ -14,11 +15,7 @@ if TYPE_CHECKING:
     from .ad import ClassAd, Value
     from .syntax import Node
 
-# The table is emptied when full. Ads keep their own Exprs alive, so only sharing is lost.
-_INTERNED_CHARS = 2_000_000
-_ENTRY_CHARS = 60
-_interned: dict[str, Expr] = {}
-_interned_chars = 0
+_LONGEST_INTERNED_CHARS = 500_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,7 +38,7 @@ class References:
 class Expr:
     """An expression in new syntax. One that does not parse evaluates to ERROR."""
 
-    __slots__ = ("_references", "_text", "_tree", "compiled", "cost")
+    __slots__ = ("__weakref__", "_references", "_text", "_tree", "compiled", "cost")
 
     _text: str
     _tree: Node | None
@@ -50,18 +47,9 @@ class Expr:
     cost: int
 
     def __new__(cls, text: str) -> Expr:
-        global _interned_chars
-        expr = _interned.get(text)
+        expr = _interned.recent.get(text)
         if expr is None:
-            expr = super().__new__(cls)
-            expr._text = text
-            expr._tree = expr._references = expr.compiled = None
-            if len(text) < _INTERNED_CHARS // 4:
-                _interned_chars += len(text) + _ENTRY_CHARS
-                if _interned_chars > _INTERNED_CHARS:
-                    _interned.clear()
-                    _interned_chars = len(text)
-                _interned[text] = expr
+            return _interned.add(text) if len(text) < _LONGEST_INTERNED_CHARS else _made(text)
         return expr
 
     @classmethod
@@ -146,6 +134,17 @@ class Expr:
 
     def __str__(self) -> str:
         return self._text
+
+
+def _made(text: str) -> Expr:
+    expr = object.__new__(Expr)
+    expr._text = text
+    expr._tree = expr._references = expr.compiled = None
+    return expr
+
+
+# A character takes about 70 bytes once it is parsed and compiled.
+_interned = Interned(_made, lambda text: len(text) + 20, room=40_000)
 
 
 def _unparsable(scope: Scope) -> Special:

@@ -2,19 +2,14 @@
 
 from __future__ import annotations
 
+from .interning import Interned
 from .values import fold_case
-
-# The table is emptied when full. Ads keep their own layouts alive, so only sharing is lost.
-_SHARED_CHARS = 4_000_000
-_NAME_CHARS = 20
-_shared: dict[tuple[str, ...], Layout] = {}
-_shared_chars = 0
 
 
 class Layout:
     """Names as spelt, and the position of each by its lower case. A shared one never changes."""
 
-    __slots__ = ("names", "positions", "shared")
+    __slots__ = ("__weakref__", "names", "positions", "shared")
 
     def __init__(self, names: list[str], shared: bool = False) -> None:
         self.names = names
@@ -43,16 +38,17 @@ EMPTY_LAYOUT = Layout([], shared=True)
 
 def shared_layout(names: tuple[str, ...]) -> Layout:
     """Raises ValueError unless every name is a string with something in it."""
-    global _shared_chars
-    layout = _shared.get(names)
-    if layout is None:
-        if not all(isinstance(name, str) and name for name in names):
-            raise ValueError("an attribute's name must be a string, and not empty")
-        layout = Layout(list(names), shared=True)
-        _shared_chars += sum(map(len, names)) + _NAME_CHARS * len(names)
-        if _shared_chars > _SHARED_CHARS:
-            _shared.clear()
-            _shared_chars = 0
-        else:
-            _shared[names] = layout
-    return layout
+    return _shared.recent.get(names) or _shared.add(names)
+
+
+def _made(names: tuple[str, ...]) -> Layout:
+    if not all(isinstance(name, str) and name for name in names):
+        raise ValueError("an attribute's name must be a string, and not empty")
+    return Layout(list(names), shared=True)
+
+
+def _bytes(names: tuple[str, ...]) -> int:
+    return 2 * sum(map(len, names)) + 130 * len(names)
+
+
+_shared = Interned(_made, _bytes, room=1 << 20)

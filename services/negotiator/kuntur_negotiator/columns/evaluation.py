@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import lru_cache
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -23,6 +23,8 @@ _MAX_REFERENCES = 2000
 _MAX_DEPTH = 40
 _MAX_VARIANTS = 8
 _MAX_RESULTS = 2000
+_numeric_plans: WeakKeyDictionary[Expr, Plan | None] = WeakKeyDictionary()
+"""None of them refers to its own expression, so each goes with the last ad that has it."""
 
 
 def as_rank(value: Value) -> float:
@@ -166,14 +168,21 @@ def _ad(names: tuple[str, ...], values: tuple[Stored | None, ...]) -> ClassAd:
     return ClassAd({n: value for n, value in zip(names, values, strict=True) if value is not None})
 
 
-@lru_cache(maxsize=8192)
 def _plan(expression: Expr) -> Plan:
-    if terms := terms_of(expression):
-        return _or_plain(_chain(["&&"] * (len(terms) - 1), list(map(_plan, terms))), expression)
     try:
-        return _or_plain(_numeric(without_parens(expression.tree)), expression)
+        numeric = _numeric_plans[expression]
+    except KeyError:
+        numeric = _numeric_plans[expression] = _numeric_plan(expression)
+    return _or_plain(numeric, expression)
+
+
+def _numeric_plan(expression: Expr) -> Plan | None:
+    if terms := terms_of(expression):
+        return _chain(["&&"] * (len(terms) - 1), list(map(_plan, terms)))
+    try:
+        return _numeric(without_parens(expression.tree))
     except InputError:
-        return _or_plain(None, expression)
+        return None
 
 
 def _compile(node: Node) -> Plan:
