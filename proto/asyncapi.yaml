@@ -6835,7 +6835,7 @@ components:
           - type: 'null'
           default: null
           description: The id, status, exit and reasons of one job that is held, failed
-            or removed.
+            or removed, unless history has dropped all those.
       required:
       - type
     copies.AllowRouter:

@@ -183,7 +183,8 @@ class Tally(Message, frozen=True):
     """Completed by a signal or with an exit code other than its success_exit_code, or 0."""
     removed: int = 0
     trouble: ClassAd | None = None
-    """The id, status, exit and reasons of one job that is held, failed or removed."""
+    """The id, status, exit and reasons of one job that is held, failed or removed, unless
+    history has dropped all those."""
 
     @property
     def done(self) -> int:

@@ -10,6 +10,8 @@ import orjson
 import psutil
 
 from kuntur_bus.backup.streams import stream_names
+from kuntur_bus.connection import Bus
+from kuntur_pool.keys import bus_secrets
 
 
 class Gauge(NamedTuple):
@@ -52,6 +54,17 @@ def cpu_seconds(directory):
     for name, process in processes(directory):
         spent[name] += sum(process.cpu_times()[:4])
     return spent
+
+
+@contextlib.asynccontextmanager
+async def archivist(directory):
+    """The one connection that may ask about every stream."""
+    credentials = bus_secrets(directory.credentials_folder).archivist()
+    bus = await Bus.connect(directory.servers(), credentials)
+    try:
+        yield bus
+    finally:
+        await bus.close()
 
 
 async def stream_states(bus):

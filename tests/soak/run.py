@@ -10,8 +10,6 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 import kuntur
-from kuntur_bus.connection import Bus
-from kuntur_pool.keys import bus_secrets
 from tests.pool_fixture import EVERY_SERVICE, Pool
 from tests.soak import flatness, gauges
 from tests.soak.gauges import Gauge
@@ -64,10 +62,10 @@ class _Soak:
 
     async def run(self, orders, visitor):
         report, directory = self._report, self._directory
-        archivist = bus_secrets(directory.credentials_folder).archivist()
-        self._bus = await Bus.connect(directory.servers(), archivist)
-        async with kuntur.Client(directory.path) as client, contextlib.AsyncExitStack() as opened:
-            opened.push_async_callback(self._bus.close)
+        async with (
+            kuntur.Client(directory.path) as client,
+            gauges.archivist(directory) as self._bus,
+        ):
             traffic = Traffic(client, self._pool.work)
             began, cpu_s = time.monotonic(), gauges.cpu_seconds(directory)
             async with asyncio.TaskGroup() as tasks:

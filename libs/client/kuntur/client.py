@@ -24,7 +24,7 @@ from kuntur.selection import (
     select,
     select_ids,
 )
-from kuntur.waiting import OUTCOME, Delivery, Result, outcome, within
+from kuntur.waiting import FORGOTTEN, OUTCOME, Delivery, Result, outcome, within
 from kuntur_classad import Diagnostic, InputError
 from kuntur_pool.directory import PoolDirectory, PoolError
 from kuntur_proto.ads import QueryAds
@@ -416,7 +416,11 @@ class Client:
 
     async def _result(self, ids: Targets) -> Result:
         delivery = await self.fetch(ids)
-        return Result(tuple(map(outcome, await self._jobs(ids, OUTCOME))), tuple(delivery.problems))
+        tally = await JobCounter(self._link, self._schedd, ids).total()
+        result = Result(tuple(map(outcome, await self._jobs(ids, OUTCOME))))
+        if tally.failed + tally.removed > len(result.failures):
+            delivery.problems.append(FORGOTTEN)
+        return Result(result.jobs, tuple(delivery.problems))
 
     async def _jobs(self, ids: Targets, attributes: Sequence[str] | None) -> list[Ad]:
         """The queue is asked first, since a job only ever moves from there to history."""

@@ -31,6 +31,9 @@ class JobCounter:
         if len(singles) > 1:  # in a sum, an unknown id would pass for one that has succeeded
             for single in singles:
                 await self._ask(single)
+        return await self.total()
+
+    async def total(self) -> Tally:
         return await self._ask(self._all)
 
     async def changes(self) -> AsyncGenerator[Tally, None]:

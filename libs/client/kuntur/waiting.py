@@ -18,6 +18,8 @@ OUTCOME = (
 )
 """The attributes that `outcome` reads."""
 
+FORGOTTEN = "a job has failed or was removed, and history no longer has it: see MAX_HISTORY_LOG"
+
 _FIRST_ANSWER_S = 2.0
 """Even a timeout of 0 looks once."""
 _MOST_SHOWN = 5
@@ -56,7 +58,8 @@ class Result:
     jobs: tuple[Outcome, ...]
     """In the order of their ids."""
     problems: tuple[str, ...] = ()
-    """A sentence for each spooled output that could not be put in its place."""
+    """A sentence for each spooled output that could not be put in its place, and one if history
+    has dropped a job that did not succeed."""
 
     @property
     def failures(self) -> tuple[Outcome, ...]:

@@ -26,7 +26,8 @@ async def catch_up(index: Index, stream: NatsStream) -> None:
         if data is not None:
             batch = decode(data, HistoryBatch)
             index.add([(job, batch.clusters[job.job.cluster]) for job in batch.departures])
-            index.mark_stored(number, batch.departures[-1].number, first)
+            index.mark_stored(number, batch.departures[-1].number)
+    index.drop_before(first)
 
 
 class History:
@@ -52,6 +53,10 @@ class History:
             self._unindexed = []
         return self._index
 
+    async def set_limit(self, most_bytes: int) -> None:
+        await self._stream.configure(max_bytes=most_bytes)
+        await self._follow_drops()
+
     async def flush(self) -> None:
         await self._courier.flush()
 
@@ -59,6 +64,9 @@ class History:
         clusters = {departure.job.cluster: shared for departure, shared in jobs}
         batch = HistoryBatch(clusters, [departure for departure, _ in jobs])
         stored = await shelve(self._stream, self._chunker, encode(batch))
-        mark, oldest = batch.departures[-1].number, (await self._stream.bounds()).first
-        self.index().mark_stored(stored.last, mark, oldest)
+        self.index().mark_stored(stored.last, mark := batch.departures[-1].number)
         self._on_stored(mark)
+        await self._follow_drops()
+
+    async def _follow_drops(self) -> None:
+        self._index.drop_before((await self._stream.bounds()).first)

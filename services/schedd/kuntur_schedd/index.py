@@ -19,18 +19,32 @@ from kuntur_schedd.queue import restore
 
 log = logging.getLogger(__name__)
 
-_VERSION = 1
+_VERSION = 2
 _STRETCH = 4000
 _SCHEMA = """
 CREATE TABLE source (identity TEXT NOT NULL);
 CREATE TABLE batches (message INTEGER PRIMARY KEY, last_number INTEGER NOT NULL);
-CREATE TABLE clusters (id INTEGER PRIMARY KEY, ad BLOB NOT NULL);
+CREATE TABLE clusters (id INTEGER PRIMARY KEY, size INTEGER NOT NULL, ad BLOB NOT NULL);
 CREATE TABLE jobs (
     number INTEGER PRIMARY KEY, cluster INTEGER, proc INTEGER, owner TEXT, ending TEXT, job BLOB
 );
 CREATE INDEX jobs_by_id ON jobs (cluster, proc);
 CREATE INDEX jobs_by_ending ON jobs (cluster, ending);
+CREATE TABLE dropped (
+    cluster INTEGER, ending TEXT, jobs INTEGER, size INTEGER, PRIMARY KEY (cluster, ending)
+);
 """
+_DROP = (
+    """INSERT INTO dropped SELECT cluster, ending, count(*), size
+        FROM jobs NOT INDEXED JOIN clusters ON id = cluster WHERE number <= :last GROUP BY 1, 2
+        ON CONFLICT DO UPDATE SET jobs = jobs + excluded.jobs""",
+    "DELETE FROM jobs WHERE number <= :last",
+    """DELETE FROM clusters WHERE id IN (SELECT cluster FROM dropped)
+        AND NOT EXISTS (SELECT 1 FROM jobs WHERE cluster = id)""",
+    """DELETE FROM dropped WHERE cluster IN (
+        SELECT cluster FROM dropped GROUP BY cluster HAVING sum(jobs) >= size)""",
+)
+"""A cluster's dropped jobs are still counted until its last one goes, so that `wait` is right."""
 _CLUSTERS = "cluster IN (SELECT value FROM json_each(?))"
 _OWNERS = "owner IN (SELECT value FROM json_each(?))"
 _JOBS = """number IN (
@@ -52,24 +66,29 @@ class Index:
         with self._db:
             for id, shared in clusters.items():
                 if not self._db.execute("SELECT 1 FROM clusters WHERE id = ?", (id,)).fetchone():
-                    self._db.execute("INSERT INTO clusters VALUES (?, ?)", (id, encode(shared)))
+                    row = id, shared.integer("TotalSubmitProcs"), encode(shared)
+                    self._db.execute("INSERT INTO clusters VALUES (?, ?, ?)", row)
             self._db.executemany(
                 "INSERT OR IGNORE INTO jobs VALUES (?, ?, ?, ?, ?, ?)",
                 [(job.number, *job.job, job.owner, job.ending, encode(job)) for job, _ in jobs],
             )
 
-    def mark_stored(self, message: int, last_number: int, oldest_message: int) -> None:
-        """Notes where the stream has the jobs up to a number, and forgets what it has dropped."""
+    def mark_stored(self, message: int, last_number: int) -> None:
+        """Notes where the stream has the jobs up to a number."""
         with self._db as db:
             db.execute("INSERT OR IGNORE INTO batches VALUES (?, ?)", (message, last_number))
-            dropped = db.execute(
+
+    def drop_before(self, oldest_message: int) -> None:
+        """Forgets what the stream has dropped, and gives back the room if that was much."""
+        with self._db as db:
+            batches = db.execute(
                 "DELETE FROM batches WHERE message < ? RETURNING last_number", (oldest_message,)
             ).fetchall()
-            if dropped:
-                db.execute("DELETE FROM jobs WHERE number <= ?", max(dropped))
-                db.execute(
-                    "DELETE FROM clusters WHERE NOT EXISTS (SELECT 1 FROM jobs WHERE cluster = id)"
-                )
+            for statement in _DROP if batches else ():
+                db.execute(statement, {"last": max(batches)[0]})
+        free, pages = (db.execute(f"PRAGMA {n}_count").fetchone()[0] for n in ("freelist", "page"))
+        if batches and free > pages / 2:
+            db.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE)")
 
     def jobs(
         self,
@@ -126,7 +145,10 @@ class Index:
     def count(self, selection: Selection, below: int) -> Counter[str]:
         where, arguments = _where(selection, below)
         query = f"SELECT ending, count(*) FROM jobs WHERE {where} GROUP BY ending"
-        return Counter(dict(self._db.execute(query, arguments)))
+        counts = Counter(dict(self._db.execute(query, arguments)))
+        query = f"SELECT ending, sum(jobs) FROM dropped WHERE {_CLUSTERS} GROUP BY ending"
+        counts.update(dict(self._db.execute(query, [orjson.dumps(selection.clusters).decode()])))
+        return counts
 
 
 def _where(selection: Selection, below: int) -> tuple[str, list[object]]:
@@ -145,6 +167,7 @@ def _has(stored: bytes, text: str) -> bool:
 
 def _connect(path: Path) -> sqlite3.Connection:
     db = sqlite3.connect(path)
+    db.executescript("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_size_limit = 4194304")
     # After a power cut this may lose the last transactions, which the stream then supplies.
     db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
     return db

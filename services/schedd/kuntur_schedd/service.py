@@ -110,10 +110,10 @@ class Schedd:
         self._vitals = QueueVitals(queue)
         shell.vitals.figures.append(self._vitals.figures)
         shell.vitals.checks.append(self._vitals.troubles)
-        await standby.finished.configure(max_bytes=settings.history_bytes)
         self._history = History(
             shell, standby.finished, standby.index, partial(core.on_delivered, HISTORY)
         )
+        await self._history.set_limit(settings.history_bytes)
         self._events = await EventPublisher.open(
             shell, settings.event_retention_s, partial(core.on_delivered, EVENTS)
         )
@@ -141,7 +141,7 @@ class Schedd:
         if not self._is_active:
             return
         self._core.configure(settings)
-        self._shell.spawn(self._standby.finished.configure(max_bytes=settings.history_bytes))
+        self._shell.spawn(self._history.set_limit(settings.history_bytes))
         self._shell.spawn(self._events.set_retention(settings.event_retention_s))
 
     async def stop(self) -> None:
@@ -325,7 +325,9 @@ class Schedd:
         index, selection = self._history.index(), Selection(request.clusters, request.jobs)
         counts += index.count(selection, below)
         if trouble is None and counts["failed"] + counts["removed"]:
-            _, trouble = next(index.jobs(selection, below, endings=("failed", "removed")))
+            _, trouble = next(
+                index.jobs(selection, below, endings=("failed", "removed")), (0, None)
+            )
         if request.await_logs or trouble is not None or not counts["idle"] + counts["running"]:
             await self._shell.briefly(asyncio.gather(self._logs.flush(user), self._events.flush()))
         return Tally(**counts, trouble=None if trouble is None else trouble.project(_TROUBLE))

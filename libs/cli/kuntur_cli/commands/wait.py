@@ -6,7 +6,7 @@ from argparse import Namespace
 from kuntur import Ad, Client, WaitTimeoutError
 from kuntur.progress import show_progress
 from kuntur.selection import parse_id
-from kuntur.waiting import outcome, within
+from kuntur.waiting import FORGOTTEN, outcome, within
 from kuntur_classad import Diagnostic
 from kuntur_cli.arguments import Parser, add_schedd, checked_by, duration_s
 from kuntur_cli.commands import Action
@@ -47,9 +47,9 @@ async def _wait(arguments: Namespace) -> int:
             report(Diagnostic(message, hint=f"they are left as they are; see 'kuntur q {named}'"))
             return 1
         undelivered = report_problems(await client.fetch(arguments.ids))
-    if tally.trouble is None:
+    if not _has_trouble(tally):
         return 1 if undelivered else 0
-    report(Diagnostic(str(outcome(Ad(tally.trouble)))))
+    report(Diagnostic(FORGOTTEN if tally.trouble is None else str(outcome(Ad(tally.trouble)))))
     return 1
 
 
@@ -59,6 +59,10 @@ async def _watch(client: Client, arguments: Namespace) -> Tally:
         async with contextlib.aclosing(tallies):
             async for tally in tallies:
                 show(tally)
-                if tally.trouble is not None:
+                if _has_trouble(tally):
                     break
     return tally
+
+
+def _has_trouble(tally: Tally) -> bool:
+    return tally.trouble is not None or bool(tally.failed or tally.removed)
