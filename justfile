@@ -48,6 +48,10 @@ fmt:
 simulate seeds="10000":
     python -m tests.simulation --seeds "$1"
 
+# Run many jobs through a pool, and check that nothing in it grows; see --help
+soak *arguments:
+    python -m tests.soak "$@"
+
 compile := "uv pip compile --universal --python-version 3.11 --generate-hashes --quiet --custom-compile-command 'deploy/bootstrap pin'"
 
 # Pin pyproject.toml's dependencies, for a checkout, the image and the workflow tools; --upgrade moves them to the latest

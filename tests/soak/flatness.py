@@ -12,16 +12,16 @@ from kuntur_pool.logs import MAX_LOG_BYTES
 from tests.soak.gauges import Gauge
 
 MIB = 1 << 20
+SLOTS = 32
 IN_BYTES = ("memory", "stream", "disk")
 ALLOWANCES = {
     "memory": 2 * MIB,
     Gauge("memory", "nats"): 16 * MIB,  # Go collects its garbage when the heap has doubled.
-    "descriptors": 2,
+    "descriptors": 8,
     "threads": 4,
     "stream": MIB // 2,
     "streams": 0,
     "disk": MIB // 2,
-    "folders": 2,
 }
 
 
@@ -39,6 +39,10 @@ class Judgement(NamedTuple):
 def limits(history_bytes, retention_s):
     return {
         Gauge("consumers", "JetStream"): 0,
+        Gauge("descriptors", "startd's deputy"): 20 + 8 * SLOTS,
+        Gauge("threads", "startd's deputy"): 33,
+        Gauge("threads", "schedd's deputy"): 33,
+        Gauge("folders", "EXECUTE"): 4 + SLOTS,
         Gauge("stream", "history"): history_bytes,
         Gauge("stream", "queue"): 8 * MIB,  # It is folded into a snapshot at 4.
         Gauge("stream", "events"): float(

@@ -47,7 +47,7 @@ def soak(folder, jobs, retention_s, seed=0, on_sample=lambda report: None, withi
     deadline = time.monotonic() + within_s
     in_time = itertools.takewhile(lambda _: time.monotonic() < deadline, orders(jobs, seed))
     report = Report(jobs, retention_s, max(jobs * _HISTORY_BYTES_PER_JOB, flatness.MIB))
-    config = f"NUM_CPUS = 32\nMEMORY = 65536\nEVENT_RETENTION = {retention_s}\n"
+    config = f"NUM_CPUS = {flatness.SLOTS}\nMEMORY = 65536\nEVENT_RETENTION = {retention_s}\n"
     config += f"MAX_HISTORY_LOG = {report.history_bytes}\n"
     with contextlib.closing(Pool(folder, EVERY_SERVICE + ROUTE + config)) as pool:
         visitor = Visitor(pool.up().kuntur("dashboard").stdout).sign_in()

@@ -104,8 +104,10 @@ class Attachment:
                 words = instruction.site
                 self._log(instruction)
                 if isinstance(instruction, Open):
+                    self._links = {w: link for w, link in self._links.items() if not link.failed}
                     self._links[words] = Link(self, self._site_context(words))
-                self._links[words].carry_out(instruction)
+                if link := self._links.get(words):
+                    link.carry_out(instruction)
             if self.core.desk.has_moves:
                 self._all_sent.clear()
                 self._moves.set()

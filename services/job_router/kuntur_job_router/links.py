@@ -75,7 +75,7 @@ class Link:
         self._turns = defaultdict[str, asyncio.Semaphore](
             partial(asyncio.Semaphore, _CALLS_PER_OWNER)
         )
-        self._failed = False
+        self.failed = False
 
     def carry_out(self, instruction: SiteInstruction) -> None:
         match instruction:
@@ -104,7 +104,7 @@ class Link:
                 self._fail(error, Fault.CRASHED, runs)
             self._home.wake()
 
-        if not self._failed:
+        if not self.failed:
             self._tasks.add(task := self._home.spawn(contained()))
             task.add_done_callback(self._tasks.discard)
 
@@ -192,9 +192,9 @@ class Link:
         self._give_up(failure)
 
     def _give_up(self, failure: SiteFailure) -> None:
-        if self._failed:
+        if self.failed:
             return
-        self._failed = True
+        self.failed = True
         log.warning("schedd %s: %s", self._schedd, failure.reason)
         for task in self._tasks - {asyncio.current_task()}:
             task.cancel()

@@ -40,6 +40,12 @@ class Shape:
     """Why it waits, as the negotiator last said."""
     reason_at: int | None = None
 
+    def add(self, place: int, job: Job) -> None:
+        self.jobs[place] = job
+        heapq.heappush(self.line, place)
+        if len(self.line) > 2 * len(self.jobs):  # Jobs come and go behind a first one that stays.
+            self.line = sorted(self.jobs)
+
     def first(self) -> Job:
         while self.line[0] not in self.jobs:
             heapq.heappop(self.line)
@@ -75,8 +81,7 @@ class Shapes:
                 shape = self._shape_for(job)
                 if not shape.jobs:
                     made.append(shape)
-                shape.jobs[place] = job
-                heapq.heappush(shape.line, place)
+                shape.add(place, job)
                 self._of_job[job] = self.stirred[shape.id] = shape
         return made
 
