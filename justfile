@@ -52,6 +52,10 @@ simulate seeds="10000":
 soak *arguments:
     python -m tests.soak "$@"
 
+# Run 20,000 jobs while the pool's processes are killed and frozen; --help shows the options
+chaos *arguments:
+    python -m tests.chaos "$@"
+
 compile := "uv pip compile --universal --python-version 3.11 --generate-hashes --quiet --custom-compile-command 'deploy/bootstrap pin'"
 
 # Pin pyproject.toml's dependencies, for a checkout, the image and the workflow tools; --upgrade moves them to the latest

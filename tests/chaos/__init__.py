@@ -1,0 +1,1 @@
+"""Real faults in a pool of real processes."""
