@@ -13,8 +13,8 @@ from tests.pool_fixture import NatsOnly, Pool
 LOG_FOLDERS = pytest.StashKey[list]()
 LOG_LINES = 60
 IN_PROCESS = (
-    *("access", "backup", "bindings", "condor", "copies", "events", "handover", "hooks"),
-    *("job_router", "web"),
+    *("access", "backup", "bindings", "chaos", "condor", "copies", "events", "handover"),
+    *("hooks", "job_router", "web"),
 )
 """In other folders, every command is a process of its own."""
 

@@ -1,12 +1,13 @@
 """A full disk holds the job with the file, the side and the cause."""
 
+import contextlib
 import errno
-import subprocess
 
 import pytest
 
 from kuntur_proto.jobs import Exited
 from tests.execution.rig import TRANSFER, tree
+from tests.mounts import small_disk
 
 STREAMS = f"{TRANSFER}output = out\nerror = err\n"
 KIB = 1024
@@ -15,17 +16,8 @@ KIB = 1024
 @pytest.fixture
 def shrink():
     """Mounts 1 MiB over a folder."""
-    mounted = []
-
-    def mount(folder):
-        command = ["mount", "-t", "tmpfs", "-o", "size=1m", "tmpfs", folder]
-        if subprocess.run(command, capture_output=True).returncode:
-            pytest.skip("mounting a tmpfs is not allowed here")
-        mounted.append(folder)
-
-    yield mount
-    for folder in mounted:
-        subprocess.run(["umount", "--lazy", folder], check=True)
+    with contextlib.ExitStack() as disks:
+        yield lambda folder: disks.enter_context(small_disk(folder, "1m"))
 
 
 @pytest.mark.parametrize(

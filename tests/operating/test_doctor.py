@@ -4,7 +4,6 @@ import contextlib
 import json
 import os
 import signal
-import subprocess
 from unittest import mock
 
 import psutil
@@ -177,29 +176,3 @@ def test_a_pool_that_falls_apart(make_pool):
     assert finding(pool, "config", "LOG_LEVEL must be")
     with as_user(pool):
         assert finding(pool, "bus")
-
-
-def test_a_full_disk_under_nats(make_pool):
-    pool = make_pool("DAEMON_LIST = COLLECTOR SCHEDD\n", up=False)
-    folder = pool.directory.nats_folder
-    if subprocess.run(
-        ["mount", "-t", "tmpfs", "-o", "size=2g,mode=700", "none", folder]
-    ).returncode:
-        pytest.skip("this account may not mount a small disk")
-    try:
-        pool.up()
-        subprocess.run(["mount", "-o", "remount,size=1m", folder], check=True)
-        with contextlib.suppress(OSError):
-            (folder / "ballast").write_bytes(bytes(1 << 20))
-        (pool.work / "a.sub").write_text(
-            f'executable = /bin/true\n+A = "{os.urandom(9999).hex()}"\nqueue'
-        )
-        pool.spawn("submit", "a.sub")
-        assert finding(pool, "disk", "0 MiB free")
-        assert finding(pool, "store", "cannot use the stream", "schedd")
-    finally:
-        subprocess.run(["mount", "-o", "remount,size=2g", folder])
-        try:
-            pool.close()
-        finally:
-            subprocess.run(["umount", "--lazy", folder], check=True)

@@ -7,6 +7,8 @@ without message ids, because a clustered server acknowledges a rejected write as
 
 import hashlib
 from dataclasses import dataclass
+from pathlib import PurePath
+from typing import Protocol
 
 from kuntur_bus.errors import RESTORE, DamagedStoreError, DeposedError
 from kuntur_bus.shelf import Chunker, Stream, read_values, shelve
@@ -50,6 +52,17 @@ class Recovery:
     """The entries follow those of the last recovery, which is still to be built on."""
 
 
+class Witness(Protocol):
+    """Remembers, apart from the stream, the highest number that the log has reached."""
+
+    number: int
+
+    @property
+    def path(self) -> PurePath: ...
+
+    def note(self, number: int) -> None: ...
+
+
 class Log:
     def __init__(
         self,
@@ -57,6 +70,7 @@ class Log:
         snapshots: Stream,
         chunker: Chunker,
         compact_after_bytes: int = 4 << 20,
+        witness: Witness | None = None,
     ) -> None:
         self.last = 0
         """The number of the last message that this writer has stored."""
@@ -66,6 +80,7 @@ class Log:
         self._snapshots = snapshots
         self._chunker = chunker
         self._compact_after_bytes = compact_after_bytes
+        self._witness = witness
         self._replay_bytes = 0
         self._snapshot_bytes = 0
         self._followed = 0
@@ -76,7 +91,7 @@ class Log:
 
         May raise DamagedStoreError merely because the writer was compacting the log.
         """
-        return await self.read((await self._stream.bounds()).last)
+        return await self.read(await self._end())
 
     async def read(self, last: int) -> Recovery:
         """Like `follow`, up to a certain message."""
@@ -101,7 +116,7 @@ class Log:
             raise self._damaged("it is empty, though it has had snapshots")
         (marker,) = self._chunker.messages(encode(_Takeover()))
         while True:
-            self.last = (await self._stream.bounds()).last
+            self.last = await self._end()
             if await self._store(marker):
                 break
         try:
@@ -133,6 +148,17 @@ class Log:
         await self._stream.purge(below=snapshot.covers + 1)
         await self._snapshots.purge(below=snapshot.first)
 
+    async def _end(self) -> int:
+        last = (await self._stream.bounds()).last
+        if witness := self._witness:
+            if last < witness.number:
+                raise self._damaged(
+                    f"it ends at message {last}, but {witness.number} was committed",
+                    f", and deleting {witness.path} accepts the loss",
+                )
+            witness.note(last)
+        return last
+
     async def _commit(self, value: Message) -> None:
         for message in self._chunker.messages(encode(value)):
             if not await self._store(message):
@@ -150,6 +176,8 @@ class Log:
             if found is not None or last > self.last + 1:
                 return False
         self.last += 1
+        if self._witness:
+            self._witness.note(self.last)
         return True
 
     async def _recover(self, last: int) -> Recovery:
@@ -197,10 +225,10 @@ class Log:
     def _deposed(self) -> DeposedError:
         return DeposedError(f"another instance has taken over the log {self._stream.name}")
 
-    def _damaged(self, fault: str) -> DamagedStoreError:
+    def _damaged(self, fault: str, other_cure: str = "") -> DamagedStoreError:
         return DamagedStoreError(
             f"the log {self._stream.name} is damaged: {fault}. "
-            f"Starting without it would lose jobs; {RESTORE}"
+            f"Starting without it would lose jobs; {RESTORE}{other_cure}"
         )
 
 

@@ -84,6 +84,10 @@ class NatsStream:
     async def configure(self, **settings: object) -> None:
         await self._adjust((await self._info())["config"], settings)
 
+    def expect(self, number: int) -> None:
+        """It has reached this number before, so a server that knows less may only be behind."""
+        self._seen = max(self._seen, number)
+
     async def bounds(self) -> Bounds:
         state = (await self._info())["state"]
         return Bounds(max(state["first_seq"], 1), state["last_seq"])

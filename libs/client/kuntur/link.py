@@ -17,7 +17,7 @@ from kuntur_bus.connection import Bus
 from kuntur_bus.credentials import Credentials
 from kuntur_classad import ClassAd, Diagnostic, InputError
 from kuntur_pool.directory import PoolDirectory, PoolError, account_name
-from kuntur_proto.admin import GetKnobs, KnobValues
+from kuntur_proto.admin import Examine, Examined, GetKnobs, KnobValues
 from kuntur_proto.ads import QueryAds
 from kuntur_proto.commands import AdPage
 from kuntur_proto.subjects import COLLECTOR, EVERYONE, Address, Role
@@ -31,6 +31,7 @@ ANSWER_S = 3.0
 """How long a first try waits. A service that dies with the request in hand gives no sign."""
 
 _LONGEST_ANSWER_S = 30.0
+_EXAMINE_S = 2.0
 _PAUSE_S = 0.2
 _JOB_EVENTS = "kuntur.event.job.>"
 
@@ -95,6 +96,8 @@ class Link:
                 if self._bus:  # A service that says "slow down" is there.
                     deadline = max(deadline, self._bus.slowed_at + patience_s)
                 if failure := self._reason_to_stop(error, deadline):
+                    if isinstance(error, bus_errors.NoAnswerError) and patience_s != 0:
+                        failure = await self._why_silent(to, instance) or failure
                     if unanswered and if_unsure:
                         cause = failure.diagnostic.message
                         text = f"{cause}, so it is unknown whether the request was carried out"
@@ -183,6 +186,17 @@ class Link:
             if is_far and isinstance(error, bus_errors.NoConnectionError):
                 return UnavailableError(str(error), "check the network, or ask the pool's admin")
             return UnavailableError(str(error), self.where_to_look())
+        return None
+
+    async def _why_silent(self, to: Address, instance: str) -> UnavailableError | None:
+        """A service answers only what it has stored, but can still say that it cannot store."""
+        with contextlib.suppress(bus_errors.BusError, PoolError):
+            bus = await self._connect()
+            examined = await bus.request_any(to, Examine(), Examined, _EXAMINE_S, instance)
+            for finding in examined.findings:
+                if finding.check == "store":
+                    text = f"the {to} does not answer, since {finding.text}"
+                    return UnavailableError(text, "'kuntur doctor' says more")
         return None
 
     async def _check_exists(self, to: Address) -> None:

@@ -16,14 +16,20 @@ class _Starter:
     def __init__(self, *pipe: str) -> None:
         self._pipes = [int(descriptor) for descriptor in pipe]
 
-    def tell(self, answer: bytes = READY) -> None:
+    def tell(self) -> None:
         if self._pipes:
             with os.fdopen(self._pipes.pop(), "wb") as pipe:
-                pipe.write(answer)
+                pipe.write(READY)
 
-    def tell_if_there(self, answer: bytes = READY) -> None:
+    def tell_if_there(self) -> None:
         with suppress(BrokenPipeError):
-            self.tell(answer)
+            self.tell()
+
+    def tell_last(self, answer: bytes) -> None:
+        """The pipe closes only with this process, so the listener finds its lock free."""
+        if self._pipes:
+            with suppress(BrokenPipeError), open(self._pipes.pop(), "wb", closefd=False) as pipe:
+                pipe.write(answer)
 
 
 def main(arguments: list[str]) -> int:
@@ -45,7 +51,7 @@ def main(arguments: list[str]) -> int:
     except (PoolError, InputError) as error:
         print(error, file=sys.stderr)
         if arguments[0] == "supervise":
-            starter.tell_if_there(os.fsencode(str(error)))
+            starter.tell_last(os.fsencode(str(error)))
         return 1
     print("this module is started by `kuntur up`; use that or `kuntur serve`", file=sys.stderr)
     return 2

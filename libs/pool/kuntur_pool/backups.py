@@ -20,6 +20,7 @@ from kuntur_pool.disk import CHECK_DISK, write_whole
 from kuntur_pool.enrolment import changing_keys
 from kuntur_pool.errors import PoolError, explained
 from kuntur_pool.nats_program import find_nats_server
+from kuntur_pool.reach import forget_reaches
 from kuntur_pool.roster import Roster
 from kuntur_pool.store_access import archivist
 from kuntur_pool.user_records import UserRecord, read_user, user_records, write_user
@@ -99,6 +100,10 @@ async def restore(
         _keep_uids(directory, contents)
         parts = (record for record in read_archive(file, name) if isinstance(record, Part))
         await write_pool(bus, contents.writers, parts)
+    with explained(f"tidy {directory.state_folder}", CHECK_DISK):
+        forget_reaches(directory.state_folder)
+    if (roster := directory.roster()).failure:
+        replace(roster, failure="").write(directory.roster_file)
     return contents, is_new and contents.has_keys
 
 

@@ -19,6 +19,7 @@ from kuntur_pool.enrolment import enrol
 from kuntur_pool.errors import PoolError, explained
 from kuntur_pool.log_lines import Lines, LogSettings
 from kuntur_pool.logs import Log, rotate
+from kuntur_pool.room import has_room, has_run_out, require_room
 from kuntur_pool.roster import NATS, Member, Process, Roster, wait_until
 from kuntur_pool.serving import default_name, installed_services, principal_of
 from kuntur_pool.stopping import stop_members
@@ -84,6 +85,9 @@ class Keeper:
         self._lock_status = directory.lock_file.stat()
         self._children: list[_Child] = []
         self._stopping = False
+        self._failure = ""
+        self._is_recorded = True
+        self._was_full = False
 
     def run(self, ready: Callable[[], None]) -> None:
         """Returns when a signal has asked it to stop and nothing is left running."""
@@ -102,6 +106,7 @@ class Keeper:
 
     def _start_server(self) -> None:
         command = nats_server.prepare(self._directory, self._nats_program, self._port)
+        self._store = self._directory.nats_folder / self._directory.require_home().store
         for role in wanted_services(self._directory):
             enrol(self._directory, principal_of(role, default_name(self._directory, role)))
         child = self._add(NATS, POOL, command)
@@ -130,6 +135,9 @@ class Keeper:
 
     def _spawn(self, child: _Child, *ready_pipe: int) -> int:
         folder = self._directory.nats_folder if child.service == NATS else self._directory.path
+        if child.service == NATS:
+            require_room(self._store)
+            self._was_full = False
         cure = "check that it is still installed, and the limits on processes and memory"
         with child.log.open() as output, explained(f"run {child.command[0]}", cure):
             child.popen = subprocess.Popen(
@@ -162,7 +170,7 @@ class Keeper:
             raise PoolError(f"the pool in {self._directory.path} was stopped while it started")
         for failed in failures():
             assert failed.popen is not None
-            how = _fate(failed.popen.returncode)
+            how, self._failure = _fate(failed.popen.returncode), failed.service
             raise PoolError(f"{failed.service} {how} as the pool started; {failed.log.ending()}")
         if not in_time:
             raise PoolError(
@@ -188,7 +196,11 @@ class Keeper:
                     self._spawn(child)
                 except PoolError as error:
                     log.error("%s", error)
-                    child.due_at = now + _LONGEST_DELAY_S
+                    child.due_at = now + _ROUND_S
+        self._watch_disk()
+        if not self._is_recorded:
+            with suppress(PoolError):
+                self._record()
         for path in self._directory.log_folder.glob("*.log"):
             with suppress(OSError):  # A full disk is no reason to stop restarting.
                 rotate(path)
@@ -196,11 +208,21 @@ class Keeper:
             return 0
         return min([_ROUND_S, *(c.due_at - now for c in self._children if c.popen is None)])
 
+    def _watch_disk(self) -> None:
+        """After a failed write, nats-server may store nothing more until it is restarted."""
+        self._was_full |= has_run_out(self._store)
+        if self._was_full and has_room(self._store):
+            log.warning("the disk of %s was full, and has room again; restarting nats", self._store)
+            self._was_full = False
+            for child in self._children:
+                if child.service == NATS and child.popen:
+                    child.popen.terminate()
+
     def _let_go(self, child: _Child) -> None:
         """A server without services is of no use, so the last one takes the pool with it."""
         log.info("%s has finished, and is not restarted", child.service)
         self._children.remove(child)
-        self._record()
+        self._is_recorded = False
         self._stopping |= all(other.service == NATS for other in self._children)
 
     def _stop(self) -> None:
@@ -210,7 +232,7 @@ class Keeper:
             if child.popen:
                 child.popen.wait()
         if self._has_directory():
-            Roster(self._port).write(self._directory.roster_file)
+            Roster(self._port, failure=self._failure).write(self._directory.roster_file)
         log.info("stopped")
 
     def _has_directory(self) -> bool:
@@ -225,7 +247,9 @@ class Keeper:
 
     def _record(self) -> None:
         roster = Roster(self._port, Process.of(os.getpid()), self._members())
+        self._is_recorded = False  # On a full disk, it is tried again in each round.
         roster.write(self._directory.roster_file)
+        self._is_recorded = True
 
     @contextmanager
     def _signals(self) -> Iterator[int]:

@@ -102,7 +102,7 @@ class Monitor:
     def _troubles(self) -> Iterator[Finding]:
         assert self._shell is not None
         for stream, trouble in self._shell.bus.stalls.items():
-            cure = "check the free space and the log of the NATS servers; it goes on by itself"
+            cure = "check the free space and the logs of the NATS servers; one may need a restart"
             yield Finding("store", f"it cannot use the stream {stream}: {trouble}", cure)
         if len(deaths := self._heart.recent_deaths()) >= LOOP_DEATHS:
             text = f"it has died {len(deaths)} times in the last {time.time() - deaths[0]:.0f} s"

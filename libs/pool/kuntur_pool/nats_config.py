@@ -25,7 +25,7 @@ jetstream {{
   store_dir: {store}
   # The default syncs every two minutes: a power cut would lose acknowledged jobs.
   sync_interval: always
-}}
+{limit}}}
 # Until a silent peer is dropped, it is sent its share of the requests.
 ping_interval: "{ping_s}s"
 ping_max: 3
@@ -35,6 +35,11 @@ accounts {{
   SYS: {{ users: [{reloader}] }}
 }}
 system_account: SYS
+"""
+
+_NO_LIMIT = """\
+  # The default is a share of what is free at the start, and would outlast the shortage.
+  max_file_store: 1000TB
 """
 
 _CLUSTER = """\
@@ -67,6 +72,7 @@ def _server(name: str, server: Server, layout: Layout, secrets: BusSecrets) -> s
     text = _SERVER.format(
         listen=server.listens_at,
         store=json.dumps(store, ensure_ascii=False),
+        limit="" if server.route else _NO_LIMIT,
         ping_s=2 if server.route else 10,
         users=USERS_FILE,
         reloader=_user(secrets.reload_seed, _RELOAD_PERMISSIONS),

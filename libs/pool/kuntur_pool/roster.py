@@ -49,6 +49,8 @@ class Roster(Stored, frozen=True):
     port: int = 0
     supervisor: Process | None = None
     members: tuple[Member, ...] = ()
+    failure: str = ""
+    """The service that ended the pool's last start, if one did."""
 
     @classmethod
     def read(cls, path: Path) -> Self:

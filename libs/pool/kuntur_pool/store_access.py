@@ -18,6 +18,7 @@ from kuntur_pool.logs import Log
 from kuntur_pool.nats_config import server_files
 from kuntur_pool.nats_program import find_nats_server
 from kuntur_pool.nats_server import free_port
+from kuntur_pool.room import require_room
 from kuntur_pool.roster import NATS, wait_until
 
 _START_S = 600
@@ -50,6 +51,7 @@ def _private_server(directory: PoolDirectory, stopped: Layout) -> Iterator[Layou
     layout = Layout((Server(place, place),), account=stopped.account, store=stopped.store)
     program, log = find_nats_server(directory.config()), Log(directory.log_file(NATS))
     config = directory.nats_folder / "private.conf"
+    require_room(directory.nats_folder / layout.store)
     with Lock.at(directory.lock_file) as lock:
         if not lock.try_to_take():
             raise PoolError(f"the pool in {directory.path} is starting or stopping; try again")

@@ -13,6 +13,7 @@ from kuntur_bus.log import Log
 from kuntur_bus.seats import Seats
 from kuntur_bus.shelf import Chunker
 from kuntur_bus.streams import NatsStream
+from kuntur_pool.reach import Reach
 from kuntur_schedd.history import catch_up
 from kuntur_schedd.index import Index
 from kuntur_schedd.queue import Queue
@@ -43,7 +44,9 @@ class Standby:
             raise DamagedStoreError(
                 f"the log {records.name} is empty, though it has had jobs; {RESTORE}"
             )
-        queue_log = Log(records, snapshots, Chunker(bus.instance))
+        reach = Reach(state)
+        records.expect(reach.number)
+        queue_log = Log(records, snapshots, Chunker(bus.instance), witness=reach)
         index = Index(state / "history.db", finished.created)
         return cls(bus.principal.name, queue_log, finished, index)
 

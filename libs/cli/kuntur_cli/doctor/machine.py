@@ -5,6 +5,7 @@ import os
 import sys
 import time
 from collections.abc import Iterator
+from pathlib import Path
 
 import psutil
 
@@ -57,6 +58,10 @@ def check_processes(directory: PoolDirectory) -> Iterator[Finding]:
     """Of a pool that `kuntur up` has started."""
     roster = directory.roster()
     if not roster.is_up():
+        if roster.failure:
+            log = directory.log_file(roster.failure)
+            text = f"the pool's last start failed with it{_last_words(log)}"
+            yield Finding("down", text, f"read {log}, and mend the cause", where=roster.failure)
         return
     if not (roster.supervisor and roster.supervisor.is_alive()):
         text = "it is dead, so nothing that dies is restarted, and logs are not rotated"
@@ -71,8 +76,7 @@ def check_processes(directory: PoolDirectory) -> Iterator[Finding]:
         )
         if is_returning or not member.process.is_alive():
             text = f"it has died, and is not at work after {plural(member.restarts, 'restart')}"
-            if os.access(log, os.R_OK) and (words := Log(log).last_line()):
-                text += f"; its log ends: {words}"
+            text += _last_words(log)
             yield Finding("down", text, f"read {log}, and mend the cause", where=where)
         elif _is_stopped(pid := member.process.pid):
             text = "a signal has stopped its process"
@@ -84,6 +88,11 @@ def check_processes(directory: PoolDirectory) -> Iterator[Finding]:
 
 def address_of(member: Member) -> Address:
     return Address(*principal_of(Role(member.service), unescape(member.escaped_name)))
+
+
+def _last_words(log: Path) -> str:
+    words = os.access(log, os.R_OK) and Log(log).last_line()
+    return f"; its log ends: {words}" if words else ""
 
 
 def _is_stopped(pid: int) -> bool:
