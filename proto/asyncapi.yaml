@@ -8960,6 +8960,12 @@ components:
           - type: 'null'
           default: null
           description: Why its copy is being ended.
+        log_trouble:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+          description: Why its user log lacks events.
       required:
       - type
     jobs.Evicted:

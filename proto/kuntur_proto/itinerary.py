@@ -80,3 +80,5 @@ class Whereabouts(Message, frozen=True):
     waits_for: WaitsFor | None = None
     recalled: str | None = None
     """Why its copy is being ended."""
+    log_trouble: str | None = None
+    """Why its user log lacks events."""

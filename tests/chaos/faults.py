@@ -26,7 +26,7 @@ DECK = (
 BEYOND = ("startd+watchdog", LONG)
 """What the guarantees do not cover."""
 RETURN_S = 120
-_LOOK_S = 0.1
+_LOOK_S = 0.2
 
 
 @dataclass

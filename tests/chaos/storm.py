@@ -131,7 +131,7 @@ class _Storm:
                 started, moved_at = now, time.monotonic()
             if time.monotonic() > moved_at + STALL_S:
                 raise TimeoutError(f"no job has started for {STALL_S} s")
-            await asyncio.sleep(0.05)
+            await asyncio.sleep(0.1)
 
     def _refused(self):
         return sum(len(one.seconds) for one in self._submissions if one.error)

@@ -114,6 +114,21 @@ def test_discard_removes_what_was_staged_anywhere(rig):
     assert tree(rig.work) == {"logs": None}
 
 
+def test_a_rerun_removes_what_an_earlier_run_has_staged_but_not_a_later_one(rig):
+    ad = job(rig, "echo 1 > result", "")
+    rig.ended(rig.launch(ad))
+    ad["JobRunCount"] = 2
+    second = rig.launch(ad)
+    outputs = rig.ended(second).outputs
+    before = list(rig.work.glob(".kuntur-staging-*"))
+    assert len(before) == 2
+    rig.ended(rig.launch(ad))
+    (later,) = set(rig.work.glob(".kuntur-staging-*")).difference(before)
+    assert rig.do(rig.files.publish, ad, second.claim, second.run, outputs) is None
+    assert list(rig.work.glob(".kuntur-staging-*")) == [later]
+    assert (rig.work / "result").read_text() == "1\n"
+
+
 def test_on_success_returns_only_the_streams_of_a_failed_job(rig):
     text = f"{STREAMS}when_to_transfer_output = ON_SUCCESS\ntransfer_output_files = result"
     assert rig.run(job(rig, "echo why >&2; exit 1", text)).outcome == Exited(1)

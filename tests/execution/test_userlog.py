@@ -1,6 +1,5 @@
 """User logs, as HTCondor's own reader sees them."""
 
-import itertools
 import os
 import time
 
@@ -145,7 +144,7 @@ def test_reconciling_writes_each_event_once_wherever_the_crash_fell(tmp_path):
     pending = "".join([text(held), text(held, 1), text(released), text(held)]).encode()
     for length in range(len(pending) + 1):
         (tmp_path / "log").write_bytes(before + pending[:length])
-        assert append_logs({bytes(tmp_path / "log"): pending}, reconcile=True) == []
+        assert append_logs({bytes(tmp_path / "log"): pending}, reconcile=True) == {}
         assert (tmp_path / "log").read_bytes() == before + pending
 
 
@@ -159,8 +158,8 @@ def test_reconciling_looks_past_the_events_of_other_writers(tmp_path):
 def test_log_that_cannot_be_written_is_reported_and_stops_no_other(rig):
     os.mkfifo(rig.work / "fifo")
     paths = [str(rig.work / name) for name in ("no/log", "fifo", "log", "/dev/null")]
-    texts = [text(events.JobSubmitted(), proc) for proc in range(2)]
-    entries = [(path, event) for event, path in itertools.product(texts, paths)]
-    problems = rig.do(rig.files.append_logs, User(ME), entries, reconcile=False)
-    assert [problem.split("'")[1] for problem in problems] == paths[:2]
+    texts = dict.fromkeys(paths, "".join(text(events.JobSubmitted(), proc) for proc in range(2)))
+    problems = rig.do(rig.files.append_logs, User(ME), texts, reconcile=False)
+    assert [problem.text.split("'")[1] for problem in problems.values()] == paths[:2]
+    assert not any(problem.may_pass for problem in problems.values())
     assert [event.proc for event in read(rig.work / "log")] == [0, 1]

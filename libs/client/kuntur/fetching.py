@@ -67,7 +67,7 @@ class Fetcher:
                     await held.enter_async_context(_turn_at(os.path.dirname(min(page.logs))))
                 page = await self._ask(request, SpoolPage)  # another fetch may have come first
                 if problems := await asyncio.to_thread(append_logs, page.logs, reconcile=True):
-                    self._leave(*problems)
+                    self._leave(*(problem.text for problem in problems.values()))
                     return False
             await self._ask(Fetched(request.cluster, log_mark=page.log_mark), Stored)
         return True

@@ -51,6 +51,8 @@ async def why(link: Link, schedd: Address, id: JobId, machine: str | None = None
         case _:
             present = _finished(id, job)
     facts, advice = while_recalled(id, where)
+    if where.log_trouble:
+        facts.append(sentence(where.log_trouble))
     present = replace(
         present,
         evidence=(*present.evidence, *facts, *routing_evidence(job, where.itinerary)),

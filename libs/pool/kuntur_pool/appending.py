@@ -11,6 +11,7 @@ from collections import defaultdict
 
 from kuntur_pool.parcels import NEVER_BLOCK, FileError, blaming
 from kuntur_proto.reasons import clip
+from kuntur_proto.wire import Message
 
 _END = b"\n...\n"
 _JOB = re.compile(rb"\d+ \((\d+\.\d+)\.")
@@ -21,15 +22,30 @@ _FOREIGN_BYTES = 16 * 1024 * 1024
 _LOCK_TRIES = 100
 _LOCK_PAUSE_S = 0.02
 
+_LASTING = (
+    *(errno.ENOENT, errno.ENOTDIR, errno.EISDIR, errno.ELOOP, errno.ENAMETOOLONG),
+    *(errno.EACCES, errno.EPERM, errno.EINVAL, errno.ENXIO, errno.EFBIG),
+)
+"""The path is at fault, and not the disk."""
 
-def append_logs(texts: dict[bytes, bytes], reconcile: bool) -> list[str]:
-    problems = []
+
+class LogProblem(Message, frozen=True):
+    text: str
+    may_pass: bool
+
+    @classmethod
+    def of(cls, path: bytes, cause: object, *, may_pass: bool) -> "LogProblem":
+        return cls(clip(f"cannot write the user log '{os.fsdecode(path)}': {cause}"), may_pass)
+
+
+def append_logs(texts: dict[bytes, bytes], reconcile: bool) -> dict[bytes, LogProblem]:
+    problems = {}
     for path, text in texts.items():
         try:
             with blaming(path):
                 _append(path, text, reconcile)
         except FileError as error:
-            problems.append(clip(f"cannot write the user log '{os.fsdecode(error.path)}': {error}"))
+            problems[path] = LogProblem.of(path, error, may_pass=error.number not in _LASTING)
     return problems
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import os
+import re
 import stat
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -67,9 +68,27 @@ def publish(to: Destinations, names: list[bytes]) -> None:
     _sync(changed)
     if errors:
         raise errors[0]
-    for directory in {to.iwd, *(os.path.dirname(_resolve(path)) for path in to.named.values())}:
+    for directory in _directories(to):
         with contextlib.suppress(OSError, ValueError):
             remove_tree(_staging(to, directory))
+
+
+def sweep(to: Destinations) -> None:
+    """Removes what the job's earlier runs have staged, in case a crash came before their discard.
+
+    The run's name is JOB-NUMBER-SECRET. A later run's files are spared: this call may be late.
+    """
+    job, number, _ = to.run.split(b"-")
+    earlier = re.compile(re.escape(STAGING_PREFIX + job) + rb"-(\d+)-\w+")
+    for directory in _directories(to):
+        with contextlib.suppress(OSError, ValueError):
+            for found in filter(None, map(earlier.fullmatch, os.listdir(directory))):
+                if int(found[1]) < int(number):
+                    remove_tree(os.path.join(directory, found[0]))
+
+
+def _directories(to: Destinations) -> set[bytes]:
+    return {to.iwd, *(os.path.dirname(_resolve(path)) for path in to.named.values())}
 
 
 def _write(piece: Piece, path: bytes) -> None:

@@ -2,8 +2,7 @@
 
 import asyncio
 import hashlib
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 from urllib.parse import unquote_to_bytes
 from weakref import WeakValueDictionary
@@ -13,6 +12,7 @@ from kuntur_bus.service import Shell
 from kuntur_classad import ClassAd
 from kuntur_pool import manifest
 from kuntur_pool.accounts import AccountError, find_account
+from kuntur_pool.appending import LogProblem
 from kuntur_pool.deputies import Deputies
 from kuntur_pool.deputy import DeputyFaultError, DeputyLostError
 from kuntur_pool.destinations import Destinations, destinations
@@ -45,7 +45,7 @@ class JobFiles:
             sources = manifest.inputs(ad)
         except FileError as error:
             return error.failure("read the input", "submit", code)
-        run = _run_name(request.claim, request.run)
+        run = _run_name(ad, request.claim, request.run)
         call = ReadInputs(run, sources, request.start, request.bulk)
         parcel: Message = await self._ask(owner_of(ad), code, call)
         return parcel
@@ -70,7 +70,8 @@ class JobFiles:
         to = _destinations(ad, claim, run)
         if isinstance(to, Failed):
             return to
-        answer = await self._write(ad, Publish(to, [unquote_to_bytes(name) for name in outputs]))
+        names = [unquote_to_bytes(name) for name in outputs]
+        answer = await self._write(ad, Publish(to, names, sweep=ad.integer("JobRunCount") > 1))
         return answer if isinstance(answer, Failed) else None
 
     async def discard(self, ad: ClassAd, claim: str, run: int) -> None:
@@ -81,23 +82,22 @@ class JobFiles:
             await self._write(ad, Publish(to, []))
 
     async def append_logs(
-        self, owner: User, entries: Sequence[tuple[str, str]], *, reconcile: bool
-    ) -> list[str]:
-        """Appends (path, event) in order. Returns a sentence for each log that is not written.
+        self, owner: User, events: Mapping[str, str], *, reconcile: bool
+    ) -> dict[str, LogProblem]:
+        """Appends each text to the log at its path, and returns those that were not written.
 
-        With `reconcile`, the first of a log's entries may be there already.
+        With `reconcile`, the first of a log's events may be there already.
         """
-        events = defaultdict(list)
-        for path, event in entries:
-            if event:
-                events[path].append(event)
         if not events:
-            return []
-        texts = {manifest.raw(path): "".join(own).encode() for path, own in events.items()}
+            return {}
+        texts = {manifest.raw(path): text.encode() for path, text in events.items()}
         answer = await self._ask(owner, 0, AppendLogs(texts, reconcile), AppendLogs(texts, True))
         if isinstance(answer, Failed):
-            return [clip(f"cannot write the user log '{path}': {answer.reason}") for path in events]
-        return list(answer.problems)
+            may_pass = answer.code != HoldCode.CANNOT_ACCESS_ACCOUNT
+            problems = {raw: LogProblem.of(raw, answer.reason, may_pass=may_pass) for raw in texts}
+        else:
+            problems = answer.problems
+        return {path: problems[raw] for path in events if (raw := manifest.raw(path)) in problems}
 
     async def look(self, user: User, request: LookAt) -> Seen:
         if not has_files_here(user):
@@ -140,12 +140,15 @@ def has_files_here(user: User) -> bool:
         return False
 
 
-def _run_name(claim: str, run: int) -> bytes:
-    return hashlib.sha256(f"{claim} {run}".encode()).hexdigest()[:20].encode()
+def _run_name(ad: ClassAd, claim: str, run: int) -> bytes:
+    def digest(text: str) -> str:
+        return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
+
+    return f"{digest(ad.string('GlobalJobId'))}-{run}-{digest(f'{claim} {run}')}".encode()
 
 
 def _destinations(ad: ClassAd, claim: str, run: int) -> Destinations | Failed:
     try:
-        return destinations(ad, _run_name(claim, run))
+        return destinations(ad, _run_name(ad, claim, run))
     except FileError as error:
         return error.failure("write the output", "submit", HoldCode.TRANSFER_OUTPUT_ERROR)

@@ -311,7 +311,8 @@ class Schedd:
         job = self._core.queue.job(id)
         found = self._core.desk.whereabouts(job) if job else None
         await self._committed()
-        return found or Whereabouts(self._history.index().itinerary(id))
+        found = found or Whereabouts(self._history.index().itinerary(id))
+        return replace(found, log_trouble=self._logs.trouble(id.cluster))
 
     async def _count(self, user: str, request: CountJobs) -> Tally:
         if not request.clusters and not request.jobs:

@@ -81,7 +81,7 @@ class QueueVitals:
             cure = "check the load and the disks of the NATS servers"
             if what is None:
                 what = f"the user logs of {owner} are"
-                cure = "check the file system that they are on, and the schedd's processes"
+                cure = "'kuntur why' says for each job what its log waits for"
             text = f"{what} {lag_s:.0f} s behind, with {len(pending)} to write"
             yield Finding("lag", text, f"{cure}; nothing is lost meanwhile")
 

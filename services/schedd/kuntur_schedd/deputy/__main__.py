@@ -5,7 +5,7 @@ import asyncio
 from kuntur_pool.appending import append_logs
 from kuntur_pool.deputy import serve
 from kuntur_pool.parcels import FileError
-from kuntur_pool.staging import publish, stage, stream
+from kuntur_pool.staging import publish, stage, stream, sweep
 from kuntur_pool.views import is_here
 from kuntur_proto.files import Parcel, Stored
 from kuntur_proto.jobs import Failed, HoldCode
@@ -35,6 +35,8 @@ class FileDuty:
                 await asyncio.to_thread(stream, call.to, call.piece)
             else:
                 await asyncio.to_thread(publish, call.to, call.names)
+                if call.sweep:
+                    await asyncio.to_thread(sweep, call.to)
         except FileError as error:
             return error.failure("write the output", "submit", HoldCode.TRANSFER_OUTPUT_ERROR)
         return Stored()

@@ -1,5 +1,6 @@
 """What the schedd asks of its deputy. Every call may be repeated."""
 
+from kuntur_pool.appending import LogProblem
 from kuntur_pool.destinations import Destinations
 from kuntur_pool.parcels import Source
 from kuntur_proto.files import Bookmark, Parcel, Piece, Stored
@@ -30,6 +31,8 @@ class Publish(Message, frozen=True):
 
     to: Destinations
     names: list[bytes]
+    sweep: bool = False
+    """The job has had earlier runs."""
 
 
 class AppendLogs(Message, frozen=True):
@@ -39,7 +42,7 @@ class AppendLogs(Message, frozen=True):
 
 
 class Appended(Message, frozen=True):
-    problems: list[str]
+    problems: dict[bytes, LogProblem]
 
 
 Call = ReadInputs | Stage | Stream | Publish | AppendLogs | LookAt
