@@ -56,11 +56,16 @@ soak *arguments:
 chaos *arguments:
     python -m tests.chaos "$@"
 
+# Fuzz the readers of text and messages: [TARGET...] [--seconds N]; installs atheris into .fuzz
+fuzz *arguments:
+    python -m tests.fuzz "$@"
+
 compile := "uv pip compile --universal --python-version 3.11 --generate-hashes --quiet --custom-compile-command 'deploy/bootstrap pin'"
 
-# Pin pyproject.toml's dependencies, for a checkout, the image and the workflow tools; --upgrade moves them to the latest
+# Pin pyproject.toml's dependencies, for a checkout, the image, the workflow tools and the fuzzer; --upgrade moves them to the latest
 pin *arguments:
     {{ compile }} pyproject.toml --extra dev --output-file requirements.txt "$@"
     {{ compile }} pyproject.toml --constraints requirements.txt --no-annotate --output-file deploy/pins/run.txt
     echo hatchling | {{ compile }} - --constraints requirements.txt --no-annotate --output-file deploy/pins/build.txt
     {{ compile }} pyproject.toml tests/tools/requirements.in --constraints deploy/pins/run.txt --constraints deploy/pins/build.txt --no-emit-package htcondor --no-annotate --output-file tests/tools/requirements.txt "$@"
+    {{ compile }} tests/fuzz/requirements.in --no-annotate --output-file tests/fuzz/requirements.txt "$@"

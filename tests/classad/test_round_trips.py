@@ -93,7 +93,7 @@ def test_a_printed_value_evaluates_to_itself(value, old_syntax):
     assert encode_value(Expr(expr.text).evaluate()) == encode_value(value)
 
 
-@pytest.mark.parametrize("form", ["long", "new", "json"])
+@pytest.mark.parametrize("form", ["long", "new", "json", "xml"])
 @seeded
 @given(st.lists(ads, max_size=2))
 def test_written_ads_are_detected_and_read_back(form, written):

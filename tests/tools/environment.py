@@ -23,15 +23,15 @@ def ensure():
     with PINS.open() as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (INSTALLED.exists() and INSTALLED.read_text() == fingerprint):
-            _uv("venv", "--clear", "--python", sys.executable, VENV)
+            uv("venv", "--clear", "--python", sys.executable, VENV)
             install = ("pip", "install", "--python", VENV, "--no-deps")
-            _uv(*install, "--require-hashes", "--requirements", PINS)
-            _uv(*install, "--no-build-isolation", "--editable", ROOT)
+            uv(*install, "--require-hashes", "--requirements", PINS)
+            uv(*install, "--no-build-isolation", "--editable", ROOT)
             INSTALLED.write_text(fingerprint)
     return VENV / "bin"
 
 
-def _uv(*arguments):
+def uv(*arguments):
     # It trusts the machine's certificates only when told to.
     environ = {**os.environ, "UV_NATIVE_TLS": "1"}
     subprocess.run(
