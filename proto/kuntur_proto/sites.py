@@ -9,7 +9,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from kuntur_classad import ClassAd
-from kuntur_proto.jobs import Count
+from kuntur_proto.jobs import Count, Seconds
 from kuntur_proto.wire import Message
 
 GRID_UNIVERSE = 9
@@ -84,10 +84,10 @@ class SiteRecord(Message, frozen=True):
     ad: ClassAd | None
     """None once withdrawn."""
     sender: str
-    edition: float
+    edition: Seconds
     """When this ad was first heard."""
-    heard_at: float
-    expires_at: float
+    heard_at: Seconds
+    expires_at: Seconds
     updates: Updates = Updates()
     matches: Count = 0
 

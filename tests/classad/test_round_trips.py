@@ -6,7 +6,7 @@ import random
 
 import msgpack
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from kuntur_classad import (
@@ -97,6 +97,7 @@ def test_a_printed_value_evaluates_to_itself(value, old_syntax):
 @seeded
 @given(st.lists(ads, max_size=2))
 def test_written_ads_are_detected_and_read_back(form, written):
+    assume(form != "xml" or "\0" not in format_ads(written, "new"))
     read = parse_ads(format_ads(written, form))
     assert list(map(encode_attributes, read)) == list(map(encode_attributes, written))
 

@@ -104,12 +104,21 @@ def vary(value, kind, rng):
             key = rng.choice(list(value))
             return value | {key: vary(value[key], kind.value_type, rng)}
         case types.CustomType(), dict() if kind.cls is ClassAd:
-            name = rng.choice(list(value)) if value and rng.random() < 0.3 else _attribute(rng)
-            others = {key: old for key, old in value.items() if key.lower() != name.lower()}
-            return others if rng.random() < 0.1 else others | {name: _stored(rng)}
+            return _varied_ad(value, rng)
         case types.CustomType(), {"shared": shared} if rng.random() < 0.8:
             return value | {"shared": vary(shared, type_of(ClassAd), rng)}
     return invent(kind, rng)
+
+
+def _varied_ad(ad, rng):
+    """Most names mean nothing in any one ad, so often many are set, to the same value."""
+    stored = _stored(rng)
+    for _ in range(rng.choice([1, 3, 10, 30])):
+        name = rng.choice(list(ad)) if ad and rng.random() < 0.1 else _attribute(rng)
+        ad = {key: old for key, old in ad.items() if key.lower() != name.lower()}
+        if rng.random() < 0.9:
+            ad[name] = stored
+    return ad
 
 
 def _parts(kind):
@@ -158,7 +167,7 @@ def _within(kind, numbers, rng):
 
 
 def _attribute(rng):
-    return rng.choice(attribute_names() if rng.random() < 0.95 else odd.STRINGS)
+    return rng.choice(attribute_names() if rng.random() < 0.99 else odd.STRINGS)
 
 
 def _stored(rng):

@@ -139,7 +139,9 @@ def mutate(data, rng):
     script = [json.loads(line) for line in data.splitlines()]
     for _ in range(rng.randint(1, 5)):
         roll, at = rng.random(), rng.randint(0, len(script))
-        if roll < 0.5 and at < len(script):
+        if roll < 0.5 and script:
+            # The longer lines have the ads.
+            (at,) = rng.choices(range(len(script)), [len(str(line)) ** 2 for line in script])
             script[at] = _varied(script[at], rng)
         elif roll < 0.7:
             script.insert(at, _varied(rng.choice(overheard()), rng))

@@ -18,6 +18,7 @@ from kuntur_classad import (
     unparse,
 )
 from kuntur_classad.diagnostic import KunturError
+from kuntur_cli.arguments import UsageError
 from kuntur_cli.condor.printf import Source, compile_format
 from kuntur_config import load_config, load_files
 from kuntur_config.text import decode_text
@@ -48,7 +49,7 @@ Disk = 1000000; GPUs = 1; HasFileTransfer = true; PartitionableSlot = true; Requ
 def diagnosed():
     try:
         yield
-    except KunturError as error:
+    except (KunturError, UsageError) as error:
         _show(error)
 
 
@@ -82,7 +83,7 @@ def ads(data, folder):
         for form in FORMS if read else ():
             _show(written := format_ads(read, form))
             again = parse_ads(written, form)
-            assert [set(ad) for ad in again if ad] == [set(ad) for ad in read if ad], form
+            assert _names(again) == _names(read), form
 
 
 def config(data, folder):
@@ -141,6 +142,11 @@ def printf(data, folder):
     form, _, shown = _text(data).partition("\n")
     with diagnosed():
         _show(compile_format(form, Source(shown))(_ad(_JOB)))
+
+
+def _names(ads):
+    """Of those that every form can spell."""
+    return [{name for name in ad if name.isascii() and name.isidentifier()} for ad in ads if ad]
 
 
 def _text(data):

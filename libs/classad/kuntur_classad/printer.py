@@ -136,10 +136,20 @@ class OldSyntaxPrinter(Printer):
             return f"eval({self.string(NEW_SYNTAX.string(value))})"
         return super().string(value)
 
+    def name(self, name: str) -> str:
+        # A name has no eval() to fall back on. It changes, but what follows it can still be read.
+        if name.isidentifier():
+            return super().name(name)
+        return super().name(re.sub(r"[\n\r]|\\\Z", _escape, name))
+
     def quoted(self, text: str, quote: str) -> str:
-        if "\n" in text or "\r" in text:
-            return super().quoted(text, quote)
         return quote + text.replace(quote, "\\" + quote) + quote
+
+
+class XmlPrinter(Printer):
+    """New syntax that leaves none of the characters that XML forbids."""
+
+    unprintable = Printer.unprintable + r"\ufffe\uffff"
 
 
 class ConversionPrinter(Printer):
@@ -164,4 +174,5 @@ class ConversionPrinter(Printer):
 
 NEW_SYNTAX = Printer()
 OLD_SYNTAX = OldSyntaxPrinter()
+XML_SYNTAX = XmlPrinter()
 CONVERSION = ConversionPrinter()

@@ -107,8 +107,8 @@ class Catalog:
             if sender.role is Role.STARTD and not ad.boolean("DynamicSlot")
         ]
         return PoolSurveyed(
-            sum(slot.integer("TotalSlotCpus") for slot in slots),
-            sum(slot.integer("Cpus") for slot in slots if slot.string("State") == "Unclaimed"),
+            _total(slots, "TotalSlotCpus"),
+            _total([slot for slot in slots if slot.string("State") == "Unclaimed"], "Cpus"),
             queue.integer("TotalRunningJobs"),
             queue.integer("TotalIdleJobs"),
         )
@@ -182,6 +182,11 @@ class Catalog:
             return None
         texts = ad.string("MyType"), *phase, before[0], ad.string("DrainReason")
         return AdChanged(*map(clip, texts))
+
+
+def _total(slots: list[ClassAd], name: str) -> int:
+    """Within what a message can hold, whatever the startds claim."""
+    return min(sum(max(slot.integer(name), 0) for slot in slots), 2**62)
 
 
 def _cursor(entry: tuple[str, Principal | None, str]) -> str:

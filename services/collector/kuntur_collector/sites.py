@@ -10,6 +10,7 @@ from kuntur_classad import ClassAd
 from kuntur_collector.updates import Mark, counted, hearsay
 from kuntur_config import Config
 from kuntur_pool.reloading import require_admin
+from kuntur_proto.jobs import MAX_SECONDS
 from kuntur_proto.reasons import clip
 from kuntur_proto.sites import IS_SITE, SEQUENCE, SiteRecord, Updates, count_in
 from kuntur_proto.subjects import Principal, is_guest
@@ -34,7 +35,8 @@ def advertised(
     """An ad whose number is no higher only shows that the site is still there."""
     at, before = _after(known, now), known.ad if known else None
     updates = known.updates if known and before is not None else Updates()
-    updates, expires_at = counted(updates, _mark(before), _mark(ad)), at + lifetime_s
+    updates = counted(updates, _mark(before), _mark(ad))
+    expires_at = min(at + lifetime_s, MAX_SECONDS)
     old, new = count_in(before, SEQUENCE), count_in(ad, SEQUENCE)
     if known and old is not None and new is not None and new <= old:
         return replace(known, heard_at=at, expires_at=expires_at, updates=updates)
@@ -59,4 +61,4 @@ def _mark(ad: ClassAd | None) -> Mark | None:
 
 def _after(known: SiteRecord | None, now: Now) -> float:
     """Another collector's clock may be ahead of this one's."""
-    return max(now.wall, math.nextafter(known.heard_at, math.inf)) if known else now.wall
+    return max(now.wall, math.nextafter(known.heard_at, MAX_SECONDS)) if known else now.wall

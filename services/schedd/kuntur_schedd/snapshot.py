@@ -2,7 +2,7 @@
 
 from collections import OrderedDict, deque
 
-from kuntur_bus.errors import DamagedStoreError
+from kuntur_bus.errors import RESTORE, DamagedStoreError
 from kuntur_bus.log import Recovery
 from kuntur_classad import AdTable, ClassAd
 from kuntur_proto.claims import Ended
@@ -99,6 +99,11 @@ def recover(name: str, recovery: Recovery, followed: Queue | None = None) -> Que
         raise DamagedStoreError(
             f"the stored queue of {name} cannot be read: {error}. Was it written by a later Kuntur?"
         ) from None
+    except (LookupError, AssertionError, AttributeError, ArithmeticError, ValueError) as error:
+        raise DamagedStoreError(
+            f"the stored queue of {name} has a record that does not fit the rest ({error!r}); "
+            f"{RESTORE}"
+        ) from error
     return queue
 
 

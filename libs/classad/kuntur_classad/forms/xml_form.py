@@ -1,5 +1,6 @@
 """The XML form, which `condor_q -xml` prints."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -8,11 +9,13 @@ from ..diagnostic import Diagnostic, InputError, Place
 from ..lexer import Source
 from ..limits import MAX_INTEGER, MAX_NESTING, MIN_INTEGER
 from ..parser import parse_tree
-from ..printer import NEW_SYNTAX
+from ..printer import XML_SYNTAX
 from ..syntax import List, Literal, Node, Record
 from ..text import record_to_ad, to_tree
 from ..times import parse_abs_time, parse_rel_time
 from ..values import ERROR, UNDEFINED, to_bytes
+
+_FORBIDDEN = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 @dataclass(slots=True)
@@ -121,8 +124,7 @@ def _written(node: Node, indent: str) -> str:
         case Record(attributes):
             inner = indent + "    "
             lines = [
-                f'{inner}<a n="{_escaped(name).replace(chr(34), "&quot;")}">'
-                f"{_written(value, inner)}</a>\n"
+                f'{inner}<a n="{_name(name)}">{_written(value, inner)}</a>\n'
                 for name, value in attributes
             ]
             return f"<c>\n{''.join(lines)}{indent}</c>"
@@ -133,13 +135,20 @@ def _written(node: Node, indent: str) -> str:
         case Literal(int(value)):
             return f"<i>{value}</i>"
         case Literal(float(value)):
-            return f"<r>{value:.15E}</r>"
-        case Literal(str(value)):
+            text = f"{value:.15E}"  # as HTCondor writes it, unless that loses a bit
+            return f"<r>{text if float(text) == value else format(value, '.16E')}</r>"
+        case Literal(str(value)) if not _FORBIDDEN.search(value):
             return f"<s>{_escaped(value)}</s>"
-        case Literal(value):
+        case Literal(value) if not isinstance(value, str):
             return "<un/>" if value is UNDEFINED else "<er/>"
-    return f"<e>{_escaped(NEW_SYNTAX.text(node))}</e>"
+    return f"<e>{_escaped(XML_SYNTAX.text(node))}</e>"
+
+
+def _name(name: str) -> str:
+    return _escaped(name).replace('"', "&quot;").replace("\n", "&#10;").replace("\t", "&#9;")
 
 
 def _escaped(text: str) -> str:
-    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    """What is forbidden here has no other spelling: it is in a name, or it is NUL."""
+    text = _FORBIDDEN.sub("\ufffd", text).replace("&", "&amp;")
+    return text.replace("<", "&lt;").replace(">", "&gt;").replace("\r", "&#13;")
