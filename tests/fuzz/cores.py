@@ -48,8 +48,8 @@ _RUN_S = 10
 _MOST_ROUNDS = 12
 
 
-def play(data, folder):
-    pool = Pool()
+def play(data, folder, settings=None):
+    pool = Pool(*settings or _usual_settings())
     for line in data.splitlines():
         pool.obey(json.loads(line))
     pool.wait(_RUN_S)
@@ -58,15 +58,17 @@ def play(data, folder):
 
 
 @cache
-def _settings():
-    knobs = config(60, 2)
+def _usual_settings():
+    return settings_in(config(60, 2))
+
+
+def settings_in(knobs):
     machine = Machine.detect(NAMES[Role.STARTD], knobs)
     return knobs, ScheddSettings.read(knobs), NegotiatorSettings.read(knobs), machine
 
 
 class Pool:
-    def __init__(self):
-        knobs, for_schedd, for_negotiator, machine = _settings()
+    def __init__(self, knobs, for_schedd, for_negotiator, machine):
         self.now = now = Now(1_900_000_000.0, 1.0)
         self.schedd = schedd.Core(Queue(NAMES[Role.SCHEDD]), for_schedd, 1, now)
         self.startd = startd.Core(machine, Boot("home", "boot"), now)
@@ -246,7 +248,7 @@ class Pool:
 
     def _send(self, role, messages):
         for address, message in messages:
-            if address.token and address.name in (None, NAMES.get(address.role)):
+            if address.name in (None, NAMES.get(address.role)):
                 self._post(role, address.role, message)
             else:
                 decode_any(encode(message), ROUTES[role, address.role])

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kuntur_classad import format_ads, parse_ads
+from kuntur_config.knob import Kind
 from kuntur_config.knobs import KNOBS
 from kuntur_config.templates import template_names
 from kuntur_jobspec.commands import COMMAND_OF
@@ -124,6 +125,18 @@ def _knob(rng):
     return f"{re.sub('<[^>]*>', rng.choice(['1', 'A']), name)} = {_value(rng)}"
 
 
+def _number(rng):
+    knob = rng.choice([k for k in KNOBS.values() if k.kind in (Kind.INTEGER, Kind.REAL)])
+    low, high = -1e308 if knob.low is None else knob.low, knob.high or 1e308
+    value = rng.choice([low, high, *(n for n in odd.INTEGERS + odd.REALS if low <= n <= high)])
+    return f"{re.sub('<[^>]*>', 'A', knob.name)} = {value}\n"
+
+
+def _mutate_numbers(data, rng):
+    lines = data.decode().splitlines(keepends=True)[-6:]
+    return "".join([*lines, *(_number(rng) for _ in range(6))]).encode()
+
+
 def _command(rng):
     added = f"+{rng.choice(messages.attribute_names())}"
     return f"{rng.choice(list(COMMAND_OF)) if rng.random() < 0.8 else added} = {_value(rng)}"
@@ -157,6 +170,7 @@ TARGETS = {
     "expressions": Target(texts.expression, _expressions, _mutate_expression),
     "ads": Target(texts.ads, _ads, _lines()),
     "config": Target(texts.config, _configs, _lines(_knob)),
+    "settings": Target(texts.settings, lambda: ["\n"], _mutate_numbers, is_bytewise=False),
     "submit": Target(texts.submit, partial(_vectors, "submit", "submit"), _lines(_command)),
     "transforms": Target(
         texts.transform, partial(_vectors, "transforms", "transform"), _lines(_rule)

@@ -21,17 +21,18 @@ from kuntur_classad.diagnostic import KunturError
 from kuntur_cli.arguments import UsageError
 from kuntur_cli.condor.printf import Source, compile_format
 from kuntur_config import load_config, load_files
+from kuntur_config.checks.values import check_values
 from kuntur_config.text import decode_text
 from kuntur_jobspec import SubmitContext, check_submission, read_submit, read_transform
 from kuntur_jobspec.arguments import job_argv, job_environment
 from kuntur_jobspec.routes import read_routes
 from kuntur_jobspec.routes.checks import check_routes
 from kuntur_jobspec.routes.trial import try_routes
-from kuntur_negotiator.settings import Settings as NegotiatorSettings
 from kuntur_pool.configs import describe_knob, find_mistakes
 from kuntur_proto.verdicts import Rule, Verdict
 from kuntur_proto.wire import decode, encode
 from tests.classad import generate
+from tests.fuzz import cores, scripts
 
 NOW = 1_900_000_000.0
 FORMS = ("long", "new", "json", "xml")
@@ -89,11 +90,23 @@ def ads(data, folder):
 def config(data, folder):
     with diagnosed():
         loaded = _load(data, folder)
-        _show(*find_mistakes(loaded))
+        _show(*(mistakes := find_mistakes(loaded)))
         for name in list(loaded.defined())[:20]:
             with diagnosed():
                 encode(describe_knob(loaded, name))
-        NegotiatorSettings.read(loaded)
+        if all(mistake.severity != "error" for mistake in mistakes):
+            cores.settings_in(loaded)
+
+
+def settings(data, folder):
+    """Knobs that the checks let through must serve to run a job."""
+    read = None
+    with diagnosed():
+        loaded = _load(b"NUM_CPUS = 2\nMEMORY = 4096\nDISK = 1000000\n" + data, folder)
+        if all(mistake.severity != "error" for mistake in check_values(loaded)):
+            read = cores.settings_in(loaded)
+    if read:
+        cores.play(scripts.as_bytes(scripts.stories()["running"]), folder, read)
 
 
 def submit(data, folder):

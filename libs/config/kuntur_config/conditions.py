@@ -14,7 +14,7 @@ from kuntur_config.references import NAME
 LANGUAGE_VERSION = (25, 7, 2)
 
 TRUTHS = {"true": True, "yes": True, "t": True, "false": False, "no": False, "f": False}
-_KEYWORD = re.compile(r"(if|elif|else|endif)(?:[ \t]+|$)", re.IGNORECASE)
+_KEYWORD = re.compile(r"(if|elif|else|endif)(?:[ \t]+|$)", re.IGNORECASE | re.ASCII)
 _NUMBER = re.compile(r"-?([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?")
 _VERSION = re.compile(r"version\s*([<>=!]=?)\s*v?([0-9]{1,9}(?:\.[0-9]{1,9}){1,2})")
 _COMPARISONS = {

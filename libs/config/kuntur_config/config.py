@@ -12,7 +12,10 @@ from kuntur_config.lines import BLANKS
 from kuntur_config.macros import Macros
 
 _UNIT_BYTES = {"bytes": 1, "KiB": 1 << 10, "MiB": 1 << 20}
-_SIZE = re.compile(r"([0-9]{1,18}(?:\.[0-9]*)?)[ \t]*(?:([KMGT])(?:i?B)?|B)", re.IGNORECASE)
+_SIZE = re.compile(r"([0-9]{1,18}(?:\.[0-9]*)?)[ \t]*(?:([KMGT])(?:i?B)?|B)", re.I | re.ASCII)
+_MOST_COUNT = 2**62
+_MOST_SECONDS = 1e10
+"""Messages hold times up to 1e11, and some are a few times a knob."""
 _INTEGER = re.compile(r"[-+]?[0-9]{1,18}")
 
 
@@ -60,7 +63,8 @@ class Config:
         return self.text(name).replace(",", " ").split()
 
     def integer(self, name: str) -> int:
-        return int(self._number(name))
+        """At most what a message can count. A larger number is as good as no limit."""
+        return max(-_MOST_COUNT, min(int(self._number(name)), _MOST_COUNT))
 
     def real(self, name: str) -> float:
         return float(self._number(name))
@@ -94,8 +98,9 @@ class Config:
         if knob := find_knob(name):
             if knob.low is not None and value < knob.low:
                 raise self._refusal(name, text, f"at least {knob.low:.15g} {knob.unit}".rstrip())
-            if knob.high is not None and value > knob.high:
-                raise self._refusal(name, text, f"at most {knob.high:.15g} {knob.unit}".rstrip())
+            high = _MOST_SECONDS if knob.high is None and knob.unit == "seconds" else knob.high
+            if high is not None and value > high:
+                raise self._refusal(name, text, f"at most {high:.15g} {knob.unit}".rstrip())
         return value
 
     def _evaluate(self, name: str, text: str, wanted: str) -> int | float:

@@ -32,7 +32,7 @@ _STATEMENT = re.compile(
 _FIRST_WORD = re.compile(r"([^ \t]*)[ \t]*")
 _INCLUDE_OPTIONS = re.compile(
     r"(?P<optional>ifexists?\s*)?(?P<command>(?:command|output)(?:\s+into\s+(?P<cache>\S+))?)?",
-    re.IGNORECASE,
+    re.IGNORECASE | re.ASCII,
 )
 
 

@@ -17,7 +17,7 @@ from kuntur_jobspec.scalars import read_integer, words
 _MODES = ("in", "from", "matching")
 _MODE = re.compile(r"(?:^|\s)(in|from|matching)(?=[\s(]|$)\s*", re.IGNORECASE | re.ASCII)
 _LAST_VARIABLE = re.compile(r"(?:^|[\s,])([A-Za-z_][\w.]*+)[\s,]*+$", re.ASCII)
-_QUALIFIER = re.compile(r"(files|dirs|any|table)(?:\s+|(?=\())", re.IGNORECASE)
+_QUALIFIER = re.compile(r"(files|dirs|any|table)(?:\s+|(?=\())", re.IGNORECASE | re.ASCII)
 _BOUND = r"\s*([-+]?[0-9]{1,18})?\s*"
 _SLICE = re.compile(rf"\[{_BOUND}(?::{_BOUND})?(?::{_BOUND})?\]\s*")
 _FIELD_SEPARATOR = re.compile(r"[, \t][ \t]*")

@@ -1,6 +1,5 @@
 """Sizes, whole numbers and truth values as people write them. None means: it is not one."""
 
-import math
 import re
 
 from kuntur_classad import Expr
@@ -38,7 +37,7 @@ def read_integer(text: str) -> int | None:
     if _INTEGER.fullmatch(text):
         return int(text)
     value = Expr(text).evaluate()
-    return int(value) if isinstance(value, int | float) and math.isfinite(value) else None
+    return int(value) if isinstance(value, int | float) and -(2**63) <= value < 2**63 else None
 
 
 def read_boolean(text: str) -> bool | None:

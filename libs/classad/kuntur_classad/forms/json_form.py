@@ -20,7 +20,7 @@ from ..plain import is_utf8
 from ..printer import NEW_SYNTAX
 from ..syntax import List, Literal, Node, Record
 from ..text import record_to_ad, to_tree
-from ..values import UNDEFINED, fold_case
+from ..values import UNDEFINED, fold_case, from_bytes, to_bytes
 
 BLANKS_AND_COMMENTS = r"(?:\s++|//.*+|/\*(?s:.*?)\*/)*+"
 
@@ -110,7 +110,8 @@ class _Reader:
             raise self._source.error(message, error.pos, error.pos) from None
         except ValueError:
             raise self._source.error("this integer does not fit in 64 bits", start, start) from None
-        return value
+        # An escape can spell half a surrogate pair, which no stream could write.
+        return from_bytes(to_bytes(value)) if isinstance(value, str) else value
 
     def _expression(self, text: str, start: int) -> Node:
         if text not in self._parsed:

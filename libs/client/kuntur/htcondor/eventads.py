@@ -12,6 +12,7 @@ from kuntur_classad import ClassAd, InputError, Stored, parse_stored, to_stored
 
 _Pairs = Iterator[tuple[str, Stored]]
 
+_MOST_DIGITS = 18
 _SECOND_LINE = r"\A.*\n\s*(?P<{}>\S.*?)\s*$"
 _ENDING = (
     r"^\t\(1\) Normal termination \(return value (?P<ReturnValue>\d+)\)",
@@ -104,7 +105,10 @@ def event_ad(event: LogEvent, kind: Type) -> ClassAd:
     for pattern in _FIELDS.get(kind, ()):
         if found := re.search(pattern, body, re.MULTILINE):
             for name, text in found.groupdict().items():
-                ad[name] = int(text) if _INTEGERS.fullmatch(name) else text
+                if not _INTEGERS.fullmatch(name):
+                    ad[name] = text
+                elif len(text) <= _MOST_DIGITS:
+                    ad[name] = int(text)
     if more := _MORE.get(kind):
         ad.update(more(body))
     return ad
@@ -132,7 +136,7 @@ def _usage(body: str) -> _Pairs:
 def _evicted(body: str) -> _Pairs:
     yield from _usage(body)
     # Only the codes that are not 0 are attributes.
-    if codes := re.match(r".* Code (-?\d+) Subcode (-?\d+)", body):
+    if codes := re.match(r".* Code (-?\d{1,18}) Subcode (-?\d{1,18})\b", body):
         pairs = zip(("ReasonCode", "ReasonSubCode"), map(int, codes.groups()), strict=True)
         yield from ((name, code) for name, code in pairs if code)
     yield "Checkpointed", body.partition("\n")[2].startswith("\t(1)")

@@ -15,7 +15,7 @@ from kuntur_config.spelling import did_you_mean
 
 _ITEM = re.compile(r"[\s,]*([^\s,(]+)\s*(\(?)")
 _STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
-_ARGUMENT = re.compile(r"\$\(([0-9]+)([?#+\"]?)(:|(?=\)))")
+_ARGUMENT = re.compile(r"\$\(([0-9]{1,9})([?#+\"]?)(:|(?=\)))")
 
 
 def template_names() -> list[str]:
