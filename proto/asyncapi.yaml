@@ -9732,7 +9732,11 @@ components:
           minimum: 0
           maximum: 4611686018427387904
         free:
-          $ref: '#/components/schemas/scouting.Shortlist'
+          anyOf:
+          - $ref: '#/components/schemas/scouting.Shortlist'
+          - type: 'null'
+          description: None if the shape is costly, or others of its user have been.
+            The asker paces those.
         empty:
           anyOf:
           - $ref: '#/components/schemas/scouting.Shortlist'

@@ -7,6 +7,7 @@ from typing import Annotated
 from msgspec import Meta, Struct, field
 
 from kuntur_classad import ClassAd
+from kuntur_classad.limits import Budget
 from kuntur_proto.ads import Position
 from kuntur_proto.jobs import Count, JobId, Seconds
 from kuntur_proto.reasons import Reason, clip
@@ -15,6 +16,8 @@ from kuntur_proto.wire import Message
 
 MAX_SUBMITTER_CHARS = 300
 MAX_WEIGHT = 1e15
+LABEL_STEPS = 2000
+"""For an attribute that is read from each job as a plain value, such as its priority."""
 _MAX_LIMITS = 100
 Weight = Annotated[float, Meta(ge=0, le=MAX_WEIGHT)]
 
@@ -164,10 +167,16 @@ NegotiatorRequest = ExplainShape | QueryShares | SetPriority
 
 def submitter_of(job: ClassAd) -> str:
     """Who is charged for the job: its accounting group if it names one, else its user."""
-    user = job.string("User")
-    if group := job.string("AccountingGroup"):
+    with Budget(LABEL_STEPS):
+        user, group = job.string("User"), job.string("AccountingGroup")
+    if group:
         user = f"{group.partition('@')[0]}@{user.rpartition('@')[2]}"
     return clip(user, MAX_SUBMITTER_CHARS)
+
+
+def priority_of(job: ClassAd) -> int:
+    with Budget(LABEL_STEPS):
+        return job.integer("JobPrio")
 
 
 def site_charge(job: ClassAd, site: ClassAd | None, now: float) -> Charge:

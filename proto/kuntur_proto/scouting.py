@@ -53,7 +53,8 @@ class Tally(Message, frozen=True):
 
 class Finding(Struct, frozen=True):
     number: Count
-    free: Shortlist
+    free: Shortlist | None
+    """None if the shape is costly, or others of its user have been. The asker paces those."""
     empty: Shortlist | None = None
     """If `why` was asked: among the slots as they would be without any job."""
     evidence: Tally | Explanation | None = None

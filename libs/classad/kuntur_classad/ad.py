@@ -183,7 +183,7 @@ class ClassAd(MutableMapping[str, Stored]):
     ) -> Value:
         stored = self.lookup(fold_case(name))
         if isinstance(stored, Expr):
-            return evaluate(stored.compiled or stored.compile(), self, target, now)
+            return evaluate(stored.compiled or stored.compile(), self, target, now, stored.cost)
         return UNDEFINED if stored is None else stored
 
     def string(

@@ -85,7 +85,7 @@ class Expr:
             from .ad import ClassAd
 
             my = ClassAd()
-        return evaluate(self.compiled or self.compile(), my, target, now)
+        return evaluate(self.compiled or self.compile(), my, target, now, self.cost)
 
     def compile(self) -> Compiled:
         """Set `compiled`, and `cost`: the steps that one evaluation of it is charged."""

@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import islice
 from typing import Any
 
 from .values import from_bytes, to_bytes
@@ -19,6 +20,9 @@ SEARCH_LIMIT_S = 1.0
 _HEAP_LIMIT_KIB = 65_536
 _LONGEST_PATTERN = 65_536
 _SHORT_SUBJECT = 128
+_SHORT_PATTERN = 1024
+_QUICK_MATCH_LIMIT = 1000
+"""With a short pattern and subject, a search within this is over too soon to need a clock."""
 _LEADING_SETTINGS = rb"(?:\(\*(?!ACCEPT|COMMIT|F\)|FAIL|PRUNE|SKIP|THEN)[A-Z_0-9]+(?:=\d+)?\))*"
 
 _ESCAPE = rb"(?s)\\(?:Q.*?(?:\\E|\Z)|x\{0*([0-9a-fA-F]{1,2})\}|x([0-9a-fA-F]{1,2})|.)"
@@ -48,38 +52,44 @@ class Regex:
     def __init__(self, pattern: str, options: str) -> None:
         self.pattern = pattern
         self._options = options
-        self._plain = self._compile(b"")
+        self._quick = self._compile(_QUICK_MATCH_LIMIT)
         self._watched: Any = None
 
-    def search(self, subject: str) -> Match | None:
+    def search(self, subject: str, limit_s: float = SEARCH_LIMIT_S) -> Match | None:
         """The first match. Raises RegexError at the limit."""
-        return next(self.matches(subject), None)
+        return next(self.matches(subject, limit_s), None)
 
-    def matches(self, subject: str) -> Iterator[Match]:
+    def matches(self, subject: str, limit_s: float = SEARCH_LIMIT_S) -> Iterator[Match]:
         import pcre2  # type: ignore[import-untyped]
 
-        data = to_bytes(subject)
-        engine = self._plain
-        if len(data) > _SHORT_SUBJECT:
-            # PCRE2 counts afresh at each starting point, so a long subject needs a clock too.
-            engine = self._watched = self._watched or self._compile(b"(?C1)", _check_clock)
-            _search.deadline = time.thread_time() + SEARCH_LIMIT_S
+        data, given = to_bytes(subject), 0
+        if len(data) <= _SHORT_SUBJECT and len(self.pattern) <= _SHORT_PATTERN:
+            try:
+                for found in self._quick.finditer(data):
+                    yield _match(found)
+                    given += 1
+            except pcre2.LibraryError:
+                pass
+            else:
+                return
+        # PCRE2 counts afresh at each starting point, so its own limit is not enough.
+        self._watched = self._watched or self._compile(MATCH_LIMIT, b"(?C1)", _check_clock)
+        _search.deadline = time.thread_time() + limit_s
         try:
-            for found in engine.finditer(data):
-                groups = [found[0], *found.groups()]
-                while groups[-1] is None:
-                    groups.pop()
-                yield Match(tuple([from_bytes(group or b"") for group in groups]), *found.span())
+            yield from map(_match, islice(self._watched.finditer(data), given, None))
         except pcre2.LibraryError as error:
-            raise RegexError(f"matching took too much work ({error})") from None
+            limits = f"{MATCH_LIMIT:,} backtracking steps and {_HEAP_LIMIT_KIB >> 10} MiB"
+            raise RegexError(
+                f"matching took too much work ({error}); the limits are {limits}"
+            ) from None
 
-    def _compile(self, prefix: bytes, callout: object = None) -> Any:
+    def _compile(self, match_limit: int, prefix: bytes = b"", callout: object = None) -> Any:
         import pcre2
 
         pattern = re.sub(_ESCAPE, _two_digit_hex, to_bytes(self.pattern))
         settings = re.match(_LEADING_SETTINGS, pattern)
         start = settings.end() if settings else 0
-        limits = b"(*LIMIT_MATCH=%d)(*LIMIT_HEAP=%d)" % (MATCH_LIMIT, _HEAP_LIMIT_KIB)
+        limits = b"(*LIMIT_MATCH=%d)(*LIMIT_HEAP=%d)" % (match_limit, _HEAP_LIMIT_KIB)
         flags = pcre2.ASCII
         for option in self._options:
             flags |= getattr(pcre2, option.upper())
@@ -89,6 +99,13 @@ class Regex:
         except pcre2.LibraryError as error:
             reason = str(error).rpartition("; ")[2]
             raise RegexError(f"this is not a regular expression: {reason}") from None
+
+
+def _match(found: Any) -> Match:
+    groups = [found[0], *found.groups()]
+    while groups[-1] is None:
+        groups.pop()
+    return Match(tuple([from_bytes(group or b"") for group in groups]), *found.span())
 
 
 def _check_clock(_: object) -> int:

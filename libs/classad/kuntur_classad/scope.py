@@ -6,7 +6,14 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, TypeAlias
 
-from .limits import CHARS_PER_STEP, MAX_REFERENCE_DEPTH, MAX_STEPS, OverBudgetError, current_budget
+from .limits import (
+    CHARS_PER_STEP,
+    MAX_REFERENCE_DEPTH,
+    MAX_STEPS,
+    OverBudgetError,
+    current_budget,
+    note_passed,
+)
 from .values import ERROR, UNDEFINED, AbsTime, RelTime, Special
 
 if TYPE_CHECKING:
@@ -20,6 +27,8 @@ Compiled: TypeAlias = Callable[["Scope"], Operand]
 
 SCOPE_WORDS = frozenset({"my", "self", "parent", "root", "toplevel", "target", "other"})
 _STEPS_PER_REFERENCE = 8
+_TOO_LONG = f"an evaluation may take {MAX_STEPS:,} steps"
+_TOO_DEEP = f"at most {MAX_REFERENCE_DEPTH} attributes may refer to one another in a row"
 
 
 class Run:
@@ -131,20 +140,22 @@ class Scope:
         return self.opposite() or UNDEFINED
 
 
-def evaluate(compiled: Compiled, my: ClassAd, target: ClassAd | None, now: float | None) -> Value:
+def evaluate(
+    compiled: Compiled, my: ClassAd, target: ClassAd | None, now: float | None, cost: int = 0
+) -> Value:
     run = Run(now)
     if budget := current_budget.get():
-        run.steps = min(run.steps, budget.left)
-        budget.left -= run.steps
+        run.steps = granted = budget.grant(cost)
     try:
         value = compiled(Scope(my, target, run))
         if isinstance(value, (list, Scope)):
             return export(value, run)
     except (OverBudgetError, RecursionError):
+        note_passed(_TOO_LONG if run.steps < 0 else _TOO_DEEP)
         return ERROR
     finally:
         if budget:
-            budget.left += run.steps
+            budget.settle(granted, run.steps)
     return value
 
 

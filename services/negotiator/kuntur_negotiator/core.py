@@ -6,9 +6,11 @@ from msgspec.structs import replace
 
 from kuntur_bus.clock import Now
 from kuntur_bus.feeds import Follower
-from kuntur_negotiator import demand, diagnosis, placing, site_diagnosis
+from kuntur_classad.limits import OutOfTurn
+from kuntur_negotiator import costliness, demand, diagnosis, placing, site_diagnosis
 from kuntur_negotiator.accounts import Accounts
 from kuntur_negotiator.crew import Crew
+from kuntur_negotiator.effort import CREDIT_STEPS_PER_S, TURN_STEPS
 from kuntur_negotiator.lookout import Lookout
 from kuntur_negotiator.market import Market
 from kuntur_negotiator.matchmaker import ShapeKey
@@ -16,7 +18,7 @@ from kuntur_negotiator.placing import Pass
 from kuntur_negotiator.room import Room
 from kuntur_negotiator.schedds import Schedd, Shape
 from kuntur_negotiator.settings import Settings
-from kuntur_negotiator.step import EXPLAINED, MATCHED, Step
+from kuntur_negotiator.step import EXPLAINED, MATCHED, WORK, Step
 from kuntur_negotiator.tally import Survey
 from kuntur_proto.ads import AdUpdate, Resend
 from kuntur_proto.events import MatchMade
@@ -31,6 +33,8 @@ from kuntur_proto.wire import Message
 _REVIEW_S = 5.0
 """How often rules that read the clock are tried again, shares follow usage, and usage is stored."""
 _DIAGNOSIS_S = 1.0
+_COSTLY_REST = 10
+"""A costly reason is renewed only so often that it takes one part in this of its user's credit."""
 _MAX_DIAGNOSED_SLOTS = 20_000
 """In one step, summed over the shapes."""
 
@@ -102,7 +106,7 @@ class Core:
                 schedd.silent_since, self._changed = now.mono, True
         for schedd in list(market.schedds.values()):
             self._watch(schedd, now)
-        self._changed |= market.sites.on_tick(now)
+        self._changed |= market.sites.on_tick(now) or market.effort.is_unfinished()
         self._look = True
         if now.mono >= self._review_at:
             self._review_at = now.mono + _REVIEW_S
@@ -123,10 +127,8 @@ class Core:
             return Explanation("the negotiator has yet to hear of it", cause="unheard")
         if request.machine is None:
             found = prepared or self._why(shape, None, now)
-        elif shape.for_site:
-            found = site_diagnosis.diagnose_pair(self.market, shape, request.machine, now)
         else:
-            found = diagnosis.diagnose_pair(self.market, self._room, shape, request.machine, now)
+            found = self._why(shape, None, now, request.machine)
         evidence, advice = (tuple(map(clip, texts)) for texts in (found.evidence, found.advice))
         return replace(found, summary=clip(found.summary), evidence=evidence, advice=advice)
 
@@ -158,6 +160,7 @@ class Core:
         step.messages += [(Address(*who), Resend()) for who in self._follower.to_ask(now.mono)]
         if self._changed or self._look or self._paused or self.crew.surveys:
             self._decide(step, now)
+            step.counts[WORK] = market.effort.total
         for shape, offer in demand.take_offers(market):
             owner = clip(shape.ad.string("Owner"), 200)
             step.matches.append(MatchMade(owner, shape.key.schedd, clip(offer.slot), offer.count))
@@ -180,6 +183,7 @@ class Core:
     def _decide(self, step: Step, now: Now) -> None:
         market, changed, look = self.market, self._changed, self._look
         self._changed = self._look = False
+        market.effort.begin_step(sum(len(s.shapes) for s in market.schedds.values()), now)
         changed |= self._room.hand_over(now)
         waiting = [shape for shape in market.shapes() if shape.unserved]
         if changed:
@@ -188,7 +192,7 @@ class Core:
             # Shapes that have come since wait for the next pass, or they could hold up every one.
             self._changed = changed = True
             waiting, self._paused = [shape for shape in waiting if shape in paused], set()
-        if waiting and changed:
+        if changed:
             self.crew.ask_for_slots(waiting, now)
             outcome = placing.place(market, waiting, self.crew.awaits, now)
             if outcome is Pass.PAUSED:
@@ -197,6 +201,7 @@ class Core:
             if outcome is Pass.MORE:
                 step.more = self._changed = True
                 return
+            self._changed |= outcome is Pass.BEHIND
             waiting = [shape for shape in waiting if shape.unserved]
         step.more = self._changed
         diagnosed = self._use_surveys(now)
@@ -210,19 +215,27 @@ class Core:
 
     def _diagnose(self, waiting: list[Shape], now: Now) -> bool:
         """New shapes first, and then those whose reason is oldest. Returns whether any was."""
-        crew, before = self.crew, min(self._changed_at, now.mono - _DIAGNOSIS_S)
+        crew, effort = self.crew, self.market.effort
+        before = min(self._changed_at, now.mono - _DIAGNOSIS_S)
         stale = [s for s in waiting if s.diagnosed_at is None or s.diagnosed_at < before]
+        if effort.is_unfinished():
+            stale = [s for s in stale if effort.is_settled(s) or s in effort.of(s).costly]
         stale.sort(key=lambda shape: shape.diagnosed_at or 0.0)
         most = 1 + _MAX_DIAGNOSED_SLOTS // (len(self.market.supply.slots) + len(waiting) + 100)
         own = [shape for shape in stale[:most] if not crew.ask_why(shape, now)]
         for shape in own:
-            self._note_reason(shape, self._why(shape, None, now), now)
+            if effort.has_allowance(shape) or shape in effort.of(shape).costly:
+                spent = effort.total
+                self._note_reason(shape, self._why(shape, None, now), now)
+                if (steps := effort.total - spent) > TURN_STEPS:
+                    shape.diagnosed_at = now.mono + _COSTLY_REST * steps / CREDIT_STEPS_PER_S
         return bool(own)
 
     def _use_surveys(self, now: Now) -> bool:
         surveys, self.crew.surveys = self.crew.surveys, {}
+        effort = self.market.effort
         for shape, survey in surveys.items():
-            if shape.idle:
+            if shape.idle and (shape.key in self._asked_about or effort.has_allowance(shape)):
                 found = self._why(shape, survey, now)
                 if shape.unserved:
                     self._note_reason(shape, found, now)
@@ -235,11 +248,31 @@ class Core:
         if (reason := clip(found.summary, 500)) != shape.reason:
             shape.reason = shape.schedd.reasons[shape.key.id] = reason
 
-    def _why(self, shape: Shape, survey: Survey | None, now: Now) -> Explanation:
-        self._explained += survey is None
-        if shape.for_site:
-            return site_diagnosis.diagnose(self.market, shape, now)
-        return diagnosis.diagnose(self.market, self._room, shape, now, survey)
+    def _why(
+        self, shape: Shape, survey: Survey | None, now: Now, machine: str | None = None
+    ) -> Explanation:
+        market, room, effort = self.market, self._room, self.market.effort
+
+        def look() -> Explanation:
+            if machine is not None and shape.for_site:
+                return site_diagnosis.diagnose_pair(market, shape, machine, now)
+            if machine is not None:
+                return diagnosis.diagnose_pair(market, room, shape, machine, now)
+            self._explained += survey is None
+            if shape.for_site:
+                return site_diagnosis.diagnose(market, shape, now)
+            return diagnosis.diagnose(market, room, shape, now, survey)
+
+        if shape in effort.of(shape).costly:
+            return costliness.unfinished(market, shape, now.wall)
+        contended = shape.contends
+        try:
+            found = effort.study(shape, len(market.supply.slots), look)
+        except OutOfTurn:
+            shape.contends |= contended
+            return costliness.unexplained(market, shape, now.wall)
+        is_late = found.cause in ("busy", "unavailable") and not effort.is_settled(shape)
+        return costliness.behind(market, shape) if is_late else found
 
     def _shape_of(self, request: ExplainShape) -> Shape | None:
         schedd = self.market.schedds.get(request.schedd)

@@ -4,6 +4,7 @@ A shortlist counts only for slots of which both negotiators have the same ad. Th
 others by itself, so a job gets as good a slot as it would from one negotiator alone.
 """
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -20,6 +21,8 @@ from kuntur_proto.wire import Message
 
 PATIENCE_S = 1.0
 """One that owes an answer and has been silent for so long is not asked until it speaks again."""
+_MOST_ASKED = 500
+"""For one user at a time. Questions are answered in order, and the pass waits for them."""
 _MOST_DIFFERING = 0.25
 """Of the slots, for another negotiator's counts to stand as evidence."""
 
@@ -67,8 +70,10 @@ class Crew:
         if not free.table.keys or not self.helpers:
             return
         new = [shape for shape in shapes if not free.knows(shape.key) and not self.awaits(shape)]
+        asked = Counter(shape.user for shape, _ in self._awaited)
         for shape in sorted(new, key=lambda shape: (-shape.priority, shape.first)):
-            self._ask(shape, False, now)
+            if asked[shape.user] < _MOST_ASKED:
+                asked[shape.user] += self._ask(shape, False, now)
 
     def ask_why(self, shape: Shape, now: Now) -> bool:
         """Returns whether an answer is to come."""
@@ -92,6 +97,11 @@ class Crew:
             shape, why, apart = peer.asked.pop(finding.number)
             self._awaited.discard((shape, why))
             if not shape.idle:
+                continue
+            if finding.free is None:
+                shape.is_scouted = False
+                if why:
+                    self.surveys[shape] = None
                 continue
             supply.free.adopt(shape.key, shape.ad, finding.free, doubted)
             if finding.empty:
@@ -121,7 +131,7 @@ class Crew:
 
     def _ask(self, shape: Shape, why: bool, now: Now) -> bool:
         """Sites are few, and their turns are the leader's to keep."""
-        if shape.for_site or not (helpers := self.helpers):
+        if shape.for_site or not shape.is_scouted or not (helpers := self.helpers):
             return False
         id = owner(f"{shape.key.schedd} {shape.key.id}", [self._me, *helpers])
         if id == self._me:

@@ -2,11 +2,22 @@
 
 from kuntur_bus.clock import Now
 from kuntur_bus.feeds import RETRY_S
+from kuntur_classad.limits import Budget
 from kuntur_negotiator.market import Market
 from kuntur_negotiator.matchmaker import ShapeKey
-from kuntur_negotiator.schedds import Schedd, Shape
+from kuntur_negotiator.schedds import Schedd, Shape, steps_to_read
 from kuntur_negotiator.sites import with_needs
-from kuntur_proto.matching import Demand, Doubt, Offer, Offers, ShapeBy, ShapeDemand, submitter_of
+from kuntur_proto.matching import (
+    LABEL_STEPS,
+    Demand,
+    Doubt,
+    Offer,
+    Offers,
+    ShapeBy,
+    ShapeDemand,
+    priority_of,
+    submitter_of,
+)
 from kuntur_proto.sites import GRID_UNIVERSE
 from kuntur_proto.subjects import Address, Role
 from kuntur_proto.wire import Message
@@ -63,7 +74,7 @@ def withdraw(market: Market, schedd: Schedd, ids: list[int] | set[int]) -> None:
     for id in ids:
         shape = schedd.shapes.pop(id)
         shape.idle = 0
-        market.reconsider(shape)
+        market.forget(shape)
 
 
 def give_up(market: Market, schedd: Schedd, now: Now) -> None:
@@ -133,10 +144,13 @@ def _settle(market: Market, schedd: Schedd, demand: Demand, now: Now) -> None:
 def _on_shape(market: Market, schedd: Schedd, told: ShapeDemand, now: Now) -> None:
     if (ad := told.ad) is not None and told.id not in schedd.shapes:
         key = ShapeKey(schedd.name, told.id)
-        shape = Shape(key, schedd, ad, submitter_of(ad), ad.integer("JobPrio"), now.mono)
-        shape.weight = max(1.0, min(ad.real("RequestCpus"), 1e6))
-        if ad.integer("JobUniverse") == GRID_UNIVERSE:
-            shape.for_site, shape.contends, shape.ad = True, False, with_needs(ad)
+        shape = Shape(key, schedd, ad, submitter_of(ad), priority_of(ad), now.mono)
+        shape.reading_steps = steps_to_read(ad)
+        with Budget(LABEL_STEPS):
+            shape.user = ad.string("User")
+            shape.weight = max(1.0, min(ad.real("RequestCpus"), 1e6))
+            if ad.integer("JobUniverse") == GRID_UNIVERSE:
+                shape.for_site, shape.contends, shape.ad = True, False, with_needs(ad)
         schedd.shapes[told.id] = shape
         market.account(shape.submitter, now)
     if told.id not in schedd.shapes:

@@ -10,7 +10,8 @@ from kuntur_bus.feeds import RETRY_S
 from kuntur_classad import ClassAd
 from kuntur_config.groups import Group
 from kuntur_negotiator.accounts import Account, Accounts
-from kuntur_negotiator.matchmaker import Placement, ShapeKey, SlotKey
+from kuntur_negotiator.effort import Effort
+from kuntur_negotiator.matchmaker import Matchmaker, Placement, ShapeKey, SlotKey
 from kuntur_negotiator.schedds import Offered, Schedd, Shape
 from kuntur_negotiator.settings import Settings
 from kuntur_negotiator.shares import Claimant, Share, divide
@@ -41,6 +42,7 @@ class Market:
         self.epoch = epoch
         self.supply = supply
         self.sites = Sites(self.supply)
+        self.effort = Effort()
         self.usage = Usage(settings.groups)
         self.schedds: dict[str, Schedd] = {}
         self.earmarks: dict[Cap, Earmark] = {}
@@ -193,6 +195,13 @@ class Market:
 
     def reconsider(self, shape: Shape) -> None:
         """Its matches are worked out afresh, if they are wanted again."""
-        self.supply.free.forget(shape.key)
-        self.supply.empty.forget(shape.key)
-        self.sites.matchmaker.forget(shape.key)
+        for matchmaker in (self.supply.free, self.supply.empty, self.sites.matchmaker):
+            matchmaker.reconsider(shape.key)
+
+    def forget(self, shape: Shape) -> None:
+        self.effort.forget(shape)
+        for matchmaker in (self.supply.free, self.supply.empty, self.sites.matchmaker):
+            matchmaker.forget(shape.key)
+
+    def matchmaker_for(self, shape: Shape) -> Matchmaker:
+        return self.sites.matchmaker if shape.for_site else self.supply.free

@@ -2,7 +2,7 @@
 
 A new shape is tried against all slots at once. After that it is tried only against the slots that
 have changed, and keeps its best few in a heap. Another negotiator's shortlist can stand in for the
-first try.
+first try. A try that runs out of its turn becomes a sweep, which goes on a few slots at a time.
 """
 
 import heapq
@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kuntur_classad import ClassAd, Expr, matches
+from kuntur_classad.limits import OutOfTurn, current_turn
 from kuntur_negotiator.columns.evaluation import Evaluation, as_rank
 from kuntur_negotiator.columns.table import Rows, Table, grown
 from kuntur_negotiator.columns.vectors import Array
@@ -26,6 +27,10 @@ REQUIREMENTS = Expr("MY.Requirements")
 
 _FEW_SLOTS = 12
 """For up to this many, numpy's cost for each call outweighs its speed."""
+_SWEEP_KEEPS = 64
+_STEPS_PER_FIT = 100
+PATIENCE_STEPS = 5_000_000
+"""A sweep that has taken this many settles for the best slot so far."""
 
 
 class SlotKey(NamedTuple):
@@ -55,6 +60,21 @@ _Order = tuple[float, ...]
 
 
 @dataclass(slots=True)
+class _Sweep:
+    """Through the slots that changed after `since`, and were here by the line's `seen`."""
+
+    since: int
+    stride: int
+    """How many it tries at once."""
+    reached: int = 0
+    """In the order of arrival, which no change of a slot upsets."""
+    tried: int = 0
+    steps: int = 0
+    again: bool = False
+    """The shape was to be reconsidered meanwhile."""
+
+
+@dataclass(slots=True)
 class _Line:
     job: ClassAd
     seen: int = -1
@@ -66,6 +86,7 @@ class _Line:
     size: int = 1
     told: tuple[Shortlist, Set[SlotKey]] | None = None
     """A shortlist that has yet to be used, and the slots for which it does not count."""
+    sweep: _Sweep | None = None
 
 
 class Matchmaker:
@@ -80,7 +101,8 @@ class Matchmaker:
         """The number of each slot's last change, the latest last."""
         self._last_change = 0
         self._arrivals = np.zeros(0, np.int64)
-        """By row."""
+        self._changed = np.zeros(0, np.int64)
+        """Both by row. This has what `_changes` has."""
 
     def set_slot(self, key: SlotKey, ad: ClassAd | None, only: Set[str] | None = None) -> None:
         """`only`: the attributes that may have changed, in lower case."""
@@ -92,14 +114,32 @@ class Matchmaker:
             table.put(key, ad, only)
             if not known:
                 self._arrivals = grown(self._arrivals, len(table))
+                self._changed = grown(self._changed, len(table))
                 self._arrivals[len(table) - 1] = self._last_change
+            self._changed[table.rows[key]] = self._last_change
         elif known:
-            self._arrivals[table.rows[key]] = self._arrivals[len(table) - 1]
+            for numbers in (self._arrivals, self._changed):
+                numbers[table.rows[key]] = numbers[len(table) - 1]
             table.remove(key)
 
     def forget(self, shape: ShapeKey) -> None:
-        """Its next question is answered from scratch."""
         self._lines.pop(shape, None)
+
+    def reconsider(self, shape: ShapeKey) -> None:
+        """Its next question is answered from scratch, once any sweep has come to its end."""
+        if (line := self._lines.get(shape)) and line.sweep:
+            line.sweep.again = True
+        else:
+            self.forget(shape)
+
+    def progress(self, shape: ShapeKey) -> int:
+        """How many slots its sweep has tried."""
+        line = self._lines.get(shape)
+        return line.sweep.tried if line and line.sweep else 0
+
+    @property
+    def last_change(self) -> int:
+        return self._last_change
 
     def knows(self, shape: ShapeKey) -> bool:
         return shape in self._lines
@@ -112,7 +152,8 @@ class Matchmaker:
 
     def adopt(self, shape: ShapeKey, job: ClassAd, told: Shortlist, doubted: Set[SlotKey]) -> None:
         """The shortlist holds for all slots as they now are, but for those that are `doubted`."""
-        self._lines[shape] = _Line(job, self._last_change, told=(told, doubted))
+        if not ((line := self._lines.get(shape)) and line.sweep):
+            self._lines[shape] = _Line(job, self._last_change, told=(told, doubted))
 
     def set_criteria(self, criteria: tuple[Criterion, ...]) -> None:
         self._criteria = criteria
@@ -121,22 +162,20 @@ class Matchmaker:
     def best(
         self, shape: ShapeKey, job: ClassAd, now: float, barred: Container[SlotKey] = ()
     ) -> Placement | None:
-        """A slot that was barred is passed over until it changes or the shape is forgotten."""
+        """A slot that was barred is passed over until it changes or the shape is reconsidered.
+
+        Raises OutOfTurn, and goes on from there when it is asked again.
+        """
         line = self._lines.get(shape) or self._lines.setdefault(shape, _Line(job))
         self.tried += line.seen < 0
-        self._catch_up(line, now)
-        while line.heap or line.cut:
-            if not line.heap or (line.cut and line.heap[0][0] > line.cut):
-                line.size *= 8
-                self._fill(line, now)
-                continue
-            _, change, key = line.heap[0]
-            if self._changes.get(key) == change and key not in barred:
-                takes = self._fit(job, self.table.ads[self.table.rows[key]], now)
-                if isinstance(takes, Resources):
-                    return Placement(key, takes)
-            heapq.heappop(line.heap)
-        return None
+        if line.sweep and (found := self._sweep(line, line.sweep, now, barred)):
+            return found
+        if line.seen != self._last_change or line.told:
+            self._or_sweep(line, self._catch_up, now)
+        while not (found := self._first(line, now, barred, line.cut)) and line.cut:
+            line.size, line.seen = line.size * 8, -1
+            self._or_sweep(line, self._fill, now)
+        return found
 
     def matching(self, job: ClassAd, rows: Rows, now: float) -> Array:
         """The rows whose slots the job accepts, and that accept the job."""
@@ -146,8 +185,81 @@ class Matchmaker:
             passed = passed & evaluation.holds(REQUIREMENTS, rows, in_slot=True)
         return np.flatnonzero(passed) if rows is None else rows[passed]
 
+    def _first(
+        self, line: _Line, now: float, barred: Container[SlotKey], cut: _Order | None
+    ) -> Placement | None:
+        """The best of the heap that has room for the job, unless that is worse than `cut`."""
+        while line.heap and not (cut and line.heap[0][0] > cut):
+            _, change, key = line.heap[0]
+            if self._changes.get(key) != change or key in barred:
+                heapq.heappop(line.heap)
+                continue
+            takes = self._fit(line.job, self.table.ads[self.table.rows[key]], now)
+            if isinstance(takes, Resources):
+                return Placement(key, takes)
+            heapq.heappop(line.heap)
+            current_turn().spend(_STEPS_PER_FIT)
+        return None
+
+    def _or_sweep(self, line: _Line, work: Callable[[_Line, float], None], now: float) -> None:
+        since = -1 if line.told or self._is_bloated(line) else line.seen
+        try:
+            work(line, now)
+        except OutOfTurn:
+            if since < 0:
+                line.heap, line.cut = [], None
+            line.seen, line.sweep = self._last_change, _Sweep(since, len(self.table) // 4)
+            raise
+
+    def _sweep(
+        self, line: _Line, sweep: _Sweep, now: float, barred: Container[SlotKey]
+    ) -> Placement | None:
+        """Slots may change faster than they are tried, so what it finds need not be the best."""
+        turn, size = current_turn(), len(self.table)
+        arrivals = self._arrivals[:size]
+        is_due = (arrivals > sweep.reached) & (arrivals <= line.seen)
+        rows = np.flatnonzero(is_due & (self._changed[:size] > sweep.since))
+        rows, before = rows[np.argsort(arrivals[rows])], turn.spent
+        try:
+            while True:
+                settles = not len(rows) or sweep.steps + turn.spent - before > PATIENCE_STEPS
+                found = self._first(line, now, barred, None) if settles else None
+                if found or not len(rows):
+                    break
+                turn.spend()
+                rows = rows[self._stride(line, sweep, rows, now) :]
+        finally:
+            sweep.steps += turn.spent - before
+        if not len(rows):
+            line.sweep, line.seen = None, -1 if sweep.again else line.seen
+        return found
+
+    def _stride(self, line: _Line, sweep: _Sweep, rows: Array, now: float) -> int:
+        """Tries the first few of the rows, and returns how many."""
+        keeps = max(line.size, _SWEEP_KEEPS)
+        if sweep.stride <= _FEW_SLOTS:
+            rows = rows[:1]
+            ranked = list(self._rank_each(line.job, [self.table.keys[rows[0]]], now))
+            sweep.stride += 1
+        else:
+            # The shorter stride stands if the turn ends here.
+            rows, sweep.stride = rows[: sweep.stride], sweep.stride // 4
+            matching = self.matching(line.job, rows, now)
+            ranked = list(self._rank_best(line.job, matching, keeps + 1, now))
+            sweep.stride = 2 * len(rows)
+        line.heap += [(order, self._changes[key], key) for order, key in ranked]
+        line.heap.sort()
+        if len(line.heap) > keeps:
+            del line.heap[keeps:]
+            line.cut = min(line.heap[-1][0], line.cut or line.heap[-1][0])
+        sweep.reached, sweep.tried = int(self._arrivals[rows[-1]]), sweep.tried + len(rows)
+        return len(rows)
+
+    def _is_bloated(self, line: _Line) -> bool:
+        return len(line.heap) > 2 * len(self.table) + 100
+
     def _catch_up(self, line: _Line, now: float) -> None:
-        if line.seen < 0 or len(line.heap) > 2 * len(self.table) + 100:
+        if line.seen < 0 or self._is_bloated(line):
             self._fill(line, now)
             return
         latest = reversed(self._changes.items())
@@ -193,7 +305,10 @@ class Matchmaker:
     def _rank_each(
         self, job: ClassAd, keys: list[SlotKey], now: float
     ) -> Iterator[tuple[_Order, SlotKey]]:
-        for key in keys:
+        turn = current_turn()
+        for number, key in enumerate(keys):
+            if number:
+                turn.spend()
             row = self.table.rows[key]
             slot = self.table.ads[row]
             if matches(job, slot, now=now):

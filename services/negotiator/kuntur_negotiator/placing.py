@@ -5,23 +5,32 @@ import math
 from collections import deque
 from collections.abc import Callable, Sequence
 from enum import Enum, auto
+from functools import partial
 
 from kuntur_bus.clock import Now
 from kuntur_bus.feeds import RETRY_S
 from kuntur_classad import Expr
+from kuntur_classad.limits import current_turn
 from kuntur_negotiator.caps import cap_reached
+from kuntur_negotiator.effort import TURN_STEPS
 from kuntur_negotiator.market import Market
+from kuntur_negotiator.matchmaker import Placement
+from kuntur_negotiator.rounds import Rounds
 from kuntur_negotiator.schedds import Shape
 from kuntur_negotiator.usage import EPSILON
-from kuntur_proto.matching import MAX_WEIGHT, site_charge
+from kuntur_proto.matching import MAX_WEIGHT, Charge, site_charge
 
 MAX_PLACEMENTS = 2000
 """In one step, so that the first offers go out while the rest are being made."""
+_MAX_STEPS = 5 * TURN_STEPS
+"""Likewise, of work."""
 
 
 class Pass(Enum):
     DONE = auto()
     MORE = auto()
+    BEHIND = auto()
+    """It is done but for those who have used up their allowance of work."""
     PAUSED = auto()
     """The shape whose turn it is waits for another negotiator's shortlist."""
 
@@ -38,27 +47,36 @@ def in_order(shapes: Sequence[Shape]) -> dict[str, deque[Shape]]:
 
 
 def place(market: Market, waiting: Sequence[Shape], awaits: Awaits, now: Now) -> Pass:
-    at_slots = _place(market, [shape for shape in waiting if not shape.for_site], awaits, now)
-    if at_slots is Pass.PAUSED or not market.sites.matchmaker.table.keys:
-        return at_slots
-    grid = [shape for shape in waiting if shape.for_site and market.sites.best(shape, now)]
-    at_sites = _place(market, grid, awaits, now, at_sites=True)
-    return at_slots if at_sites is Pass.DONE else at_sites
+    rounds = Rounds(market, now)
+    due = rounds.remaining(waiting)
+    outcome = _place(market, rounds, waiting, [s for s in due if not s.for_site], awaits, now)
+    if outcome is not Pass.PAUSED and market.sites.matchmaker.table.keys:
+        grid = [shape for shape in due if shape.for_site]
+        grid = [s for s in grid if rounds.attempt(s, market.sites.best, now) is not None]
+        at_sites = _place(market, rounds, grid, grid, awaits, now)
+        outcome = outcome if at_sites is Pass.DONE else at_sites
+    goes_on = rounds.close(is_whole=outcome is Pass.DONE)
+    return Pass.BEHIND if goes_on and outcome is Pass.DONE else outcome
 
 
 def _place(
-    market: Market, waiting: Sequence[Shape], awaits: Awaits, now: Now, *, at_sites: bool = False
+    market: Market,
+    rounds: Rounds,
+    waiting: Sequence[Shape],
+    due: Sequence[Shape],
+    awaits: Awaits,
+    now: Now,
 ) -> Pass:
-    """The submitter who has the least of their share goes next.
+    """The submitter who has the least of their share goes next. All are for slots, or for sites.
 
     A share is not cut down to what is wanted here, or one who wants little would always go last.
     A slot that nobody under their due can use goes to whoever can, so none stands idle.
     """
-    has_room = (market.sites.matchmaker if at_sites else market.supply.free).table.keys
-    if not has_room or not waiting:
+    if not due or not (has_room := market.matchmaker_for(due[0]).table.keys):
         return Pass.DONE
-    lines = in_order(waiting)
-    shares = market.shares(waiting, now, all_contend=at_sites)
+    lines, at_sites = in_order(due), due[0].for_site
+    rivals = [shape for shape in waiting if shape.for_site == at_sites]
+    shares = market.shares(rivals, now, all_contend=at_sites)
     floors = {name: market.account(name, now).floor for name in lines}
     priorities = {name: market.effective_priority(name, now) for name in lines}
 
@@ -68,23 +86,30 @@ def _place(
         filled = round((used + 0.5) / entitled, 12) if entitled else math.inf
         return used >= floors[name], filled, priorities[name], lines[name][0].waiting_since, name
 
-    turns, placed = sorted(map(turn, lines)), 0
-    while turns and has_room and placed < MAX_PLACEMENTS:
-        *_, name = heapq.heappop(turns)
+    turns, placed, began = sorted(map(turn, lines)), 0, market.effort.total
+    while turns and has_room:
+        if placed >= MAX_PLACEMENTS or (placed and market.effort.total > began + _MAX_STEPS):
+            return Pass.MORE
+        has_floor, filled, *_, name = heapq.heappop(turns)
         line = lines[name]
+        if rounds.keeps_a_share and has_floor and filled > 1 and market.usage.of(name):
+            rounds.put_off(line)
+            continue
         if awaits(line[0]):
             return Pass.PAUSED
-        served = _place_one(market, line[0], now)
-        placed += served
-        if not served or not line[0].unserved:
+        if found := rounds.attempt(line[0], partial(_find, market), now):
+            market.offer(line[0], *found, now)
+            placed += 1
+        if not found or not line[0].unserved:
             line.popleft()
+        rounds.skip(line)
         if line:
             heapq.heappush(turns, turn(name))
-    return Pass.DONE if placed < MAX_PLACEMENTS else Pass.MORE
+    return Pass.DONE
 
 
-def _place_one(market: Market, shape: Shape, now: Now) -> bool:
-    matchmaker = market.sites.matchmaker if shape.for_site else market.supply.free
+def _find(market: Market, shape: Shape, now: Now) -> tuple[Placement, Charge] | None:
+    matchmaker = market.matchmaker_for(shape)
     while placement := matchmaker.best(shape.key, shape.ad, now.wall, shape.barred):
         if shape.for_site:
             charge = site_charge(shape.ad, market.sites.ad(placement.slot), now.wall)
@@ -93,13 +118,13 @@ def _place_one(market: Market, shape: Shape, now: Now) -> bool:
             charge = market.charge(shape, slot.ad, placement.takes, now)
         cap = cap_reached(market, shape, charge, now)
         if cap is None:
-            market.offer(shape, placement, charge, now)
-            return True
+            return placement, charge
         by_machine = isinstance(shape.ad.get("ConcurrencyLimits"), Expr)
         if not (by_machine and cap.cause == "concurrency_limit"):
-            return False
+            return None
         shape.barred[placement.slot] = now.mono + RETRY_S
-    return False
+        current_turn().spend()
+    return None
 
 
 def set_allowances(market: Market, waiting: Sequence[Shape], now: Now) -> None:

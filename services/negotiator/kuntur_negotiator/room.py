@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 
 from kuntur_bus.clock import Now
 from kuntur_bus.feeds import RETRY_S
@@ -58,7 +59,8 @@ class Room:
         """
         before = len(self.reservations)
         for reservation in list(self.reservations):
-            if not self._still_waits(reservation, now):
+            waits = partial(self._still_waits, reservation, now)
+            if not self._market.effort.search(reservation.shape, waits):
                 self.reservations.remove(reservation)
                 self._market.supply.withhold(reservation.slot, False)
         dropped = earmarks.drop(self._market, {kept.shape for kept in self.reservations}, now)
@@ -66,7 +68,7 @@ class Room:
 
     def look(self, waiting: Sequence[Shape], now: Now) -> None:
         """Makes reservations for shapes that no free slot suits."""
-        market, settings = self._market, self._market.settings
+        market, settings, effort = self._market, self._market.settings, self._market.effort
         may_preempt = settings.preempts and bool(
             market.supply.ranking or settings.preemption_requirements
         )
@@ -79,18 +81,19 @@ class Room:
         searches = 0
         for name in sorted(lines, key=spare.__getitem__):
             for shape in lines[name]:
-                if shape in self._searched:
+                if shape in self._searched or not self._may_search(shape):
                     continue
                 if (searches := searches + 1) > _MAX_SEARCHES:
                     return
                 self._searched[shape] = None
-                while may_preempt and self._preempt(shape, spare, now):
+                preempt = partial(self._preempt, shape, spare, now)
+                while may_preempt and effort.search(shape, preempt) and effort.has_allowance(shape):
                     pass
                 is_next = shape.priority == lines[name][0].priority
                 if is_next and shape.waiting_since <= overdue:
                     earmarks.add(market, lines[name], shape, now)
                     if spare[name] < 1 - EPSILON:
-                        self._make_way(shape, spare[name], now)
+                        effort.search(shape, partial(self._make_way, shape, spare[name], now))
         self._searched.clear()
 
     def messages(self, now: Now) -> list[tuple[Address, MakeRoom]]:
@@ -110,6 +113,10 @@ class Room:
                 claims = tuple(ad.string("PublicClaimId") for ad in slot.claims.values())
                 messages.append((startd, MakeRoom(claims, clip(f"making room for {whom}"))))
         return messages
+
+    def _may_search(self, shape: Shape) -> bool:
+        effort = self._market.effort
+        return effort.is_settled(shape) and effort.has_allowance(shape)
 
     def _spare(self, waiting: Sequence[Shape], now: Now) -> dict[str, float]:
         """How far each submitter will be above their due once the reservations are through."""
@@ -193,9 +200,11 @@ class Room:
         """The jobs that slots are kept for count against limits, quotas and ceilings."""
         for kept in self.reservations:
             self._market.hold(kept.shape.schedd, kept.charge, 1, now)
-        yield
-        for kept in self.reservations:
-            self._market.hold(kept.shape.schedd, kept.charge, -1, now)
+        try:
+            yield
+        finally:
+            for kept in self.reservations:
+                self._market.hold(kept.shape.schedd, kept.charge, -1, now)
 
     def _still_waits(self, reservation: Reservation, now: Now) -> bool:
         market, shape, slot = self._market, reservation.shape, reservation.slot

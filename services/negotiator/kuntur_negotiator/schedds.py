@@ -9,6 +9,16 @@ from kuntur_negotiator.matchmaker import ShapeKey, SlotKey
 from kuntur_proto.jobs import JobId, Resources
 from kuntur_proto.matching import Charge, Offer
 
+_STEPS_PER_CHAR = 15
+
+
+def expressions_of(job: ClassAd) -> list[Expr]:
+    return [value for _, value in job.items() if isinstance(value, Expr)]
+
+
+def steps_to_read(job: ClassAd) -> int:
+    return _STEPS_PER_CHAR * sum([len(each.text) for each in expressions_of(job)])
+
 
 @dataclass(slots=True, eq=False)
 class Shape:
@@ -19,6 +29,8 @@ class Shape:
     priority: int
     waiting_since: float
     """Since it was last offered anything."""
+    user: str = ""
+    """Whose work it counts as. A user may submit under any number of accounting groups."""
     for_site: bool = False
     """Its jobs are of the grid universe: they match sites, and no slot."""
     idle: int = 0
@@ -39,10 +51,22 @@ class Shape:
     reason: str = ""
     """As told to the schedd."""
     diagnosed_at: float | None = None
+    reading_steps: int = 0
+    """What it will take to parse its expressions, until they have been."""
+    rests_until: float = 0.0
+    """If it is costly."""
+    culprit: str | None = None
+    """What makes it costly, once that has been looked into."""
+    is_scouted: bool = True
+    """Another negotiator may be asked to try it."""
+    _volatile: bool | None = None
 
     @property
     def volatile(self) -> bool:
-        return any(isinstance(v, Expr) and v.references().volatile for v in self.ad.values())
+        """False until it has been tried."""
+        if self._volatile is None and not self.reading_steps:
+            self._volatile = any(each.references().volatile for each in expressions_of(self.ad))
+        return bool(self._volatile)
 
     @property
     def unserved(self) -> int:

@@ -7,11 +7,14 @@ from collections import Counter, deque
 from collections.abc import Set
 
 from kuntur_bus.clock import Now
+from kuntur_classad.limits import OutOfTurn, Turn
 from kuntur_negotiator import mismatch
+from kuntur_negotiator.effort import ORDINARY_STEPS, TURN_STEPS
 from kuntur_negotiator.lookout import Lookout
 from kuntur_negotiator.matchmaker import ShapeKey, SlotKey
+from kuntur_negotiator.schedds import steps_to_read
 from kuntur_negotiator.settings import Settings
-from kuntur_negotiator.step import EXPLAINED, MATCHED, Step
+from kuntur_negotiator.step import EXPLAINED, MATCHED, WORK, Step
 from kuntur_negotiator.tally import fitting, tally
 from kuntur_proto.ads import AdUpdate
 from kuntur_proto.scouting import Finding, Findings, Question, Questions
@@ -57,9 +60,21 @@ class Scout:
     def take_step(self, now: Now) -> Step:
         step, findings = Step(messages=self.lookout.take_messages(now)), []
         budget, slots = _MAX_TRIED_SLOTS, len(self.lookout.supply.slots)
+        spent = Counter[str]()
         while self._questions and budget > 0:
             question, apart = self._questions.popleft()
-            findings.append(self._find(question, apart, step.counts, now))
+            if spent[user := question.job.string("User")] > TURN_STEPS // 2:
+                findings.append(Finding(question.number, None))
+                continue
+            turn = Turn(TURN_STEPS, strict=True)
+            try:
+                with turn:
+                    turn.spend(steps_to_read(question.job))
+                    findings.append(self._find(question, apart, step.counts, now))
+            except OutOfTurn:
+                findings.append(Finding(question.number, None))
+            spent[user] += max(0, turn.spent - ORDINARY_STEPS)
+            step.counts[WORK] += turn.spent
             budget -= _SHAPE_COST_SLOTS + slots * (_WHY_COST if question.why else 1)
         if self._asker and self._owes_answer:
             answer = Findings(self._me, self.lookout.view(), tuple(findings))
@@ -77,8 +92,10 @@ class Scout:
             return Finding(question.number, free)
         empty = supply.empty.shortlist(job, SHORTLIST, now.wall)
         supply.empty.adopt(_NAMELESS, job, empty, frozenset())
-        is_possible = supply.empty.best(_NAMELESS, job, now.wall) is not None
-        supply.empty.forget(_NAMELESS)
+        try:
+            is_possible = supply.empty.best(_NAMELESS, job, now.wall) is not None
+        finally:
+            supply.empty.forget(_NAMELESS)
         if not is_possible:
             why_not = mismatch.explain(supply.empty.table, job, now.wall)
             return Finding(question.number, free, empty, why_not)

@@ -16,10 +16,11 @@ from kuntur_bus.vitals import Durations, Figure
 from kuntur_config import Config
 from kuntur_negotiator.core import Core
 from kuntur_negotiator.crew import PATIENCE_S
+from kuntur_negotiator.effort import TURN_STEPS
 from kuntur_negotiator.report import share_ads
 from kuntur_negotiator.scout import Scout
 from kuntur_negotiator.settings import Settings
-from kuntur_negotiator.step import EXPLAINED, MATCHED
+from kuntur_negotiator.step import EXPLAINED, MATCHED, WORK
 from kuntur_pool.reloading import require_admin
 from kuntur_pool.serving import ServiceContext
 from kuntur_proto.admin import State
@@ -28,6 +29,8 @@ from kuntur_proto.subjects import ADS, NEGOTIATOR, Principal
 from kuntur_proto.wire import Message, Refusal
 
 _SEAT = "accounts"
+_BREATH_S = 0.002
+"""After a long step. A message takes several turns of the loop to come in."""
 
 
 class Negotiator:
@@ -56,7 +59,7 @@ class Negotiator:
         shell.bus.on_reconnect.append(self._on_reconnect)
         shell.seats.on_change.append(self._on_peers)
         shell.seats.duties = self._duties
-        shell.counters.update(dict.fromkeys((MATCHED, EXPLAINED), 0))
+        shell.counters.update(dict.fromkeys((MATCHED, EXPLAINED, WORK), 0))
         shell.every(TICK_S, self._on_tick)
         shell.spawn(self._steps.run(self._take_step))
         self._steps.wake()
@@ -167,7 +170,7 @@ class Negotiator:
         self._stepped.set()
         if step.more:
             self._steps.wake()
-            await asyncio.sleep(0)
+            await asyncio.sleep(_BREATH_S if step.counts[WORK] > TURN_STEPS else 0)
 
     async def _store(self, books: bytes) -> None:
         """Each entry holds all the accounts, so the last one is its own snapshot."""

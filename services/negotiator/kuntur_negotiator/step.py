@@ -8,6 +8,7 @@ from kuntur_proto.subjects import Address
 from kuntur_proto.wire import Message
 
 MATCHED, EXPLAINED = "shapes_matched", "shapes_explained"
+WORK = "matching_steps"
 
 
 @dataclass(slots=True)

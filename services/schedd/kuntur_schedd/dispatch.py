@@ -9,11 +9,12 @@ from kuntur_bus.clock import Now
 from kuntur_bus.feeds import RETRY_S
 from kuntur_bus.pages import ad_bytes
 from kuntur_classad import ClassAd
+from kuntur_classad.limits import Budget
 from kuntur_proto import claims
 from kuntur_proto.claims import Boot, Claimed, Ended, Holding, Lost, Orders, Reports, Started
 from kuntur_proto.handover import Take
 from kuntur_proto.jobs import Evicted, Failed, JobStatus
-from kuntur_proto.matching import Charge, Offers, submitter_of
+from kuntur_proto.matching import LABEL_STEPS, Charge, Offers, submitter_of
 from kuntur_proto.reasons import clip
 from kuntur_proto.slots import is_foreign
 from kuntur_proto.subjects import Address, Role
@@ -217,7 +218,8 @@ class Dispatch:
             return
         job, number = shape.first(), self._journal.queue.last_run + 1
         ad, settings = job.ad(), self.settings
-        lease_s = lease_for(ad, settings.lease_s, now.wall)
+        with Budget(LABEL_STEPS):
+            lease_s = lease_for(ad, settings.lease_s, now.wall)
         history = machines.history_length(ad, settings.policy, now.wall)
         assigned = RunAssigned(
             now.wall,

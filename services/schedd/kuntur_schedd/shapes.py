@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from kuntur_classad import ClassAd, Expr
-from kuntur_proto.matching import EVERY_NAME, submitter_of
+from kuntur_proto.matching import EVERY_NAME, priority_of, submitter_of
 from kuntur_proto.wire import encode
 from kuntur_schedd.attributes import is_kept
 from kuntur_schedd.likeness import Likeness
@@ -100,8 +100,7 @@ class Shapes:
         significant = ad.project(sorted(names))
         key = hashlib.blake2b(encode(significant), digest_size=16).digest()
         if key not in self.by_key:
-            priority = ad.integer("JobPrio")
-            shape = Shape(next(self._ids), key, submitter_of(ad), priority, significant)
+            shape = Shape(next(self._ids), key, submitter_of(ad), priority_of(ad), significant)
             self.by_key[key] = self.by_id[shape.id] = shape
         kept = {name: ad.get(name, _UNDEFINED) for name in sorted(names) if is_kept(name)}
         self.by_key[key].bookkeeping = ClassAd(kept) if kept else None

@@ -9,6 +9,7 @@ import msgspec
 from kuntur_bus.ads import Advertiser
 from kuntur_bus.clock import Now
 from kuntur_classad import ClassAd
+from kuntur_classad.limits import Turn
 from kuntur_pool.manifest import url_inputs
 from kuntur_proto import claims
 from kuntur_proto.ads import Resend
@@ -31,6 +32,8 @@ from kuntur_startd.policy.warden import Drainage, Warden
 from kuntur_startd.slots import ClaimedSlot, MisfitError, Slots, check_match
 
 _UNUSED_CLAIM_S = 30.0
+_COSTLY_STEPS = 200_000
+"""Past this an offer gets no more claims, and a claim no more jobs: the negotiator paces them."""
 
 
 @dataclass(slots=True)
@@ -240,8 +243,10 @@ class Core:
             if self._leaving:
                 raise MisfitError(f"{order.slot} is not on offer")
             self._warden.check_open(order.slot)
-            for _ in range(order.count):
-                slot = self.slots.claim(order.slot, order.job, peer.name, now.wall)
+            turn = Turn(_COSTLY_STEPS)
+            while len(carved) < order.count and turn.spent <= turn.steps:
+                with turn:
+                    slot = self.slots.claim(order.slot, order.job, peer.name, now.wall)
                 claim = OpenClaim(next(self._claim_ids), slot, Tenure(now.wall, now))
                 claim.submitter = submitter_of(order.job)
                 peer.claims[claim.id] = self._by_slot[slot.name] = claim
@@ -263,7 +268,9 @@ class Core:
         slot_ad = self.slots.claimed_ad(slot)
         try:
             self.slots.check_devices(slot)
-            check_match(ClassAd(order.as_matched, parent=job), slot_ad, now.wall)
+            with Turn(_COSTLY_STEPS) as turn:
+                check_match(ClassAd(order.as_matched, parent=job), slot_ad, now.wall)
+            claim.closing |= turn.spent > turn.steps
         except MisfitError as misfit:
             claim.closing = True
             self._finish(peer, claim, Ended(claim.id, order.run, Evicted(clip(str(misfit)))), now)

@@ -5,9 +5,9 @@ import time
 from collections.abc import Callable
 
 from ..compiler import compile_tree
-from ..limits import MAX_STEPS
+from ..limits import MAX_STEPS, current_turn, note_passed
 from ..operators import mismatch
-from ..regex import Regex, RegexError, compile_regex
+from ..regex import SEARCH_LIMIT_S, Regex, RegexError, compile_regex
 from ..scope import Compiled, Operand, Scope
 from ..syntax import Name, Node, Select, attribute_of, children
 from ..text import to_tree
@@ -18,6 +18,9 @@ from .string_lists import items_of
 
 _STEPS_PER_SECOND = 2_000_000
 _STEPS_PER_MATCH = 5
+_MOST_STEPS = MAX_STEPS // 2
+"""For one call. A slow one may only have been a pause of the garbage collector."""
+_SLOW_STEPS = 1000
 
 
 def _with_regex(
@@ -27,16 +30,26 @@ def _with_regex(
     started = time.thread_time()
     try:
         return use(compile_regex(pattern, options))
-    except RegexError:
+    except RegexError as error:
+        note_passed(str(error))
         return ERROR
     finally:
         steps = int((time.thread_time() - started) * _STEPS_PER_SECOND)
-        # One slow call may only have been a pause of the garbage collector.
-        scope.run.spend(min(steps, MAX_STEPS // 2))
+        if steps > _SLOW_STEPS:
+            current_turn().add(2 * steps)  # An evaluation is charged leniently, but a turn in full.
+        scope.run.spend(min(steps, _MOST_STEPS))
+
+
+def _limit_s(scope: Scope) -> float:
+    """A search need not go on when the evaluation can no longer pay for it."""
+    left = scope.run.steps
+    return (left + 1) / _STEPS_PER_SECOND if left < _MOST_STEPS else SEARCH_LIMIT_S
 
 
 def _search(scope: Scope, pattern: str, options: str, subject: str) -> Operand:
-    return _with_regex(scope, pattern, options, lambda regex: regex.search(subject) is not None)
+    return _with_regex(
+        scope, pattern, options, lambda regex: regex.search(subject, _limit_s(scope)) is not None
+    )
 
 
 @function("regexp", 2, 3, takes="scope and values")
@@ -95,7 +108,7 @@ def _substitute(scope: Scope, regex: Regex, subject: str, template: str, flags: 
     data = to_bytes(subject)
     pieces = re.split(r"\\([0-9])", template)
     output, position = [], 0
-    for match in regex.matches(subject):
+    for match in regex.matches(subject, _limit_s(scope)):
         parts = pieces.copy()
         for index in range(1, len(parts), 2):
             if int(parts[index]) >= len(match.groups):
@@ -139,7 +152,9 @@ def unresolved(attribute: Node, pattern: Node | None = None) -> Compiled:
             return ERROR
 
         def any_matches(regex: Regex) -> Operand:
-            return any(match.groups[0] for name in names for match in regex.matches(name))
+            deadline = time.thread_time() + _limit_s(scope)
+            found = (regex.matches(name, deadline - time.thread_time()) for name in names)
+            return any(match.groups[0] for matches in found for match in matches)
 
         return _with_regex(scope, wanted, "i", any_matches)
 

@@ -1,5 +1,6 @@
 """`kuntur eval`."""
 
+import sys
 from argparse import Namespace
 
 from kuntur_classad import (
@@ -11,10 +12,11 @@ from kuntur_classad import (
     parse_expr,
     unparse,
 )
+from kuntur_classad.limits import Turn
 from kuntur_classad.usermap import install_maps
 from kuntur_cli.arguments import Parser, read_input
 from kuntur_cli.commands import Action
-from kuntur_cli.output import emit
+from kuntur_cli.output import emit, report
 from kuntur_config.usermaps import read_maps
 from kuntur_pool.directory import PoolDirectory
 
@@ -43,7 +45,11 @@ def _evaluate(arguments: Namespace) -> int:
     # Only then, so that a broken configuration does not get in the way of other expressions.
     if "usermap" in " ".join(unparse(part) for part in (expression, my, target) if part).lower():
         install_maps(read_maps(PoolDirectory.locate().config()))
-    emit(unparse(expression.evaluate(my, target)))
+    with Turn(sys.maxsize) as turn:
+        value = expression.evaluate(my, target)
+    emit(unparse(value))
+    if turn.passed:
+        report(Diagnostic(turn.passed, Place(place.source), severity="warning"))
     return 0
 
 

@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from kuntur_classad import UNDEFINED, ClassAd, Expr, InputError, Stored, Value, is_true
+from kuntur_classad.limits import current_turn
 from kuntur_classad.scope import SCOPE_WORDS
 from kuntur_classad.syntax import Chain, Literal, Node, Unary, attribute_of, without_parens
 from kuntur_negotiator.columns import vectors
@@ -26,13 +27,20 @@ _MAX_RESULTS = 2000
 _numeric_plans: WeakKeyDictionary[Expr, Plan | None] = WeakKeyDictionary()
 """None of them refers to its own expression, so each goes with the last ad that has it."""
 
+# What this module's own work costs, in the evaluator's steps.
+_STEPS_PER_OPERATION = 30
+_ROWS_PER_STEP = 200
+_STEPS_PER_LOOKUP = 150
+_STEPS_PER_INPUT = 10
+_STEPS_PER_PLAIN = 30
+
 
 def as_rank(value: Value) -> float:
     return float(value) if isinstance(value, int | float) and not math.isnan(value) else 0.0
 
 
 class Evaluation:
-    """The table must not change while this is in use."""
+    """The table must not change while this is in use. Its methods may raise OutOfTurn."""
 
     def __init__(self, table: Table[Any], job: ClassAd, now: float) -> None:
         self._table = table
@@ -40,6 +48,7 @@ class Evaluation:
         self._now = now
         self._inside: list[tuple[bool, str]] = []
         self._references = 0
+        self._turn = current_turn()
 
     def holds(self, expression: Expr, rows: Rows, *, in_slot: bool = False) -> Array:
         return self._for_each(expression, in_slot, rows, lambda vector: vector.truth, is_true)
@@ -48,6 +57,10 @@ class Evaluation:
         return self._for_each(
             expression, in_slot, rows, lambda vector: vector.values + 0.0, as_rank
         )
+
+    def pay_for_operations(self, count: int, rows: Rows) -> None:
+        size = len(self._table.ads if rows is None else rows)
+        self._turn.spend(count * (_STEPS_PER_OPERATION + size // _ROWS_PER_STEP))
 
     def _for_each(
         self,
@@ -104,6 +117,7 @@ class Evaluation:
 
     def by_distinct_input(self, expression: Expr, in_slot: bool, rows: Rows) -> Vector:
         inputs = inputs_of(expression, in_slot, self._job, self._table)
+        self._turn.spend(_STEPS_PER_LOOKUP + _STEPS_PER_INPUT * len(inputs.job | inputs.slot))
         # Out of its place, a part of a circular definition might not have the same value.
         if any(name in (inputs.slot if side else inputs.job) for side, name in self._inside):
             raise NotNumericError
@@ -119,8 +133,14 @@ class Evaluation:
             wanted = np.zeros(len(results.known), bool)
             wanted[codes] = True
             missing = np.flatnonzero(wanted & ~results.known).tolist()
-            slots = (_ad(column.names, column.inputs[code]) for code in missing)
-            results.set(missing, (self._plain(expression, in_slot, slot) for slot in slots))
+            values = []
+            try:
+                for code in missing:
+                    slot = _ad(column.names, column.inputs[code])
+                    value = self._plain(expression, in_slot, slot)
+                    values.append("" if isinstance(value, str | list) else value)  # may be huge
+            finally:
+                results.set(missing[: len(values)], values)
         vector = results.vector(codes)
         if vector.states is not None and np.any(vector.states == IS_OTHER):
             raise NotNumericError
@@ -146,6 +166,7 @@ class Evaluation:
 
     def _enter(self, name: str, expression: Expr, in_slot: bool, rows: Rows) -> Vector:
         self._references += 1
+        self.pay_for_operations(1, rows)
         too_much = self._references > _MAX_REFERENCES or len(self._inside) > _MAX_DEPTH
         if too_much or (in_slot, name) in self._inside:
             raise NotNumericError
@@ -156,6 +177,7 @@ class Evaluation:
             self._inside.pop()
 
     def _plain(self, expression: Expr, in_slot: bool, slot: ClassAd) -> Value:
+        self._turn.spend(_STEPS_PER_PLAIN)
         my, target = (slot, self._job) if in_slot else (self._job, slot)
         return expression.evaluate(my, target, now=self._now)
 
@@ -219,8 +241,7 @@ def _numeric(node: Node) -> Plan | None:
         case Literal(value):
             return lambda *_: vectors.constant(value)
         case Unary(symbol, operand):
-            inner = _compile(operand)
-            return lambda *where: vectors.negate(symbol, inner(*where))
+            return _unary(symbol, _compile(operand))
         case Chain(symbols, operands) if vectors.OPERATORS.issuperset(symbols):
             if any(isinstance(part, Literal) and isinstance(part.value, str) for part in operands):
                 return None
@@ -228,10 +249,19 @@ def _numeric(node: Node) -> Plan | None:
     return None
 
 
+def _unary(symbol: str, inner: Plan) -> Plan:
+    def unary(evaluation: Evaluation, in_slot: bool, rows: Rows) -> Vector:
+        evaluation.pay_for_operations(1, rows)
+        return vectors.negate(symbol, inner(evaluation, in_slot, rows))
+
+    return unary
+
+
 def _chain(symbols: Sequence[str], parts: list[Plan]) -> Plan:
     first, steps = parts[0], list(zip(symbols, parts[1:], strict=True))
 
     def chain(evaluation: Evaluation, in_slot: bool, rows: Rows) -> Vector:
+        evaluation.pay_for_operations(len(parts), rows)
         vector = first(evaluation, in_slot, rows)
         for symbol, part in steps:
             vector = vectors.combine(symbol, vector, part(evaluation, in_slot, rows))

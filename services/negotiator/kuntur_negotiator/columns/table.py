@@ -3,11 +3,13 @@
 import operator
 from collections.abc import Hashable, Iterable, Set
 from functools import reduce
+from itertools import islice
 from typing import Generic, TypeVar
 
 import numpy as np
 
 from kuntur_classad import UNDEFINED, ClassAd, Expr, References, Stored
+from kuntur_classad.limits import current_turn
 from kuntur_negotiator.columns.vectors import Array, Vector, classify
 
 Key = TypeVar("Key", bound=Hashable)
@@ -15,6 +17,10 @@ Rows = Array | None
 """None is every row."""
 
 _MAX_COLUMNS = 256
+_KEPT_COLUMNS = 64
+"""The first are what ordinary jobs read. They cost no job anything, and no job displaces them."""
+_STEPS_PER_CELL = 4
+_FEW_NAMES = 8
 
 
 def grown(array: Array, size: int) -> Array:
@@ -182,7 +188,13 @@ class Table(Generic[Key]):
         if names not in self._columns:
             # Jobs can name any attribute, and each column makes every update a little slower.
             if len(self._columns) >= _MAX_COLUMNS:
-                self._columns.clear()
+                self._columns = dict(islice(self._columns.items(), _KEPT_COLUMNS))
+            turn, steps = current_turn(), _STEPS_PER_CELL * len(names) * len(self.ads)
+            if len(names) > _FEW_NAMES:
+                turn.spend(steps)
+            elif len(self._columns) >= _KEPT_COLUMNS:
+                turn.spend()
+                turn.add(steps)
             alone = len(names) == 1
             self._columns[names] = (
                 Attribute(names[0], self.ads) if alone else Column(names, self.ads)

@@ -1,16 +1,29 @@
 """What any job must be for the schedd to store and run it, whatever the site's rules."""
 
+import re
 from collections.abc import Callable, Set
+from itertools import islice
 
 from kuntur_bus.pages import ad_bytes, value_bytes
 from kuntur_classad import AdTable, Expr, InputError, Stored
+from kuntur_classad.limits import Budget
 from kuntur_jobspec.attributes.universes import Universe
 from kuntur_jobspec.grid import resource_fault
 from kuntur_proto.jobs import JobStatus
+from kuntur_proto.matching import LABEL_STEPS
 from kuntur_schedd.admission import tables
 from kuntur_schedd.admission.rules import Limit
 from kuntur_schedd.admission.wording import refusal, show
 from kuntur_schedd.throttle import MAX_IDLE, MAX_IN_PLAY
+
+MAX_EXPRESSION_CHARS = 500_000
+
+_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
+_LABELS = (
+    *("JobPrio", "AccountingGroup", "JobLeaseDuration"),
+    *("JobMachineAttrs", "JobMachineAttrsHistoryLength"),
+)
+_MOST_KINDS = 1000
 
 _Form = tuple[Callable[[Stored | None], bool], str]
 
@@ -50,10 +63,23 @@ def check_syntax(jobs: AdTable) -> None:
     for name in (*jobs.shared, *jobs.columns):
         for value in dict.fromkeys(tables.column(jobs, name)):
             if isinstance(value, Expr):
+                _check_length(name, value)
                 try:
                     value.check()
                 except InputError as error:
                     raise refusal(f"the job's {name} does not parse: {error}") from None
+
+
+def _check_length(name: str, value: Expr) -> None:
+    """Each service that parses it does so in one go. Strings are quick to read."""
+    if len(value.text) > MAX_EXPRESSION_CHARS:
+        chars = len(_STRING.sub('""', value.text))
+        if chars > MAX_EXPRESSION_CHARS:
+            raise refusal(
+                f"the job's {name} has {chars:,} characters outside its strings, "
+                f"and the limit is {MAX_EXPRESSION_CHARS:,}",
+                'put many names into one string, as in stringListMember(Machine, "a, b")',
+            )
 
 
 def check_forms(jobs: AdTable, edited: Set[str] | None = None) -> None:
@@ -66,6 +92,20 @@ def check_forms(jobs: AdTable, edited: Set[str] | None = None) -> None:
                     raise refusal(f"{whose} is {show(values[job])}, and must be {wanted}")
     if edited is None or "gridresource" in edited:
         _check_grid_resources(jobs)
+    _check_labels(jobs)
+
+
+def _check_labels(jobs: AdTable) -> None:
+    for name in _LABELS:
+        if Expr not in map(type, tables.column(jobs, name)):
+            continue
+        for job in islice(tables.kinds(jobs, tables.reach(jobs, [name.lower()])), _MOST_KINDS):
+            with Budget(LABEL_STEPS) as budget:
+                jobs.ad(job).evaluate(name)
+            if budget.spent:
+                whose = f"the {name} of job {tables.job_id(jobs, job)}"
+                reason = f"{whose} takes more than the limit of {LABEL_STEPS:,} steps to evaluate"
+                raise refusal(reason, "give it a plain value")
 
 
 def _check_grid_resources(jobs: AdTable) -> None:
