@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterator, Sequence
 
 from .ad import ClassAd, Stored
+from .expr import Expr
 from .layout import shared_layout
 from .plain import load_values, plain_value
 
@@ -42,7 +44,9 @@ class AdTable:
         return ClassAd.from_layout(shared_layout(self.columns), list(self.rows[index]), self.shared)
 
     def to_plain(self) -> dict[str, object]:
-        rows = [[v if v is None else plain_value(v) for v in row] for row in self.rows]
+        rows: Sequence[object] = self.rows
+        if not all(map(_is_plain, itertools.chain.from_iterable(self.rows))):
+            rows = [[v if v is None else plain_value(v) for v in row] for row in self.rows]
         return {"shared": self.shared.to_plain(), "columns": list(self.columns), "rows": rows}
 
     @staticmethod
@@ -62,3 +66,7 @@ class AdTable:
         ):
             raise ValueError(f"a table's rows must be lists of {len(columns)} values")
         return AdTable(shared, columns, [tuple(load_values(columns, r, gaps=True)) for r in rows])
+
+
+def _is_plain(value: Stored | None) -> bool:
+    return value.isascii() if type(value) is str else type(value) is not Expr

@@ -1,67 +1,116 @@
 """Hold, release, remove and vacate: which of the named jobs a user may change."""
 
 from collections import Counter
+from collections.abc import Iterator
 
 from kuntur_proto.commands import Act, Action, Obstacle
 from kuntur_proto.jobs import JobId, JobStatus
 from kuntur_proto.reasons import clip
+from kuntur_schedd import spans, work
 from kuntur_schedd.privacy import view_of
-from kuntur_schedd.queue import Job, Queue
+from kuntur_schedd.queue import Changes, Job, Queue
 from kuntur_schedd.records import JobsActedOn
-from kuntur_schedd.selection import Constraint, named_jobs
+from kuntur_schedd.selection import FIRST, Constraint, named_jobs
+from kuntur_schedd.work import Work
 
 _MAX_PROBLEMS = 100
 _NOT_SELECTED = Obstacle.NOT_SELECTED, "does not meet the constraint"
 
 
-def decide(queue: Queue, act: Act, key: str, user: str, is_admin: bool, at: float) -> JobsActedOn:
-    selection = act.selection
-    constraint = Constraint(selection, at, view_of(user, is_admin))
-    chosen: list[JobId] = []
-    in_clusters: dict[int, str] = {}
-    obstacles = [(id, Obstacle.NOT_FOUND) for id in selection.jobs if not queue.job(id)]
-    passed_over = Counter(obstacle for _, obstacle in obstacles)
+class Plan:
+    """All the jobs are chosen before any is changed, so a refusal changes nothing."""
 
-    problems = [f"job {id} is not in the queue" for id, _ in obstacles]
-    named = set(selection.jobs)
-    for job in named_jobs(queue, selection):
-        hindrance = _hindrance(job, act, user, is_admin) if constraint.takes(job) else _NOT_SELECTED
-        if hindrance is None:
-            chosen.append(job.id)
-            continue
-        obstacle, words = hindrance
-        if job.id in named:
-            problems.append(f"job {job.id} {words}")
-            obstacles.append((job.id, obstacle))
-        else:
-            in_clusters.setdefault(job.cluster.id, f"job {job.id} {words}")
-        if job.id in named or obstacle is not Obstacle.NOT_SELECTED:
-            passed_over[obstacle] += 1
-    changed = {id.cluster for id in chosen}
-    for cluster in selection.clusters:
-        if cluster in in_clusters and cluster not in changed:
-            first = in_clusters[cluster]
-            problems.append(f"cluster {cluster} has no job to {act.action}: {first}")
-        elif cluster not in changed and not any(id.cluster == cluster for id in named):
-            problems.append(f"cluster {cluster} is not in the queue")
-    if len(problems) > _MAX_PROBLEMS:
-        problems[_MAX_PROBLEMS:] = [f"and {len(problems) - _MAX_PROBLEMS} more"]
-    command = "rm" if act.action is Action.REMOVE else act.action
-    reason = clip(f"{act.reason or f'via kuntur {command}'} (by user {user})")
-    return JobsActedOn(
-        at,
-        key,
-        act.action,
-        chosen,
-        reason,
-        tuple(problems),
-        tuple(obstacles),
-        dict(passed_over),
-        act.fast,
-        act.subcode,
-        act.force,
-        act.marks,
-    )
+    def __init__(
+        self, queue: Queue, act: Act, key: str, user: str, is_admin: bool, at: float
+    ) -> None:
+        self.jobs: dict[Job, Changes | None] = {}
+        """Each with its changes as they were when it was chosen."""
+        self._queue = queue
+        self._act = act
+        self._key = key
+        self._user = user
+        self._is_admin = is_admin
+        self._constraint = Constraint(act.selection, at, view_of(user, is_admin))
+        self._problems: list[str] = []
+        self._obstacles: list[tuple[JobId, Obstacle]] = []
+        self._passed_over: Counter[Obstacle] = Counter()
+
+    @property
+    def is_large(self) -> bool:
+        return len(self.jobs) > work.PART
+
+    def choose(self) -> Work[None]:
+        selection, begun = self._act.selection, self._queue.answers.get(self._key)
+        done = begun and begun.done_up_to
+        start = JobId(done.cluster, done.proc + 1) if done else FIRST
+        for id in selection.jobs:
+            if not self._queue.job(id):
+                self._pass_over(id, Obstacle.NOT_FOUND, "is not in the queue")
+        named, changed = set(selection.jobs), set[int]()
+        in_clusters: dict[int, str] = {}
+        for job in named_jobs(self._queue, selection, start):
+            hindrance = self._hindrance(job) if self._constraint.takes(job) else _NOT_SELECTED
+            if hindrance is None:
+                self.jobs[job] = job.changes
+                changed.add(job.cluster.id)
+            elif named and job.id in named:
+                self._pass_over(job.id, *hindrance)
+            else:
+                if job.cluster.id not in in_clusters:
+                    in_clusters[job.cluster.id] = f"job {job.id} {hindrance[1]}"
+                if hindrance is not _NOT_SELECTED:
+                    self._passed_over[hindrance[0]] += 1
+            yield None
+        in_part = {id.cluster for id in named}
+        for cluster in selection.clusters:
+            if cluster in in_clusters and cluster not in changed:
+                none = f"cluster {cluster} has no job to {self._act.action}"
+                self._problems.append(f"{none}: {in_clusters[cluster]}")
+            elif cluster not in changed and cluster not in in_part:
+                self._problems.append(f"cluster {cluster} is not in the queue")
+        if len(self._problems) > _MAX_PROBLEMS:
+            self._problems[_MAX_PROBLEMS:] = [f"and {len(self._problems) - _MAX_PROBLEMS} more"]
+
+    def parts(self) -> Iterator[tuple[list[Job], bool]]:
+        """At least one, each with whether it is the last."""
+        left = len(self.jobs)
+        for part in work.parts(self.jobs) if left else [[]]:
+            left -= len(part)
+            yield part, not left
+
+    def record(self, part: list[Job], is_last: bool, at: float) -> JobsActedOn:
+        act, jobs = self._act, filter(self._still_applies, part)
+        command = "rm" if act.action is Action.REMOVE else act.action
+        record = JobsActedOn(
+            at,
+            self._key,
+            act.action,
+            list(spans.alike(jobs)) if self.is_large else spans.singly(jobs),
+            clip(f"{act.reason or f'via kuntur {command}'} (by user {self._user})"),
+            tuple(self._problems),
+            tuple(self._obstacles),
+            dict(self._passed_over),
+            act.fast,
+            act.subcode,
+            act.force,
+            act.marks,
+            None if is_last else part[-1].id,
+        )
+        self._problems, self._obstacles, self._passed_over = [], [], Counter()
+        return record
+
+    def _still_applies(self, job: Job) -> bool:
+        if not job.is_queued or self._hindrance(job):
+            return False
+        return job.changes is self.jobs[job] or self._constraint.still_takes(job)
+
+    def _hindrance(self, job: Job) -> tuple[Obstacle, str] | None:
+        return _hindrance(job, self._act, self._user, self._is_admin)
+
+    def _pass_over(self, id: JobId, obstacle: Obstacle, words: str) -> None:
+        self._problems.append(f"job {id} {words}")
+        self._obstacles.append((id, obstacle))
+        self._passed_over[obstacle] += 1
 
 
 def _hindrance(job: Job, act: Act, user: str, is_admin: bool) -> tuple[Obstacle, str] | None:

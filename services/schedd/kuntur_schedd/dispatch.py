@@ -18,6 +18,8 @@ from kuntur_proto.matching import LABEL_STEPS, Charge, Offers, submitter_of
 from kuntur_proto.reasons import clip
 from kuntur_proto.slots import is_foreign
 from kuntur_proto.subjects import Address, Role
+from kuntur_schedd import backlog
+from kuntur_schedd.backlog import Backlog
 from kuntur_schedd.demand import Claiming, DemandFeed
 from kuntur_schedd.handover import moves
 from kuntur_schedd.handover.gate import Gate
@@ -46,8 +48,14 @@ class Dispatch:
         self._leases: dict[tuple[str, Boot], Lease] = {}
         self._active: dict[Lease, None] = {}
         """The leases that have something to send."""
-        self.gate.refresh(journal.queue.jobs(), now.wall)
-        self.shapes.refresh(journal.queue.jobs())
+        self.backlog = Backlog()
+        if journal.queue.size > backlog.MANY:
+            self.gate.refresh((run.job for run in journal.queue.runs.values()), now.wall)
+            for cluster in journal.queue.clusters.values():
+                self.backlog.add(cluster.live(), self.on_jobs_changed)
+        else:
+            self.gate.refresh(journal.queue.jobs(), now.wall)
+            self.shapes.refresh(journal.queue.jobs())
         for run in journal.queue.runs.values():
             self._adopt(run, now)
         self._sites.recount((run.job for run in journal.queue.runs.values()), now)
@@ -62,6 +70,11 @@ class Dispatch:
     def on_jobs_changed(self, jobs: Iterable[Job], now: Now, mirrored: Job | None = None) -> None:
         """The router is not told of a change that it has `mirrored` itself."""
         jobs = list(jobs)
+        if len(jobs) > backlog.MANY:
+            resting, jobs = [job for job in jobs if not job.run], [job for job in jobs if job.run]
+            self.shapes.withdraw(resting)
+            self.gate.withdraw(resting)
+            self.backlog.add(resting, self.on_jobs_changed)
         self.stir(jobs)
         for job in jobs:
             run = job.run
@@ -83,6 +96,27 @@ class Dispatch:
                 self.demand.shrunk(shape)
         if made := self.shapes.refresh(jobs):
             self._make_way(made)
+
+    def shape_by(self, names: frozenset[str]) -> None:
+        if len(jobs := self.shapes.shape_by(names)) > backlog.MANY:
+            self.shapes.withdraw(jobs)
+            self.backlog.add(jobs, lambda part, _: self.reshape(part))
+        else:
+            self.shapes.refresh(jobs)
+
+    def on_wants_changed(self, now: Now) -> None:
+        """The router wants other jobs than before."""
+
+        def review(part: list[Job], now: Now) -> None:
+            self.gate.review(part, now.wall)
+            self.reshape(part)
+
+        self.gate.read_wants()
+        if len(jobs := list(self._journal.queue.jobs())) > backlog.MANY:
+            self.shapes.withdraw(jobs)
+            self.backlog.add(jobs, review)
+        else:
+            self.reshape(self.gate.review(jobs, now.wall))
 
     def on_offers(self, message: Offers, now: Now) -> None:
         for claiming in self.demand.on_offers(message, now):

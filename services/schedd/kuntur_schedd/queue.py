@@ -3,6 +3,7 @@
 from collections import Counter, OrderedDict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import NamedTuple
 
 from kuntur_classad import ClassAd, Stored
@@ -61,14 +62,19 @@ class Job:
     proc: int
     row: Row
     status: JobStatus
-    changes: dict[str, Stored | None] | None = None
-    """Since submission."""
+    changes: Changes | None = None
+    """Since submission. Replaced at each change, and never written to: siblings may share it, a
+    snapshot is encoded from it later, and long work knows by it that the job is as it was."""
     run: "Run | None" = None
     itinerary: Itinerary | None = None
 
     @property
     def id(self) -> JobId:
         return JobId(self.cluster.id, self.proc)
+
+    @property
+    def is_queued(self) -> bool:
+        return self.cluster.jobs[self.proc] is self
 
     @property
     def in_play(self) -> bool:
@@ -176,6 +182,8 @@ class Run:
 class Remembered(NamedTuple):
     at: float
     answer: Submitted | Acted | Edited
+    done_up_to: JobId | None = None
+    """Of an action that is not finished."""
 
 
 @dataclass(slots=True)
@@ -217,7 +225,7 @@ class Queue:
         cluster.has_rules |= has_rules((name, "varies") for name in cluster.columns)
         cluster.may_be_grid |= cluster.shared.get("JobUniverse") == Universe.GRID
         cluster.may_be_grid |= "jobuniverse" in map(str.lower, cluster.columns)
-        cluster.statuses.update(job.status for job in cluster.live())
+        cluster.statuses.update(map(attrgetter("status"), filter(None, cluster.jobs)))
         cluster.waiting.update(job.status for job in cluster.live(cluster.frontier))
         self.statuses.setdefault(cluster.owner, Counter()).update(cluster.statuses)
 

@@ -4,6 +4,7 @@ These classes and their tags are a stored format: add fields with defaults, and 
 """
 
 from enum import StrEnum
+from typing import NamedTuple
 
 from msgspec import Struct, field
 
@@ -46,10 +47,19 @@ class ClusterSubmitted(Fact, frozen=True):
     spooled: Spooled | None = None
 
 
+class Span(NamedTuple):
+    """Consecutive jobs."""
+
+    cluster: int
+    proc: int
+    jobs: int = 1
+
+
 class JobsActedOn(Fact, frozen=True):
     key: str
     action: Action
-    jobs: list[JobId]
+    jobs: list[Span]
+    """The jobs of one span are idle or held, and alike in all that the action reads or writes."""
     reason: str
     problems: tuple[str, ...] = ()
     obstacles: tuple[tuple[JobId, Obstacle], ...] = ()
@@ -58,12 +68,14 @@ class JobsActedOn(Fact, frozen=True):
     subcode: int = 0
     force: bool = False
     marks: bool = False
+    done_up_to: JobId | None = None
+    """The command goes on after this job, in another record. Its first record has the problems."""
 
 
 class JobsEdited(Fact, frozen=True):
     key: str
     user: str
-    jobs: list[JobId]
+    jobs: list[Span]
     """In order."""
     attributes: ClassAd
     warnings: tuple[str, ...] = ()

@@ -18,25 +18,31 @@ _BUDGET_PER_JOB_S = 0.0002
 
 
 class Constraint:
-    """Of a change. That is decided in one go while all else waits, so its cost is limited."""
+    """Of a change. That has no pages at which its sender could give up, so its cost is limited."""
 
     def __init__(self, selection: Selection, at: float, view: View) -> None:
         self._view = view
         self._expr = parse_constraint(selection.constraint)
         self._at = at
-        self._give_up_at = time.thread_time() + _BUDGET_S
+        self._left_s = _BUDGET_S
 
     def takes(self, job: Job) -> bool:
-        if self._expr is None:
-            return True
-        self._give_up_at += _BUDGET_PER_JOB_S
-        if time.thread_time() > self._give_up_at:
+        if self._left_s < 0:
             reason = (
                 f"the constraint needs more than {_BUDGET_S:g} s of the schedd's time, "
                 f"plus {_BUDGET_PER_JOB_S * 1000:g} ms for each job"
             )
             raise RefusedError(Refusal(reason, "simplify it, or name fewer jobs"))
-        return is_true(self._expr.evaluate(self._view(job.ad()), now=self._at))
+        return self.still_takes(job)
+
+    def still_takes(self, job: Job) -> bool:
+        """For a job that has changed since it was chosen, when it may be too late to refuse."""
+        if self._expr is None:
+            return True
+        began = time.thread_time()
+        is_taken = is_true(self._expr.evaluate(self._view(job.ad()), now=self._at))
+        self._left_s += _BUDGET_PER_JOB_S - (time.thread_time() - began)
+        return is_taken
 
 
 def named_jobs(queue: Queue, selection: Selection, start: JobId = FIRST) -> Iterator[Job]:

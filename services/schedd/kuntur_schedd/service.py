@@ -6,6 +6,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from kuntur_bus import clock
+from kuntur_bus.aside import aside
 from kuntur_bus.bundles import Bundles
 from kuntur_bus.connection import Delivery
 from kuntur_bus.credentials import stream_name
@@ -17,9 +18,11 @@ from kuntur_bus.steps import Steps
 from kuntur_config import Config
 from kuntur_pool.serving import ServiceContext
 from kuntur_proto.commands import (
+    Act,
     AdPage,
     Census,
     CountJobs,
+    Edit,
     QueryHistory,
     QueryQueue,
     SearchJobs,
@@ -55,6 +58,7 @@ from kuntur_proto.spool import (
 from kuntur_proto.subjects import POOL, Address, Principal, Role, is_admin, store_subject
 from kuntur_proto.users import user_of
 from kuntur_proto.wire import Message, Refusal
+from kuntur_schedd.commands import Change
 from kuntur_schedd.committer import Committer
 from kuntur_schedd.copies.counter import Counter
 from kuntur_schedd.core import Core
@@ -62,6 +66,7 @@ from kuntur_schedd.files import JobFiles, has_files_here
 from kuntur_schedd.history import History
 from kuntur_schedd.logwriter import LogWriter
 from kuntur_schedd.outbox import EVENTS, HISTORY, Departure, job_event
+from kuntur_schedd.pacing import pace
 from kuntur_schedd.privacy import View, view_of
 from kuntur_schedd.queries import count_by_owner, count_jobs, count_statuses, list_jobs
 from kuntur_schedd.queue import Run
@@ -72,6 +77,7 @@ from kuntur_schedd.standby import SEAT, Standby
 from kuntur_schedd.step import Publish, Step
 from kuntur_schedd.vitals import QueueVitals
 
+_BACKLOG_REST_S = 0.001
 _TROUBLE = (
     *("ClusterId", "ProcId", "JobStatus", "ExitCode", "ExitBySignal", "ExitSignal"),
     *("HoldReason", "HoldReasonCode", "HoldReasonSubCode", "RemoveReason"),
@@ -104,7 +110,7 @@ class Schedd:
         queue, epoch = await standby.take_over()
         settings = self._settings
         self._core = core = Core(queue, settings, epoch, clock.now())
-        core.has_files_here = has_files_here
+        core.commands.has_files_here = has_files_here
         if standby.log.is_restored:
             core.on_restored(clock.now())
         self._vitals = QueueVitals(queue)
@@ -128,7 +134,7 @@ class Schedd:
         await shell.listen(Address(Role.SCHEDD), self._on_message)
         self._bus.on_reconnect.append(lambda: core.on_reconnect(clock.now()))
         shell.every(TICK_S, self._on_tick)
-        committer = Committer(core, standby.log, shell.spawn)
+        committer = Committer(core, standby.log, shell.spawn, aside)
         shell.spawn(self._steps.run(partial(self._take_step, committer)))
         self._is_active = True
         if self._settings is not settings:
@@ -189,6 +195,8 @@ class Schedd:
                 self._shell.answer(delivery, self._spool.answer(sender, message))
             case Submit() if message.spooled is not None:
                 self._shell.answer(delivery, self._spool.submit(sender, message))
+            case Submit() | Act() | Edit():
+                self._shell.answer(delivery, self._obey(sender, message))
             case StoreInputs() | ReadOutputs() | PlaceCopies(batches=[Batch(spooled=[_, *_]), *_]):
                 self._shell.answer(delivery, self._counter.answer(sender.name, message))
             case AllowRouter() | ListGuests():
@@ -207,6 +215,16 @@ class Schedd:
                 self._steps.wake()
                 self._core.on_message(sender, message, delivery.reply_to, clock.now())
 
+    async def _obey(self, sender: Principal, command: Change) -> Message:
+        async def settled() -> None:
+            await self._committed()
+            await asyncio.gather(self._events.flush(), self._history.flush())
+
+        work = self._core.commands.obey(sender, command, clock.now)
+        answer = await pace(work, sender, self._bus.inbound.lobby, settled)
+        await self._committed()
+        return answer
+
     async def _take_step(self, committer: Committer) -> None:
         if (pause_s := self._core.dispatch.agenda.work(clock.now)) is not None:
             if self._resuming:
@@ -220,6 +238,9 @@ class Schedd:
         # A step that writes nothing meets no fence, and could answer from an outdated queue.
         await self._shell.seats.sure()
         await self._perform(step)
+        if self._core.dispatch.backlog:
+            self._steps.wake()
+            await asyncio.sleep(_BACKLOG_REST_S)
 
     async def _perform(self, step: Step) -> None:
         for address, message in step.messages:

@@ -85,11 +85,27 @@ class Shapes:
                 self._of_job[job] = self.stirred[shape.id] = shape
         return made
 
-    def shape_by(self, names: frozenset[str]) -> None:
-        if not names <= self.machines_read:
-            self.machines_read |= names
-            self._keys = Likeness()
-            self.refresh(list(self._of_job))
+    def withdraw(self, jobs: Iterable[Job]) -> None:
+        """They are in no shape until they are refreshed."""
+        left: dict[Shape, None] = {}
+        for job in jobs:
+            if shape := self._of_job.pop(job, None):
+                del shape.jobs[job.cluster.id << _PROC_BITS | job.proc]
+                left[shape] = None
+        for shape in left:
+            self.stirred[shape.id] = shape
+            if not shape.jobs:
+                del self.by_id[shape.id], self.by_key[shape.key]
+            elif len(shape.line) > 2 * len(shape.jobs):
+                shape.line = sorted(shape.jobs)
+
+    def shape_by(self, names: frozenset[str]) -> list[Job]:
+        """Returns the jobs that must be refreshed."""
+        if names <= self.machines_read:
+            return []
+        self.machines_read |= names
+        self._keys = Likeness()
+        return list(self._of_job)
 
     def _shape_for(self, job: Job) -> Shape:
         if shape := self.by_key.get(self._keys.recall(job) or b""):

@@ -1,6 +1,10 @@
 """The queue as bytes and back: snapshots, batches of records, and recovery from both."""
 
 from collections import OrderedDict, deque
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+from msgspec.structs import replace
 
 from kuntur_bus.errors import RESTORE, DamagedStoreError
 from kuntur_bus.log import Recovery
@@ -8,13 +12,15 @@ from kuntur_classad import AdTable, ClassAd
 from kuntur_proto.claims import Ended
 from kuntur_proto.itinerary import Itinerary
 from kuntur_proto.jobs import JobStatus
-from kuntur_proto.wire import Message, WireError, decode, encode
+from kuntur_proto.wire import Message, WireError, as_it_is_now, decode, encode
 from kuntur_schedd.copies.ledger import CopiesImage, CopyLedger
 from kuntur_schedd.outbox import Item, Outbox
-from kuntur_schedd.queue import Cluster, Job, Queue, Remembered, Run, split_changes
+from kuntur_schedd.queue import Changes, Cluster, Job, Queue, Remembered, Run, split_changes
 from kuntur_schedd.records import CopySeen, Record, RouterChanged, RunAssigned
 from kuntur_schedd.spool.ledger import Ledger, LedgerImage
 from kuntur_schedd.transitions import apply
+
+T = TypeVar("T")
 
 
 class ClusterImage(Message, frozen=True):
@@ -33,6 +39,8 @@ class ClusterImage(Message, frozen=True):
     may_be_grid: bool = False
     itineraries: tuple[tuple[Itinerary, list[int]], ...] = ()
     """Each with the procs that share it."""
+    same_changes: dict[int, list[int]] = {}  # noqa: RUF012
+    """By a proc in `changes`: the later ones that share them."""
 
 
 class RunImage(Message, frozen=True):
@@ -63,22 +71,28 @@ def encode_records(records: list[Record]) -> bytes:
 
 
 def encode_queue(queue: Queue) -> bytes:
+    return freeze(queue)()
+
+
+def freeze(queue: Queue) -> Callable[[], bytes]:
+    """Quickly notes how the queue is now. The function encodes that, while the queue goes on."""
+    clusters = [_freeze_cluster(cluster) for cluster in queue.clusters.values()]
     image = QueueImage(
         queue.last_cluster,
         queue.last_run,
         queue.outbox.last_number,
-        [_cluster_image(cluster) for cluster in queue.clusters.values()],
+        [],
         [
             RunImage(r.assigned, r.started, r.stop_reason, r.staged, r.turns, r.seen, r.stop_fast)
             for r in queue.runs.values()
         ],
         dict(queue.answers),
         {reader: list(items) for reader, items in queue.outbox.pending.items()},
-        spool=queue.spool.image(),
+        spool=as_it_is_now(queue.spool.image()),
         router=queue.router,
-        copies=queue.copies.image(),
+        copies=as_it_is_now(queue.copies.image()),
     )
-    return encode(image)
+    return lambda: encode(replace(image, clusters=[_cluster_image(*c) for c in clusters]))
 
 
 def recover(name: str, recovery: Recovery, followed: Queue | None = None) -> Queue:
@@ -107,28 +121,54 @@ def recover(name: str, recovery: Recovery, followed: Queue | None = None) -> Que
     return queue
 
 
-def _cluster_image(cluster: Cluster) -> ClusterImage:
-    jobs = list(cluster.live())
-    itineraries: dict[int, tuple[Itinerary, list[int]]] = {}
-    for job in jobs:
-        if job.itinerary:
-            itineraries.setdefault(id(job.itinerary), (job.itinerary, []))[1].append(job.proc)
-    return ClusterImage(
+_Frozen = tuple[ClusterImage, list[Job], list[Changes | None], list[Itinerary | None]]
+
+
+def _freeze_cluster(cluster: Cluster) -> _Frozen:
+    """A job's proc and row never change, and its changes and itinerary are only ever replaced."""
+    jobs = list(filter(None, cluster.jobs))
+    image = ClusterImage(
         cluster.id,
         cluster.owner,
         cluster.global_id,
         len(cluster.jobs),
         cluster.unarchived,
-        AdTable(cluster.shared, cluster.columns, [job.row for job in jobs]),
-        [job.proc for job in jobs],
+        AdTable(cluster.shared, cluster.columns, []),
+        [],
         [job.status for job in jobs],
-        {job.proc: split_changes(job.changes) for job in jobs if job.changes},
+        {},
         len(cluster.jobs) - cluster.frontier,
         cluster.has_rules,
         tuple(sorted(cluster.failed)),
         cluster.may_be_grid,
-        tuple(itineraries.values()),
     )
+    return image, jobs, [job.changes for job in jobs], [job.itinerary for job in jobs]
+
+
+def _cluster_image(
+    image: ClusterImage,
+    jobs: list[Job],
+    changes: list[Changes | None],
+    itineraries: list[Itinerary | None],
+) -> ClusterImage:
+    procs = [job.proc for job in jobs]
+    shared = _sharers(procs, changes)
+    return replace(
+        image,
+        jobs=AdTable(image.jobs.shared, image.jobs.columns, [job.row for job in jobs]),
+        procs=procs,
+        changes={sharers[0]: split_changes(same) for same, sharers in shared},
+        same_changes={sharers[0]: sharers[1:] for _, sharers in shared if len(sharers) > 1},
+        itineraries=tuple(_sharers(procs, itineraries)),
+    )
+
+
+def _sharers(procs: list[int], values: Iterable[T | None]) -> list[tuple[T, list[int]]]:
+    found: dict[int, tuple[T, list[int]]] = {}
+    for proc, value in zip(procs, values, strict=True):
+        if value is not None:
+            found.setdefault(id(value), (value, []))[1].append(proc)
+    return list(found.values())
 
 
 def _queue(name: str, image: QueueImage) -> Queue:
@@ -165,8 +205,11 @@ def _cluster(image: ClusterImage) -> Cluster:
     cluster.may_be_grid = image.may_be_grid
     cluster.jobs = [None] * image.size
     itineraries = {proc: shared for shared, procs in image.itineraries for proc in procs}
+    changes: dict[int, Changes] = {}
+    for proc, (kept, dropped) in image.changes.items():
+        sharing = (proc, *image.same_changes.get(proc, ()))
+        changes |= dict.fromkeys(sharing, dict(kept.items()) | dict.fromkeys(dropped))
     for proc, row, status in zip(image.procs, table.rows, image.statuses, strict=True):
-        job = cluster.jobs[proc] = Job(cluster, proc, row, status, itinerary=itineraries.get(proc))
-        if changes := image.changes.get(proc):
-            job.change(dict(changes[0].items()) | dict.fromkeys(changes[1]))
+        job = Job(cluster, proc, row, status, changes.get(proc), None, itineraries.get(proc))
+        cluster.jobs[proc] = job
     return cluster

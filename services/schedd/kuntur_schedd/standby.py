@@ -7,9 +7,10 @@ from functools import partial
 from pathlib import Path
 from typing import Self
 
+from kuntur_bus.aside import aside
 from kuntur_bus.connection import Bus
 from kuntur_bus.errors import RESTORE, DamagedStoreError
-from kuntur_bus.log import Log
+from kuntur_bus.log import Log, Recovery
 from kuntur_bus.seats import Seats
 from kuntur_bus.shelf import Chunker
 from kuntur_bus.streams import NatsStream
@@ -63,7 +64,7 @@ class Standby:
                     raise
                 trouble = str(error)
             else:
-                self.queue, trouble = recover(self._name, recovery, self.queue), ""
+                self.queue, trouble = await self._replay(recovery), ""
             await catch_up(self.index, self.finished)
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(changed.wait(), _FOLLOW_S)
@@ -71,10 +72,14 @@ class Standby:
     async def take_over(self) -> tuple[Queue, int]:
         """All that was ever committed, and this instance's epoch."""
         recovery = await self.log.take_over()
-        queue, self.queue = recover(self._name, recovery, self.queue), None
+        queue, self.queue = await self._replay(recovery), None
         log.info(
             "took over with %d runs open, as epoch %d, after reading %d entries of the log",
             *(len(queue.runs), recovery.epoch, len(recovery.entries)),
         )
         await catch_up(self.index, self.finished)
         return queue, recovery.epoch
+
+    async def _replay(self, recovery: Recovery) -> Queue:
+        """In a thread, or a large queue would cost this instance its seat."""
+        return await aside(partial(recover, self._name, recovery, self.queue))

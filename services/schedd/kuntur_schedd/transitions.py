@@ -3,19 +3,21 @@
 import itertools
 from collections.abc import Iterable
 
+from msgspec.structs import replace
+
 from kuntur_classad import ClassAd
 from kuntur_jobspec.attributes.rules import has_rules
 from kuntur_proto import events
 from kuntur_proto.commands import KEY_LIFETIME_S, Acted, Edited, Submitted
-from kuntur_proto.jobs import Evicted, Exited, Failed, HoldCode, JobStatus
+from kuntur_proto.jobs import Evicted, Exited, Failed, HoldCode, JobId, JobStatus
 from kuntur_proto.privacy import HIDDEN, is_private
 from kuntur_proto.reasons import clip
 from kuntur_proto.verdicts import Verdict, verdicts_on
-from kuntur_schedd import attributes, throttle
+from kuntur_schedd import attributes, spans, throttle
 from kuntur_schedd.admission.wording import show
 from kuntur_schedd.copies import changes as copies
 from kuntur_schedd.handover import changes as handover
-from kuntur_schedd.notices import log_path, notify, notify_all, notify_end, user_log
+from kuntur_schedd.notices import log_path, notify, notify_end, user_log
 from kuntur_schedd.outbox import HISTORY, NO_ASIDES, Asides, Departure, LogSpan
 from kuntur_schedd.queue import Cluster, Job, Queue, Remembered, Run, split_changes
 from kuntur_schedd.records import (
@@ -52,6 +54,7 @@ _CLUSTER_GAP = 100_000
 """Skipped at a restore, for the clusters that came after the backup."""
 _KEYS_KEPT = 100
 _SUBMIT_NOTES = ("SubmitEventNotes", "SubmitEventUserNotes")
+_HELD = (JobStatus.HELD,)
 _STOPS = {JobStatus.HELD: Effect.HOLD, JobStatus.REMOVED: Effect.REMOVE}
 
 
@@ -113,13 +116,12 @@ def _submit(queue: Queue, record: ClusterSubmitted) -> list[Job]:
     table, at = record.jobs, record.at
     global_id = f"{queue.name}#{record.cluster}.\0#{int(at)}"
     cluster = Cluster(record.cluster, record.owner, table.shared, table.columns, global_id)
-    jobs = [Job(cluster, proc, row, JobStatus.IDLE) for proc, row in enumerate(table.rows)]
+    idle = JobStatus.IDLE
+    jobs = [Job(cluster, proc, row, idle) for proc, row in enumerate(table.rows)]
     cluster.jobs += jobs
-    held = 0
-    for job, status in zip(jobs, _column(cluster, "JobStatus"), strict=True):
-        if status == JobStatus.HELD:
-            job.status = JobStatus.HELD
-            held += 1
+    held = list(itertools.compress(jobs, map(_HELD.__contains__, _column(cluster, "JobStatus"))))
+    for job in held:
+        job.status = JobStatus.HELD
     cluster.unarchived = len(jobs)
     cluster.frontier = 0 if throttle.is_throttled(cluster) else len(jobs)
     queue.add_cluster(cluster)
@@ -135,7 +137,7 @@ def _submit(queue: Queue, record: ClusterSubmitted) -> list[Job]:
             said = tuple(clip(note) for note in notes if note and isinstance(note, str))
             logs.append(LogSpan(path, proc, count, said))
         proc += count
-    notify(queue, jobs[0], at, events.JobSubmitted(held), logs, len(jobs))
+    notify(queue, jobs[0], at, events.JobSubmitted(len(held)), logs, len(jobs))
     return jobs
 
 
@@ -149,22 +151,34 @@ def _column(cluster: Cluster, name: str) -> Iterable[object]:
 
 
 def _act(queue: Queue, record: JobsActedOn) -> list[Job]:
-    jobs = [job for id in record.jobs if (job := queue.job(id))]
-    cause = Failed(record.reason, HoldCode.USER_REQUEST, record.subcode)
-    effect = Effect(record.action)
-    for job in jobs:
-        if record.force and effect is Effect.REMOVE and _is_kept_if_removed(job):
-            job.change({"LeaveJobInQueue": False})
-        if record.marks and job.status is JobStatus.COMPLETED and _is_kept_if_removed(job):
-            job.cluster.failed.discard(job.proc)
-            _remove(queue, job, cause.reason, record.at)
-        else:
-            _impose(queue, job, effect, cause, record.at)
-        if job.run:
-            job.run.stop_fast |= record.fast
+    cause, jobs = Failed(record.reason, HoldCode.USER_REQUEST, record.subcode), []
+    for span in record.jobs:
+        if alike := spans.jobs_in(queue, span):
+            _act_on(queue, alike, record, cause)
+            jobs += alike
     acted = Acted(len(jobs), record.problems, record.obstacles, record.passed_over)
-    _remember(queue, record.key, record.at, acted)
+    if (begun := queue.answers.pop(record.key, None)) and isinstance(begun.answer, Acted):
+        acted = replace(begun.answer, changed=begun.answer.changed + len(jobs))
+    _remember(queue, record.key, record.at, acted, record.done_up_to)
     return jobs
+
+
+def _act_on(queue: Queue, alike: list[Job], record: JobsActedOn, cause: Failed) -> None:
+    job, effect, at = alike[0], Effect(record.action), record.at
+    if record.force and effect is Effect.REMOVE and _is_kept_if_removed(job):
+        spans.change_all(alike, {"LeaveJobInQueue": False})
+    if len(alike) > 1:
+        spans.act_on_alike(queue, alike, record.action, cause, at)
+        if effect is Effect.REMOVE and not _is_kept_if_removed(job):
+            for sibling in alike:
+                _leave(queue, sibling, "removed", at)
+    elif record.marks and job.status is JobStatus.COMPLETED and _is_kept_if_removed(job):
+        job.cluster.failed.discard(job.proc)
+        _remove(queue, job, cause.reason, at)
+    else:
+        _impose(queue, job, effect, cause, at)
+    if job.run:
+        job.run.stop_fast |= record.fast
 
 
 def _enforce(queue: Queue, job: Job, ruling: Ruling, at: float) -> None:
@@ -204,15 +218,16 @@ def _impose(queue: Queue, job: Job, effect: Effect, cause: Failed, at: float) ->
 
 
 def _edit(queue: Queue, record: JobsEdited) -> list[Job]:
-    jobs = [job for id in record.jobs if (job := queue.job(id))]
-    changes = dict(record.attributes.items())
+    changes, jobs = dict(record.attributes.items()), []
     sets_rules = has_rules(changes.items())
-    for job in jobs:
-        job.cluster.has_rules |= sets_rules
-        job.change(changes)
     shown = {name: HIDDEN if is_private(name) else show(new) for name, new in changes.items()}
     edited = events.JobEdited(record.user, shown)
-    notify_all(queue, jobs, record.at, edited)
+    for span in record.jobs:
+        if siblings := spans.jobs_in(queue, span):
+            siblings[0].cluster.has_rules |= sets_rules
+            notify(queue, siblings[0], record.at, edited, [], len(siblings))
+            jobs += siblings
+    spans.change_all(jobs, changes)
     _remember(queue, record.key, record.at, Edited(len(jobs), record.warnings))
     return jobs
 
@@ -391,11 +406,17 @@ def _forget_delivered(queue: Queue, record: Delivered) -> None:
                     del queue.clusters[cluster.id]
 
 
-def _remember(queue: Queue, key: str, at: float, answer: Submitted | Acted | Edited) -> None:
+def _remember(
+    queue: Queue,
+    key: str,
+    at: float,
+    answer: Submitted | Acted | Edited,
+    done_up_to: JobId | None = None,
+) -> None:
     """A wall clock that jumps makes every key look old, so they go by twos, and the last stay."""
     answers = queue.answers
     for _ in range(min(2, len(answers) + 1 - _KEYS_KEPT)):
         if abs(at - next(iter(answers.values())).at) > KEY_LIFETIME_S:
             answers.popitem(last=False)
     if key != NO_KEY:
-        answers[key] = Remembered(at, answer)
+        answers[key] = Remembered(at, answer, done_up_to)

@@ -11,19 +11,22 @@ from kuntur_pool.manifest import FILE_ATTRIBUTES
 from kuntur_proto.commands import FIXED_ATTRIBUTES, Edit, Selection
 from kuntur_proto.jobs import JobStatus
 from kuntur_proto.reasons import clip
-from kuntur_schedd import attributes
+from kuntur_schedd import attributes, spans, work
 from kuntur_schedd.admission import soundness, tables
 from kuntur_schedd.admission.checks import run_checks
 from kuntur_schedd.admission.requirements import check_requirements
 from kuntur_schedd.admission.rules import Rules
 from kuntur_schedd.admission.wording import refusal, show
 from kuntur_schedd.privacy import view_of
-from kuntur_schedd.queue import Job, Queue
+from kuntur_schedd.queue import Changes, Job, Queue
 from kuntur_schedd.records import JobsEdited
 from kuntur_schedd.selection import Constraint, named_jobs
 from kuntur_schedd.settings import Settings
+from kuntur_schedd.work import Work
 
 _MOST_ATTRIBUTES = 100
+_MOST_ROUNDS = 5
+"""Jobs that change while the others are checked are checked again, and in the end all at once."""
 _NAME = re.compile(r"[A-Za-z_]\w{0,255}", re.ASCII)
 _BARE_WORDS = re.compile(r"[\w./ -]+")
 _AMOUNTS = frozenset({"requestcpus", "requestmemory", "requestdisk", "requestgpus"})
@@ -43,30 +46,40 @@ def decide(
     schedd: ClassAd,
     at: float,
     is_admin: bool = False,
-) -> JobsEdited:
-    """Raises RefusedError, for all the jobs, if any may not be changed so."""
+) -> Work[JobsEdited]:
+    """Raises RefusedError, for all the jobs, if any may not be changed so.
+
+    The record is to be applied at once: each of its jobs has been checked as it is now.
+    """
     rules, changes = settings.admission, edit.attributes
     _check_names(changes, user, is_admin, rules)
     soundness.check_syntax(AdTable(changes, (), [()]))
-    edited = {name.lower() for name in changes}
-    jobs = _chosen(queue, edit.selection, user, is_admin, at)
+    constraint = Constraint(edit.selection, at, view_of(user, is_admin))
+    chosen = yield from _choose(queue, edit.selection, constraint, user, is_admin)
     warnings: dict[object, str] = {}
-    for _, group in itertools.groupby(jobs, lambda job: job.cluster):
-        siblings = list(group)
-        before = _as_table(siblings)
-        after = tables.with_shared(before, changes)
-        doubts = [] if edit.allow_near_miss else list(_near_misses(before, changes, rules))
-        doubts += _unquoted(before, after, changes, at)
-        doubts += _overshadowed(after, edited)
-        warnings |= {doubt: doubt for doubt in doubts}
-        _check_runs(siblings, changes)
-        soundness.check_size(after, rules.ad_bytes)
-        soundness.check_forms(after, edited)
-        for rule, text in check_requirements(rules.requirements, after, schedd, at, edited).items():
-            warnings.setdefault(rule, text)
-        for check, text in run_checks(rules.checks, after, edited).items():
-            warnings.setdefault(check, text)
-    runs = [job.run for job in jobs if job.run and _is_under_way(job)]
+
+    def check(jobs: list[Job]) -> Work[None]:
+        for part in work.parts(jobs):
+            for job in part:
+                is_chosen = job.is_queued and job.status is not JobStatus.REMOVED
+                if is_chosen and (job.changes is chosen[job] or constraint.takes(job)):
+                    chosen[job] = job.changes
+                else:
+                    del chosen[job]
+            kept = (job for job in part if job in chosen)
+            for _, siblings in itertools.groupby(kept, lambda job: job.cluster):
+                _check(list(siblings), edit, rules, schedd, at, warnings)
+            yield None
+
+    unchecked = list(chosen)
+    for _ in range(_MOST_ROUNDS):
+        if len(unchecked) > work.PART:
+            yield from check(unchecked)
+            unchecked = [j for j, was in chosen.items() if j.changes is not was or not j.is_queued]
+    work.finish(check(unchecked))
+    if not chosen:
+        raise refusal("no job that you may edit is selected", "'kuntur q' lists the jobs")
+    runs = [job.run for job in chosen if job.run and _is_under_way(job)]
     away = sum(run.assigned.handed is not None for run in runs)
     if running := len(runs) - away:
         warnings["running"] = f"{running:,} of the jobs are running, and go on as they were started"
@@ -75,8 +88,32 @@ def decide(
             f"{away:,} of the jobs have been sent elsewhere, and their copies stay as they are\n"
             "  'kuntur vacate' has them sent again"
         )
-    ids = [job.id for job in jobs]
-    return JobsEdited(at, key, user, ids, changes, tuple(map(clip, warnings.values())))
+    said = tuple(map(clip, warnings.values()))
+    return JobsEdited(at, key, user, spans.consecutive(chosen), changes, said)
+
+
+def _check(
+    siblings: list[Job],
+    edit: Edit,
+    rules: Rules,
+    schedd: ClassAd,
+    at: float,
+    warnings: dict[object, str],
+) -> None:
+    changes, edited = edit.attributes, {name.lower() for name in edit.attributes}
+    before = _as_table(siblings)
+    after = tables.with_shared(before, changes)
+    doubts = [] if edit.allow_near_miss else list(_near_misses(before, changes, rules))
+    doubts += _unquoted(before, after, changes, at)
+    doubts += _overshadowed(after, edited)
+    warnings |= {doubt: doubt for doubt in doubts}
+    _check_runs(siblings, changes)
+    soundness.check_size(after, rules.ad_bytes)
+    soundness.check_forms(after, edited)
+    for rule, text in check_requirements(rules.requirements, after, schedd, at, edited).items():
+        warnings.setdefault(rule, text)
+    for check, text in run_checks(rules.checks, after, edited).items():
+        warnings.setdefault(check, text)
 
 
 def _check_names(changes: ClassAd, user: str, is_admin: bool, rules: Rules) -> None:
@@ -104,7 +141,9 @@ def _is_absolute(value: Stored) -> bool:
     return isinstance(value, str) and value.startswith("/")
 
 
-def _chosen(queue: Queue, selection: Selection, user: str, is_admin: bool, at: float) -> list[Job]:
+def _choose(
+    queue: Queue, selection: Selection, constraint: Constraint, user: str, is_admin: bool
+) -> Work[dict[Job, Changes | None]]:
     """A constraint by itself passes over other people's jobs. Naming them is a mistake."""
     for id in selection.jobs:
         if not (job := queue.job(id)) or job.status is JobStatus.REMOVED:
@@ -112,16 +151,15 @@ def _chosen(queue: Queue, selection: Selection, user: str, is_admin: bool, at: f
     for number in selection.clusters:
         if not (cluster := queue.clusters.get(number)) or not cluster.statuses.total():
             raise refusal(f"cluster {number} is not in the queue")
-    constraint, chosen = Constraint(selection, at, view_of(user, is_admin)), []
+    chosen = {}
     for job in named_jobs(queue, selection):
         if job.cluster.owner != user and not is_admin:
             if selection.jobs or selection.clusters or selection.owners:
                 reason = f"job {job.id} belongs to {job.cluster.owner}"
                 raise refusal(f"{reason}, and {user} is not an admin")
         elif job.status is not JobStatus.REMOVED and constraint.takes(job):
-            chosen.append(job)
-    if not chosen:
-        raise refusal("no job that you may edit is selected", "'kuntur q' lists the jobs")
+            chosen[job] = job.changes
+        yield None
     return chosen
 
 

@@ -35,8 +35,15 @@ def admit(
     at: float,
 ) -> ClusterSubmitted:
     """Raises RefusedError, for all the jobs, if any is unfit."""
+    check_counts(queue, user.name, len(submit.jobs), settings.admission)
+    return prepare(submit, key, user, settings, schedd, at)
+
+
+def prepare(
+    submit: Submit, key: str, user: User, settings: Settings, schedd: ClassAd, at: float
+) -> ClusterSubmitted:
+    """The part of `admit` that does not read the queue, and so may run in a thread."""
     rules, jobs, owner = settings.admission, submit.jobs, user.name
-    _check_counts(queue, owner, len(jobs), rules)
     soundness.check_syntax(jobs)
     for value in set(tables.column(jobs, "Owner")) - {None, owner}:
         raise refusal(f"{owner} cannot submit a job whose Owner is {show(value)}")
@@ -78,7 +85,7 @@ def check_not_routed(jobs: AdTable) -> None:
             raise refusal(f"only the job router sets a job's {name}", "leave the attribute out")
 
 
-def _check_counts(queue: Queue, owner: str, count: int, rules: Rules) -> None:
+def check_counts(queue: Queue, owner: str, count: int, rules: Rules) -> None:
     if not count:
         raise refusal("the submission has no jobs")
     if count > rules.jobs_per_submission.most:

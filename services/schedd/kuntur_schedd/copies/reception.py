@@ -30,7 +30,7 @@ from kuntur_proto.copies import (
     SessionRequest,
     WatchCopies,
 )
-from kuntur_proto.jobs import JobId, JobStatus
+from kuntur_proto.jobs import JobStatus
 from kuntur_proto.reasons import clip
 from kuntur_proto.subjects import POOL
 from kuntur_proto.users import User
@@ -49,10 +49,12 @@ from kuntur_schedd.records import (
     GuestAllowed,
     JobsActedOn,
     SessionOpened,
+    Span,
     Spooled,
 )
 from kuntur_schedd.step import Journal
 from kuntur_schedd.watches import Watcher
+from kuntur_schedd.work import finish
 
 _WITHDRAWN = "withdrawn by the job router that placed it"
 _NO_INPUTS = Spooled(None, ())
@@ -265,7 +267,9 @@ class Reception:
             edit = Edit(NO_KEY, Selection(jobs=(job.id,)), news, allow_near_miss=True)
             settings, schedd = self._dispatch.settings, self._schedd_ad()
             try:
-                record = edits.decide(self._queue, edit, NO_KEY, owner, settings, schedd, now.wall)
+                record = finish(
+                    edits.decide(self._queue, edit, NO_KEY, owner, settings, schedd, now.wall)
+                )
             except RefusedError as error:
                 return clip(str(error))
             self._dispatch.carry_out(record, now)
@@ -278,7 +282,7 @@ class Reception:
             self._journal.record(CopiesForgotten(now.wall, source, known))
 
     def _remove(self, jobs: Iterable[Job], now: Now) -> None:
-        ids: set[JobId] = {job.id for job in jobs if job.status is not JobStatus.REMOVED}
+        ids = {Span(*job.id) for job in jobs if job.status is not JobStatus.REMOVED}
         if ids:
             removal = JobsActedOn(now.wall, NO_KEY, Action.REMOVE, sorted(ids), _WITHDRAWN)
             self._dispatch.carry_out(removal, now)

@@ -144,7 +144,7 @@ class Desk:
             RouterChanged(now.wall, queue_id, router.name, router.wants, router.reserves)
         )
         if router.wants != before.wants:
-            self._dispatch.reshape(self._gate.review(now.wall))
+            self._dispatch.on_wants_changed(now)
 
     def _watched(self, job: Job, case: Case) -> WatchedJob:
         (own, dropped), handover = split_changes(job.own()), None

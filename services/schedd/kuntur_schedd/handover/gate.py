@@ -49,7 +49,7 @@ class Gate:
         self._revisions = itertools.count(1)
         self._wants: Expr | None = None
         self._likeness = Likeness[bool]()
-        self._read_wants()
+        self.read_wants()
 
     def admits(self, job: Job) -> bool:
         """Whether a runnable job is offered to the negotiator: for slots, or for sites."""
@@ -73,11 +73,15 @@ class Gate:
             elif self.cases:
                 self._withdraw(job)
 
-    def review(self, at: float) -> list[Job]:
-        """The router wants other jobs than before. Returns those that are affected."""
-        self._read_wants()
+    def withdraw(self, jobs: Iterable[Job]) -> None:
+        """These have changed, and will be refreshed later."""
+        for job in jobs if self.cases else ():
+            self._withdraw(job)
+
+    def review(self, jobs: Iterable[Job], at: float) -> list[Job]:
+        """After `read_wants`. Returns those that are affected."""
         affected = []
-        for job in self._queue.jobs():
+        for job in jobs:
             if job.runnable and not job.is_grid and self._is_wanted(job, at) != (job in self.cases):
                 affected.append(job)
         self.refresh(affected, at)
@@ -87,7 +91,7 @@ class Gate:
         """Presents a grid job that needed a site. `Shapes.refresh` must follow."""
         self._present(job).site = site
 
-    def _read_wants(self) -> None:
+    def read_wants(self) -> None:
         text = self._queue.router.wants
         self._wants, self._likeness = None if text == NOTHING else Expr(text), Likeness()
 

@@ -45,7 +45,7 @@ class Agenda:
         self._rest_until = 0.0
         for cluster in queue.clusters.values():
             self.add(cluster)
-            self.stir(cluster.live())
+            self.stir(cluster.live() if self._applies(cluster) else ())
 
     def add(self, cluster: Cluster) -> None:
         if self._applies(cluster):

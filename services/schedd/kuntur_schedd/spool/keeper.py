@@ -37,7 +37,7 @@ class Spool:
         self.store = Store(bundles, core.queue.spool, lambda: core.settings.spool_bytes)
         self._upload_names = (upload_name(epoch, number) for number in itertools.count())
         self._all_uploads: list[Uploads] = []
-        self._uploads = self.new_uploads(core.is_reserved)
+        self._uploads = self.new_uploads(core.commands.is_reserved)
         self.runs = RunSpool(self._books, self.store)
 
     def new_uploads(self, is_reserved: Callable[[Principal, str, int], bool]) -> Uploads:
