@@ -60,6 +60,10 @@ chaos *arguments:
 fuzz *arguments:
     python -m tests.fuzz "$@"
 
+# Queue a million jobs and flood the services, while leases and another user are watched
+load *arguments:
+    python -m tests.load "$@"
+
 compile := "uv pip compile --universal --python-version 3.11 --generate-hashes --quiet --custom-compile-command 'deploy/bootstrap pin'"
 
 # Pin pyproject.toml's dependencies, for a checkout, the image, the workflow tools and the fuzzer; --upgrade moves them to the latest
