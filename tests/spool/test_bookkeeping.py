@@ -24,6 +24,7 @@ from kuntur_schedd.spool.fetching import list_spool
 from kuntur_schedd.spool.ledger import Bundle, Ledger, upload_name
 from kuntur_schedd.spool.store import SpoolError, Store
 from kuntur_schedd.spool.uploads import ABANDONED_AFTER_S, Uploads
+from kuntur_schedd.work import finish
 from tests.admission.conftest import JOB, NOW, Schedd, read_settings
 from tests.spool.looking import SCHEDD
 
@@ -49,7 +50,8 @@ def test_the_ledger_is_the_same_after_replay_and_from_a_snapshot(schedd):
     schedd.tell(*ANN, ReserveCluster("key"))
     ad = ClassAd(JOB | {"UserLog": "/work/log", "Out": "out", "Other": 1})
     spooled = Spooled(Bundle("in", 1, 1), (SpooledInput(b"/bin/true", b"true", 0, 1),))
-    core.on_spooled_submit(ANN, Submit("key", 1, AdTable(ad, (), [()] * 2), ()), spooled, NOW)
+    submit = Submit("key", 1, AdTable(ad, (), [()] * 2), ())
+    finish(core.commands.obey(ANN, submit, lambda: NOW, spooled))
     check(named={"in"}, used=1)
     schedd.start(2)
     check(Checkpointed(0.0, 1, 0, Bundle("run-1-0", 1, 10)), named={"in", "run-1-0"}, used=11)

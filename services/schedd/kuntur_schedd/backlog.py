@@ -9,6 +9,7 @@ from kuntur_schedd import work
 from kuntur_schedd.queue import Job
 
 MANY = 20_000
+"""More than a `work.PART`, or filing a part would put it off again."""
 
 Filing = Callable[[list[Job], Now], None]
 

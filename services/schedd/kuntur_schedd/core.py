@@ -38,7 +38,6 @@ from kuntur_schedd.queue import Queue
 from kuntur_schedd.records import (
     Delivered,
     Restored,
-    Spooled,
     SpoolRecord,
 )
 from kuntur_schedd.settings import Settings
@@ -105,14 +104,6 @@ class Core:
             case ReserveCluster() | CancelReservation() | Submit() | Act() | Edit():
                 answer = finish(self.commands.obey(sender, message, lambda: now))
                 self._journal.step.replies.append((reply_to, answer))
-
-    def on_spooled_submit(
-        self, sender: Principal, submit: Submit, spooled: Spooled | None, now: Now
-    ) -> Message:
-        """The answer, which must wait for the step. Without `spooled`, the upload was lost."""
-        if spooled is None:
-            self.commands.cancel(sender, submit.key)
-        return finish(self.commands.obey(sender, submit, lambda: now, spooled))
 
     def on_spool_change(self, record: SpoolRecord) -> None:
         self._journal.record(record)

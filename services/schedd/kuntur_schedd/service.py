@@ -193,8 +193,6 @@ class Schedd:
                 self._shell.answer(delivery, self._count(sender.name, message))
             case Upload() | ListSpool() | Download() | Fetched():
                 self._shell.answer(delivery, self._spool.answer(sender, message))
-            case Submit() if message.spooled is not None:
-                self._shell.answer(delivery, self._spool.submit(sender, message))
             case Submit() | Act() | Edit():
                 self._shell.answer(delivery, self._obey(sender, message))
             case StoreInputs() | ReadOutputs() | PlaceCopies(batches=[Batch(spooled=[_, *_]), *_]):
@@ -220,7 +218,10 @@ class Schedd:
             await self._committed()
             await asyncio.gather(self._events.flush(), self._history.flush())
 
-        work = self._core.commands.obey(sender, command, clock.now)
+        if isinstance(command, Submit) and command.spooled is not None:
+            work = await self._spool.submit(sender, command)
+        else:
+            work = self._core.commands.obey(sender, command, clock.now)
         answer = await pace(work, sender, self._bus.inbound.lobby, settled)
         await self._committed()
         return answer

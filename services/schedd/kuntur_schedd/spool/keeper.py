@@ -21,6 +21,7 @@ from kuntur_schedd.spool.ledger import parse_name, upload_name
 from kuntur_schedd.spool.runs import RunSpool
 from kuntur_schedd.spool.store import Store
 from kuntur_schedd.spool.uploads import Uploads
+from kuntur_schedd.work import Work
 
 log = logging.getLogger(__name__)
 
@@ -60,11 +61,13 @@ class Spool:
             case Fetched():
                 return await fetching.forget(self._books, sender.name, request)
 
-    async def submit(self, sender: Principal, submit: Submit) -> Message:
+    async def submit(self, sender: Principal, submit: Submit) -> Work[Message]:
+        """What remains to be done once the inputs are stored."""
         spooled = await self._uploads.close(sender, submit)
-        answer = self._core.on_spooled_submit(sender, submit, spooled, clock.now())
-        await self._books.committed()
-        return answer
+        self._uploads.keep(sender, submit)
+        if spooled is None:
+            self._core.commands.cancel(sender, submit.key)
+        return self._core.commands.obey(sender, submit, clock.now, spooled)
 
     async def keep_tidy(self) -> None:
         while True:

@@ -1,5 +1,6 @@
 """Inputs on their way into the spool. An upload lasts no longer than its cluster's reservation."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -60,6 +61,11 @@ class Uploads:
         bundle = await self._store.seal(sender.name, upload.name)
         whole = all(entry.first < entry.end <= bundle.parts for entry in index)
         return Spooled(bundle, index) if whole and self._open.get(ticket) is upload else None
+
+    def keep(self, sender: Principal, submit: Submit) -> None:
+        """Until the reservation ends, however long the submission's checks take."""
+        if upload := self._open.get((sender, submit.key, submit.cluster)):
+            upload.heard_at = math.inf
 
     def under_way(self, now_s: float) -> set[str]:
         """The names of their bundles. The others are given up."""
