@@ -24,7 +24,7 @@ async def run(trial, jobs, flood_s):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--jobs", type=int, default=1_000_000, help="at least 10")
+    parser.add_argument("--jobs", type=int, default=1_000_000, help="at least 10,000")
     parser.add_argument("--flood-seconds", type=float, default=25, help="of each; 0 for none")
     options = parser.parse_args()
     warnings.simplefilter("ignore")  # That no machine matches the jobs is intended.

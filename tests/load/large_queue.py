@@ -13,7 +13,7 @@ async def fill(trial, client, jobs):
     with trial.phase(f"submit {jobs:,} jobs"):
         text = f"executable = /bin/true\narguments = input.$(Process)\nrequirements = {NEVER}\n"
         cluster = (await client.submit(text=f"{text}log = many.log\nqueue {jobs}\n")).id
-    with trial.phase("shape them, and take a snapshot"):
+    with trial.phase("shape them"):
         await _shaped(client, cluster, jobs)
     with trial.phase("list them"):
         ads = await client.queue(cluster, attributes=["ProcId"])
@@ -43,6 +43,7 @@ async def empty(trial, client, cluster, jobs):
             trial.check(f"{action}: changed", (await client.act(action, cluster)).changed, jobs)
             tally = await client.count(cluster)
             trial.check(f"{state}, and in all", (getattr(tally, state), tally.total), (jobs, jobs))
+    trial.check("snapshots were taken", trial.metric("schedd", "snapshots_total") > 0, True)
     left = sum(queued.total for queued in (await client.summary()).owners.values())
     trial.check("jobs left in the queue", left, LEASED)
     trial.check("the standby's exit status", standby.poll(), None)

@@ -101,9 +101,22 @@ def test_hold_that_a_crash_cut_short_goes_on_and_counts_each_job_once(schedd):
     assert schedd.tell(Role.USER, "ann", hold) == SlowDown(0.5, under_way=True)
     restart(schedd)
     doing.close()
+    assert schedd.core.commands.left_unfinished() == [(ANN, hold)]
     for _ in range(2):
         assert schedd.tell(Role.USER, "ann", hold) == Acted(10, ("cluster 9 is not in the queue",))
+    assert schedd.core.commands.left_unfinished() == []
     assert schedd.values("NumHolds") == [1] * 10
+
+
+def test_removal_that_is_taken_up_again_spares_jobs_that_came_after_it(schedd):
+    schedd.submit(10)
+    removal = Act("key", Action.REMOVE, Selection(owners=("ann",)))
+    doing = begin(schedd, removal, lambda: len(schedd.values("ProcId")) < 10)
+    schedd.submit(1)
+    restart(schedd)
+    doing.close()
+    assert schedd.tell(Role.USER, "ann", removal) == Acted(10)
+    assert schedd.values("ClusterId") == [2]
 
 
 def test_job_that_stops_meeting_the_constraint_before_its_turn_is_spared(schedd):

@@ -9,7 +9,7 @@ from kuntur_proto.reasons import clip
 from kuntur_schedd import spans, work
 from kuntur_schedd.privacy import view_of
 from kuntur_schedd.queue import Changes, Job, Queue
-from kuntur_schedd.records import JobsActedOn
+from kuntur_schedd.records import JobsActedOn, Unfinished
 from kuntur_schedd.selection import FIRST, Constraint, named_jobs
 from kuntur_schedd.work import Work
 
@@ -49,6 +49,8 @@ class Plan:
         named, changed = set(selection.jobs), set[int]()
         in_clusters: dict[int, str] = {}
         for job in named_jobs(self._queue, selection, start):
+            if begun and begun.unfinished and job.id > begun.unfinished.last:
+                break
             hindrance = self._hindrance(job) if self._constraint.takes(job) else _NOT_SELECTED
             if hindrance is None:
                 self.jobs[job] = job.changes
@@ -81,6 +83,9 @@ class Plan:
     def record(self, part: list[Job], is_last: bool, at: float) -> JobsActedOn:
         act, jobs = self._act, filter(self._still_applies, part)
         command = "rm" if act.action is Action.REMOVE else act.action
+        unfinished = None
+        if not is_last and self._key not in self._queue.answers:
+            unfinished = Unfinished(act, self._user, self._is_admin, next(reversed(self.jobs)).id)
         record = JobsActedOn(
             at,
             self._key,
@@ -95,6 +100,7 @@ class Plan:
             act.force,
             act.marks,
             None if is_last else part[-1].id,
+            unfinished,
         )
         self._problems, self._obstacles, self._passed_over = [], [], Counter()
         return record

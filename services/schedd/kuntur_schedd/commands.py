@@ -20,7 +20,7 @@ from kuntur_proto.commands import (
     Submit,
 )
 from kuntur_proto.jobs import JobId
-from kuntur_proto.subjects import Principal, is_admin
+from kuntur_proto.subjects import Principal, Role, is_admin, signing
 from kuntur_proto.users import User, user_of
 from kuntur_proto.wire import Message, SlowDown
 from kuntur_schedd import actions, work
@@ -89,6 +89,11 @@ class Commands:
             return self._note(key, refused.refusal)
         finally:
             self._under_way.remove(key)
+
+    def left_unfinished(self) -> list[tuple[Principal, Act]]:
+        """By an earlier schedd. They are to be obeyed as if their senders had repeated them."""
+        found = filter(None, (known.unfinished for known in self._queue.answers.values()))
+        return [(signing(Principal(Role.USER, u.user), u.is_admin, None), u.act) for u in found]
 
     def is_reserved(self, sender: Principal, key: str, cluster: int) -> bool:
         return self._reservations[sender].get(key) == cluster

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
+from kuntur_bus.aside import aside, at_once
 from kuntur_bus.clock import monotonic
 from kuntur_bus.courier import Courier
 from kuntur_bus.service import Shell
@@ -18,6 +19,7 @@ from kuntur_proto.users import User
 from kuntur_schedd.files import JobFiles
 from kuntur_schedd.outbox import Notice, logs_of
 from kuntur_schedd.userlog import entries
+from kuntur_schedd.work import PART
 
 log = logging.getLogger(__name__)
 
@@ -125,9 +127,10 @@ class _Line:
                 lambda: _Backlog(notices[0].number - 1, self._count)
             )
             for notice in notices:
-                for path, event in entries([notice], schedd):
+                run = aside if notice.count > PART else at_once
+                for path, text in (await run(partial(_texts, notice, schedd))).items():
                     backlog = self._kept.get(path) or fresh[path]
-                    backlog.events.append(event)
+                    backlog.events.append(text)
                     backlog.clusters.add(notice.job.cluster)
             self._user = User(notices[-1].owner, notices[-1].owner_uid)
             self._last, self._count = notices[-1].number, self._count + len(notices)
@@ -167,3 +170,11 @@ class _Line:
         if written > self._told:
             self._told = written
             self._on_written(logs_of(self._user.name), written)
+
+
+def _texts(notice: Notice, schedd: str) -> dict[str, str]:
+    """By path."""
+    events = defaultdict(list)
+    for path, event in entries([notice], schedd):
+        events[path].append(event)
+    return {path: "".join(own) for path, own in events.items()}

@@ -15,7 +15,7 @@ from kuntur_proto.itinerary import Itinerary
 from kuntur_proto.jobs import EXPANDED, JobId, JobStatus, Usage
 from kuntur_schedd.copies.ledger import CopyLedger
 from kuntur_schedd.outbox import Outbox
-from kuntur_schedd.records import CopySeen, RouterChanged, RunAssigned
+from kuntur_schedd.records import CopySeen, RouterChanged, RunAssigned, Unfinished
 from kuntur_schedd.spool.ledger import Ledger
 
 Row = tuple[Stored | None, ...]
@@ -183,7 +183,8 @@ class Remembered(NamedTuple):
     at: float
     answer: Submitted | Acted | Edited
     done_up_to: JobId | None = None
-    """Of an action that is not finished."""
+    unfinished: Unfinished | None = None
+    """Both only while an action on many jobs is under way."""
 
 
 @dataclass(slots=True)

@@ -10,7 +10,7 @@ from msgspec import Struct, field
 
 from kuntur_classad import AdTable, ClassAd
 from kuntur_proto.claims import Boot, Ended, Slot
-from kuntur_proto.commands import Action, Obstacle
+from kuntur_proto.commands import Act, Action, Obstacle
 from kuntur_proto.decisions import Decision
 from kuntur_proto.handover import Fence
 from kuntur_proto.jobs import JobId, JobStatus, Usage
@@ -55,6 +55,16 @@ class Span(NamedTuple):
     jobs: int = 1
 
 
+class Unfinished(Struct, frozen=True):
+    """What a schedd that takes over needs, to carry an action out to its end."""
+
+    act: Act
+    user: str
+    is_admin: bool
+    last: JobId
+    """Jobs that were submitted after the command are not its business."""
+
+
 class JobsActedOn(Fact, frozen=True):
     key: str
     action: Action
@@ -69,7 +79,9 @@ class JobsActedOn(Fact, frozen=True):
     force: bool = False
     marks: bool = False
     done_up_to: JobId | None = None
-    """The command goes on after this job, in another record. Its first record has the problems."""
+    """The command goes on after this job, in another record."""
+    unfinished: Unfinished | None = None
+    """Only the first of several records has this, and the problems."""
 
 
 class JobsEdited(Fact, frozen=True):

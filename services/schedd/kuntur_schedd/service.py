@@ -1,6 +1,7 @@
 """The schedd's shell: take over the log, then commit each step and let its effects out."""
 
 import asyncio
+from collections.abc import Callable
 from functools import partial
 
 from msgspec.structs import replace
@@ -134,8 +135,10 @@ class Schedd:
         await shell.listen(Address(Role.SCHEDD), self._on_message)
         self._bus.on_reconnect.append(lambda: core.on_reconnect(clock.now()))
         shell.every(TICK_S, self._on_tick)
-        committer = Committer(core, standby.log, shell.spawn, aside)
+        committer = Committer(core, standby.log, shell.spawn, self._encode_snapshot)
         shell.spawn(self._steps.run(partial(self._take_step, committer)))
+        for sender, act in core.commands.left_unfinished():
+            self._on_message(Delivery(sender, act))
         self._is_active = True
         if self._settings is not settings:
             self.configure(self._config)
@@ -225,6 +228,11 @@ class Schedd:
         answer = await pace(work, sender, self._bus.inbound.lobby, settled)
         await self._committed()
         return answer
+
+    async def _encode_snapshot(self, encode: Callable[[], bytes]) -> bytes:
+        state = await aside(encode)
+        self._shell.counters["snapshots"] += 1
+        return state
 
     async def _take_step(self, committer: Committer) -> None:
         if (pause_s := self._core.dispatch.agenda.work(clock.now)) is not None:

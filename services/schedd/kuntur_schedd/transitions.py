@@ -9,7 +9,7 @@ from kuntur_classad import ClassAd
 from kuntur_jobspec.attributes.rules import has_rules
 from kuntur_proto import events
 from kuntur_proto.commands import KEY_LIFETIME_S, Acted, Edited, Submitted
-from kuntur_proto.jobs import Evicted, Exited, Failed, HoldCode, JobId, JobStatus
+from kuntur_proto.jobs import Evicted, Exited, Failed, HoldCode, JobStatus
 from kuntur_proto.privacy import HIDDEN, is_private
 from kuntur_proto.reasons import clip
 from kuntur_proto.verdicts import Verdict, verdicts_on
@@ -157,9 +157,13 @@ def _act(queue: Queue, record: JobsActedOn) -> list[Job]:
             _act_on(queue, alike, record, cause)
             jobs += alike
     acted = Acted(len(jobs), record.problems, record.obstacles, record.passed_over)
+    unfinished = record.unfinished
     if (begun := queue.answers.pop(record.key, None)) and isinstance(begun.answer, Acted):
+        unfinished = begun.unfinished
         acted = replace(begun.answer, changed=begun.answer.changed + len(jobs))
-    _remember(queue, record.key, record.at, acted, record.done_up_to)
+    _remember(queue, record.key, record.at, acted)
+    if record.done_up_to:
+        queue.answers[record.key] = Remembered(record.at, acted, record.done_up_to, unfinished)
     return jobs
 
 
@@ -406,17 +410,11 @@ def _forget_delivered(queue: Queue, record: Delivered) -> None:
                     del queue.clusters[cluster.id]
 
 
-def _remember(
-    queue: Queue,
-    key: str,
-    at: float,
-    answer: Submitted | Acted | Edited,
-    done_up_to: JobId | None = None,
-) -> None:
+def _remember(queue: Queue, key: str, at: float, answer: Submitted | Acted | Edited) -> None:
     """A wall clock that jumps makes every key look old, so they go by twos, and the last stay."""
     answers = queue.answers
     for _ in range(min(2, len(answers) + 1 - _KEYS_KEPT)):
         if abs(at - next(iter(answers.values())).at) > KEY_LIFETIME_S:
             answers.popitem(last=False)
     if key != NO_KEY:
-        answers[key] = Remembered(at, answer, done_up_to)
+        answers[key] = Remembered(at, answer)
