@@ -45,8 +45,8 @@ fmt:
     ruff format . deploy/bootstrap
 
 # Check the promises under many seeds of crashes and lost messages
-simulate seeds="10000":
-    python -m tests.simulation --seeds "$1"
+simulate seeds="10000" *options:
+    python -m tests.simulation --seeds "$@"
 
 # Run many jobs through a pool, and check that nothing in it grows; see --help
 soak *arguments:

@@ -33,7 +33,7 @@ class Writer(Process):
                 self._apply(await self.log.follow())
             await self.sleep(dice.uniform(0, 0.3))
         with contextlib.suppress(DeposedError):
-            known = list(self._committed)
+            known = [entry for _, entry in sorted(self._committed)]
             self._apply(await self.log.take_over())
             entries = self.state.split()
             self.world.require(len(entries) == len(set(entries)), "an entry was read twice")
@@ -41,7 +41,7 @@ class Writer(Process):
             while True:
                 entry = self.world.new_id("x" * dice.randrange(60)).encode()
                 await self.log.append(entry + b" ")
-                self._committed.append(entry)
+                self._committed.append((self.log.last, entry))  # Receipts come in any order.
                 self.state += entry + b" "
                 if self.log.wants_snapshot:
                     await self.log.compact(await self.log.shelve(self.state, self.log.last))

@@ -208,13 +208,12 @@ class Rig:
                 return
         raise AssertionError("the router spins")
 
-    def watch_schedd(self, *, lose_answer=False):
+    def watch_schedd(self):
         schedd = self.schedd
         changes = schedd.tell(Role.ROUTER, "pool", Watch(schedd.attached.fence, schedd.seen, 0))
         assert isinstance(changes, Changes)
-        if not lose_answer:
-            schedd.seen = changes.number
-            self.core.on_changes(changes, self.now)
+        schedd.seen = changes.number
+        self.core.on_changes(changes, self.now)
         return changes.jobs or changes.gone
 
     def work(self):
@@ -222,9 +221,8 @@ class Rig:
         self.pending += instructions
         return instructions or self.core.due_at == self.now.mono
 
-    def steer(self, times=1):
-        moves = self.core.take_moves()
-        for _ in range(times if moves else 0):
+    def steer(self):
+        if moves := self.core.take_moves():
             self.schedd.steer(*moves)
         return moves
 
@@ -235,22 +233,19 @@ class Rig:
         return any(sightings for _, sightings in news)
 
     def fail(self, words, failure):
-        """Returns what was still under way there."""
-        dropped = [i for i in self.pending if getattr(i, "site", None) == words]
         self.pending = [i for i in self.pending if getattr(i, "site", None) != words]
         self.watched.discard(words)
         self.core.on_site_failed(words, failure, self.now)
-        return dropped
 
     def cut_off(self, words=("kuntur",)):
         self.site_at(words).failure = SiteFailure(Fault.UNREACHABLE, "it does not answer")
         self.fail(words, self.sites[words].failure)
         self.settle()
 
-    def carry_out(self, index=0):
+    def carry_out(self):
         if not self.pending:
             return False
-        instruction, core, now = self.pending.pop(index), self.core, self.now
+        instruction, core, now = self.pending.pop(0), self.core, self.now
         if isinstance(instruction, RunHook):
             self.hooks.calls.append(instruction)
             core.on_hook(instruction, self.hooks.answers[instruction.hook](instruction), now)

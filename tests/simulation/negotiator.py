@@ -7,8 +7,7 @@ from kuntur_negotiator.core import Core
 from kuntur_negotiator.scout import Scout
 from kuntur_negotiator.settings import Settings
 from kuntur_proto.subjects import ADS, NEGOTIATOR, Principal
-from tests.simulation.schedd import open_log
-from tests.simulation.storage import Disk
+from tests.simulation.storage import Disk, SimulatedLog
 from tests.simulation.world import Process
 
 
@@ -16,7 +15,7 @@ class Negotiator(Process):
     def __init__(self, world, disks, config):
         super().__init__(world, Principal(*NEGOTIATOR))
         self._settings = Settings.read(config)
-        self._log = open_log(self, disks)
+        self._log = SimulatedLog(self, disks, compact_after_bytes=2000)
         self.core = Scout(self._settings, self.id)
         self.epoch = 0
         self.counts = Counter()
@@ -27,6 +26,9 @@ class Negotiator(Process):
     def receive(self, sender, message, reply_to):
         self.core.on_message(sender, message, self.clock.now())
         self.wake()
+
+    def on_reconnect(self):
+        self.core.on_reconnect()
 
     def lead(self):
         self.after(0, lambda: self.spawn(self._unless_deposed(self._take_over())))
@@ -44,7 +46,8 @@ class Negotiator(Process):
 
     async def _take_over(self):
         recovery = await self._log.take_over()
-        books, self.epoch = recovery.entries[-1] if recovery.entries else None, recovery.epoch
+        books = recovery.entries[-1] if recovery.entries else recovery.snapshot
+        self.epoch = recovery.epoch
         self.tell(f"leads as epoch {self.epoch}")
         lookout, now = self.core.lookout, self.clock.now()
         self.core = Core(self._settings, lookout, books, self.epoch, now, self.id)
@@ -58,6 +61,8 @@ class Negotiator(Process):
             self.counts += step.counts
             if step.books is not None:
                 await self._log.append(step.books)
+                if self._log.wants_snapshot:
+                    await self._log.compact(await self._log.shelve(step.books, self._log.last))
             for instance, letter in step.letters:
                 self.world.send(self, NEGOTIATOR, letter, instance=instance)
             self.send_all(step.messages)

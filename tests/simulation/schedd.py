@@ -1,51 +1,46 @@
 """A schedd: the real core, log and committer in a simulated shell."""
 
 from kuntur_bus.errors import DeposedError
-from kuntur_bus.log import Log
-from kuntur_bus.shelf import Chunker
 from kuntur_proto.subjects import Address, Principal, Role
 from kuntur_schedd.committer import Committer
 from kuntur_schedd.core import Core
 from kuntur_schedd.outbox import EVENTS, HISTORY
 from kuntur_schedd.snapshot import recover
 from kuntur_schedd.step import Publish
-from tests.simulation.storage import SimulatedStream
+from kuntur_startd.instructions import RunKey
+from tests.simulation.ledger import HOME
+from tests.simulation.storage import SimulatedLog
 from tests.simulation.world import Process
-
-NAME = "queue"
-
-
-def open_log(process, disks):
-    """With small chunks and frequent snapshots, so that crashes fall inside both."""
-    streams = [SimulatedStream(disk, process) for disk in disks]
-    return Log(*streams, Chunker(process.id, chunk_bytes=1500), compact_after_bytes=20_000)
 
 
 class Schedd(Process):
-    def __init__(self, world, ledger, disks, settings):
-        super().__init__(world, Principal(Role.SCHEDD, NAME))
+    def __init__(self, world, ledger, disks, settings, name=HOME):
+        super().__init__(world, Principal(Role.SCHEDD, name))
+        self.name = name
         self.core = None
+        self.epoch = 0
         self._ledger = ledger
         self._owed = []
         self.tell("starts")
-        self.spawn(self._run(open_log(self, disks), settings))
+        self.spawn(self._run(SimulatedLog(self, disks, compact_after_bytes=20_000), settings))
 
     def receive(self, sender, message, reply_to):
         self.core.on_message(sender, message, reply_to, self.clock.now())
         self.wake()
 
+    def on_reconnect(self):
+        self.core.on_reconnect(self.clock.now())
+
     async def _run(self, log, settings):
-        acknowledged = sorted(self._ledger.acknowledged)
         try:
             recovery = await log.take_over()
-            queue = recover(NAME, recovery)
-            self.tell(f"has taken over as epoch {recovery.epoch}, with runs {list(queue.runs)}")
-            self._ledger.check_recovered(queue, acknowledged)
-            self.epoch = recovery.epoch
-            self._ledger.epoch = max(self._ledger.epoch, self.epoch)
-            self.core = Core(queue, settings, recovery.epoch, self.clock.now())
+            queue, self.epoch = recover(self.name, recovery), recovery.epoch
+            self.tell(f"has taken over as epoch {self.epoch}, with runs {list(queue.runs)}")
+            if auditor := self._ledger.auditors.get(self.name):
+                auditor.check_recovered(queue, self.epoch)
+            self.core = Core(queue, settings, self.epoch, self.clock.now())
             committer = Committer(self.core, log, self.spawn)
-            self.addresses = [Address(Role.SCHEDD, NAME), Address(Role.SCHEDD)]
+            self.addresses = [Address(Role.SCHEDD, self.name), Address(Role.SCHEDD)]
             self.every_tick(self._on_tick)
             while True:
                 self.core.dispatch.agenda.work(self.clock.now)
@@ -55,30 +50,36 @@ class Schedd(Process):
             self.crash("finds that it is deposed")
 
     def _on_tick(self):
+        if self.world.bus_is_away:
+            self.core.desk.excuse_silence()
         self.core.on_tick(self.clock.now())
         self.wake()
 
     def _perform(self, step):
         self.send_all(step.messages)
         for inbox, message in step.replies:
-            self.world.carry(self, inbox.user, lambda message=message: message, inbox)
+            self.world.reply(self, inbox, message)
         for chore in step.chores:
-            if isinstance(chore, Publish):
-                self.after(self.world.random.random(), lambda chore=chore: self._published(chore))
+            self.after(self.world.random.random(), lambda chore=chore: self._do(chore))
         if step.owed:
             self._owed += step.owed
             self.after(0.2, self._deliver)
 
-    def _published(self, chore):
-        self.core.on_published(chore.result.run, None, self.clock.now())
-        self.wake()
+    def _do(self, chore):
+        if isinstance(chore, Publish):
+            result = chore.result
+            self._ledger.on_published(RunKey(self.name, result.claim, result.run), chore.ad)
+            self.core.on_published(result.run, None, self.clock.now())
+            self.wake()
+        else:
+            self._ledger.staged.pop(RunKey(self.name, chore.claim, chore.run), None)
 
     def _deliver(self):
         owed, self._owed = self._owed, []
         for reader, item in owed:
             if reader == EVENTS:
                 self.tell(f"announces {item.job} {type(item.detail).__name__}")
-                self._ledger.on_event(item)
+                self._ledger.on_event(self.name, item)
             elif reader == HISTORY:
-                self._ledger.on_departure(item)
+                self._ledger.on_departure(self.name, item)
             self.core.on_delivered(reader, item.number)

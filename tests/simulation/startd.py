@@ -9,7 +9,7 @@ from kuntur_startd.core import Core
 from kuntur_startd.instructions import Extend, Halt, Launch, Suspend
 from tests.simulation.world import Clock, Process
 
-KILL_S = 1.5
+KILL_S = 2.5
 """The longest that a killed process takes to be gone."""
 
 
@@ -35,16 +35,24 @@ class Host:
 
     def start(self, child):
         launch = child.launch
-        self._ledger.on_process_started(launch.job, child.startd.id, launch.ad)
+        self._ledger.on_process_started(launch, child.startd.id)
         self.children.append(child)
-        cpus = sum(child.launch.ad.integer("RequestCpus") for child in self.children)
-        self.world.require(cpus <= self.machine.total.cpus, f"{self.machine.name} is overfull")
+        self._check_room()
         self.world.after(launch.ad.real("Duration"), lambda: self.exit(child))
+
+    def _check_room(self):
+        launches, total = [child.launch for child in self.children], self.machine.total
+        name, require = self.machine.name, self.world.require
+        for request, most in (("RequestCpus", total.cpus), ("RequestMemory", total.memory_mib)):
+            used = sum(launch.ad.integer(request) for launch in launches)
+            require(used <= most, f"{name} is overfull: {request} is {used} of {most}")
+        slots = {launch.slot.string("Name") for launch in launches}
+        require(len(slots) == len(launches), f"a slot of {name} runs two jobs")
 
     def exit(self, child):
         child.due = True
         if not child.suspended:
-            self.end(child, Exited(child.launch.key.run % 250))
+            self.end(child, Exited(next(self._ledger.exit_codes)))
 
     def suspend(self, suspend):
         for child in self.children:
@@ -61,9 +69,10 @@ class Host:
         if child in self.children:
             self.children.remove(child)
             launch, exited = child.launch, isinstance(outcome, Exited)
-            self._ledger.on_process_gone(launch.job, outcome.code if exited else None)
-            outputs = ("result",) if exited and launch.transfer else ()
-            key = launch.key
+            self._ledger.on_process_gone(launch, outcome.code if exited else None)
+            key, outputs = launch.key, ("result",) if exited and launch.transfer else ()
+            if outputs:
+                self._ledger.staged[key] = outcome.code
             child.startd.report(key, Ended(key.claim, key.run, outcome, True, outputs=outputs))
 
 
@@ -71,13 +80,18 @@ class Startd(Process):
     def __init__(self, host):
         super().__init__(host.world, Principal(Role.STARTD, host.machine.name), host.clock)
         self._host = host
-        self._deadline = 0.0
+        self._deadlines = {}
+        """By schedd."""
         self._launching = {}
         self.spawn(self._start())
 
     def crash(self, how="crashes"):
         super().crash(how)
-        self._kill_children("the startd died")
+        for schedd in self._deadlines:
+            self._kill_children(schedd, "the startd died")
+
+    def on_reconnect(self):
+        self.core.on_reconnect(self.clock.now())
 
     def receive(self, sender, message, reply_to):
         self.core.on_message(sender, message, self.clock.now())
@@ -107,8 +121,8 @@ class Startd(Process):
         step = self.core.take_step(self.clock.now())
         for instruction in step.instructions:
             match instruction:
-                case Extend(deadline=deadline):
-                    self._deadline = deadline
+                case Extend(schedd, deadline):
+                    self._deadlines[schedd] = deadline
                     self.world.after(self.clock.until(deadline) + 1e-6, self._watchdog)
                 case Launch(key=key):
                     self._launching[key] = instruction
@@ -123,7 +137,7 @@ class Startd(Process):
         if key not in self._launching:
             return
         launch = self._launching.pop(key)
-        if self.clock.now().mono >= self._deadline:
+        if self.clock.now().mono >= self._deadlines[key.schedd]:
             self.report(key, Ended(key.claim, key.run, Evicted("the lease had ended")))
         else:
             self._host.start(Child(launch, self))
@@ -138,10 +152,11 @@ class Startd(Process):
                 self._host.kill(child, halt.reason, min(halt.grace_s, 5))
 
     def _watchdog(self):
-        if self.clock.now().mono >= self._deadline:
-            self._kill_children("the lease ended")
+        for schedd, deadline in self._deadlines.items():
+            if self.clock.now().mono >= deadline:
+                self._kill_children(schedd, "the lease ended")
 
-    def _kill_children(self, reason):
+    def _kill_children(self, schedd, reason):
         for child in self._host.children:
-            if child.startd is self:
+            if child.startd is self and child.launch.key.schedd == schedd:
                 self._host.kill(child, reason)

@@ -10,7 +10,7 @@ from kuntur_proto.events import JobEvicted
 from kuntur_proto.matching import SetPriority
 from kuntur_schedd.settings import Settings
 from kuntur_startd.machine import Machine
-from tests.simulation.ledger import Ledger
+from tests.simulation.ledger import HOME, Ledger
 from tests.simulation.negotiator import Negotiators
 from tests.simulation.schedd import Schedd
 from tests.simulation.startd import Host
@@ -66,7 +66,7 @@ class Site:
         return {name: count / duration_s for name, count in total.items()}
 
     def evictions(self):
-        details = [notice.detail for notice in self.ledger.events.values()]
+        details = [notice.detail for notice in self.ledger.events[HOME].values()]
         return [detail.reason for detail in details if isinstance(detail, JobEvicted)]
 
 

@@ -1,12 +1,22 @@
 """A user who submits, holds, releases and removes, and retries as the client does."""
 
-from dataclasses import dataclass
-
 from kuntur_classad import AdTable, ClassAd, Expr
-from kuntur_proto.commands import Act, Action, ReserveCluster, Selection, Submit, Submitted
+from kuntur_jobspec.attributes.universes import Universe
+from kuntur_proto.commands import (
+    Act,
+    Acted,
+    Action,
+    ClusterReserved,
+    ReservationLost,
+    ReserveCluster,
+    Selection,
+    Submit,
+    Submitted,
+)
 from kuntur_proto.subjects import Address, Principal, Role
-from tests.simulation.schedd import NAME
-from tests.simulation.world import Process
+from kuntur_proto.wire import Refusal
+from tests.simulation.ledger import HOME
+from tests.simulation.world import Inbox, Process
 
 POLICIES = (
     {"OnExitRemove": Expr("NumJobCompletions >= 2")},
@@ -14,16 +24,15 @@ POLICIES = (
     {"PeriodicHold": Expr("JobStatus == 2 && (NumHolds ?: 0) < 3"), "PeriodicRelease": True},
     {"PeriodicVacate": Expr("NumJobStarts < 3 && RemoteWallClockTime > 1")},
     {"PeriodicRemove": Expr("time() - QDate > 15"), "PeriodicRelease": True},
-    {"LeaveJobInQueue": Expr("time() - CompletionDate < 10")},
+    {"LeaveJobInQueue": Expr("time() - CompletionDate < 5 && time() >= CompletionDate")},
     {"JobLeaseDuration": 25},
     {"JobLeaseDuration": 60},
 )
-
-
-@dataclass
-class Inbox:
-    user: "User"
-    answer: object = None
+_REQUIREMENTS = (
+    "TARGET.Cpus >= RequestCpus",
+    "TARGET.Cpus >= RequestCpus && !isString(MY.RemoteHost)",
+)
+"""The second is true of the job as it is matched, and false once its run is logged."""
 
 
 class User(Process):
@@ -32,47 +41,60 @@ class User(Process):
         self.errands = 0
         self._ledger = ledger
 
-    def receive(self, sender, message, inbox):
-        inbox.answer = inbox.answer or message
+    def plan(self, within_s, way, *, meddles):
+        """`way` has attributes that may send the jobs elsewhere."""
+        self.run_errand(self._errand(self.world.random.uniform(0, within_s), way, meddles))
 
-    def plan(self, within_s, *, meddles):
+    def run_errand(self, work):
+        async def counted():
+            await work
+            self.errands -= 1
+
         self.errands += 1
-        self.spawn(self._errand(self.world.random.uniform(0, within_s), meddles))
+        self.spawn(counted())
 
-    async def _errand(self, delay_s, meddles):
+    async def _errand(self, delay_s, way, meddles):
         await self.sleep(delay_s)
-        cluster = await self.submit(self._jobs(meddles))
-        selection, random = Selection(clusters=(cluster,)), self.world.random
+        random = self.world.random
+        cluster = await self.submit(self._jobs(way, meddles))
+        selection = Selection(clusters=(cluster,))
         for _ in range(random.randrange(3) if meddles else 0):
-            await self.sleep(random.uniform(0, 8))
-            await self._act(Action.HOLD, selection)
+            await self.sleep(random.uniform(0, 6))
+            if self.world.chance(0.3):
+                await self.act(Action.VACATE, selection)
+                continue
+            await self.act(Action.HOLD, selection)
             await self.sleep(random.choice([0, 3]))
-            await self._act(Action.RELEASE, selection)
+            await self.act(Action.RELEASE, selection)
         if meddles and self.world.chance(0.2):
-            await self.sleep(random.uniform(0, 15))
+            await self.sleep(random.uniform(0, 10))
             self._ledger.removable.add(cluster)
-            await self._act(Action.REMOVE, selection)
-        self.errands -= 1
+            if force := self.world.chance(0.3):
+                self._ledger.abandoned.add(cluster)
+            await self.act(Action.REMOVE, selection, force=force)
 
-    def _jobs(self, meddles):
+    def _jobs(self, way, meddles):
         random = self.world.random
         shared = ClassAd(
             {
                 "Cmd": "/bin/work",
                 "Iwd": "/work",
                 "UserLog": "/work/log",
+                "JobUniverse": Universe.VANILLA.value,
                 "JobPrio": random.randrange(2),
-                "RequestMemory": 100,
+                "RequestMemory": random.choice([100, 100, 1500]),
                 "RequestDisk": 100,
-                "Requirements": Expr("TARGET.Cpus >= RequestCpus"),
+                "Requirements": Expr(random.choice(_REQUIREMENTS)),
                 "ShouldTransferFiles": random.choice(["YES", "NO"]),
+                **way,
             }
         )
         if self.world.chance(0.3):
             shared["ConcurrencyLimits"] = "licence"
+        longest_s = [way["LongestRun"]] if "LongestRun" in way else [0.01, 1, 5, 30]
         rows = [
-            (random.choice([1, 1, 2]), random.choice([0.01, 1, 5, 40]) * random.random())
-            for _ in range(random.randint(1, 6))
+            (random.choice([1, 1, 2]), random.choice(longest_s) * random.random())
+            for _ in range(random.randint(1, 4))
         ]
         policy = {}
         for _ in range(random.randrange(3) if meddles else 0):
@@ -84,22 +106,27 @@ class User(Process):
     async def submit(self, jobs):
         key, answer = self.world.new_id("submission"), None
         while not isinstance(answer, Submitted):
-            reserved = await self._ask(ReserveCluster(key))
-            cluster = reserved.cluster
-            answer = await self._ask(Submit(key, cluster, jobs))
+            cluster = (await self._ask(ReserveCluster(key), ClusterReserved)).cluster
+            rows = [(*row, cluster, proc) for proc, row in enumerate(jobs.rows)]
+            marked = AdTable(jobs.shared, (*jobs.columns, "HomeCluster", "HomeProc"), rows)
+            answer = await self._ask(Submit(key, cluster, marked), Submitted | ReservationLost)
         self.tell(f"is told of {answer.count} jobs in cluster {answer.cluster}")
         self._ledger.on_acknowledged(key, answer.cluster, answer.count)
         return answer.cluster
 
-    async def _act(self, action, selection):
-        answer = await self._ask(Act(self.world.new_id("action"), action, selection))
-        self.tell(f"is told that {action} changed {answer.changed} of {selection.clusters}")
+    async def act(self, action, selection, schedd=HOME, *, force=False):
+        command = Act(self.world.new_id("action"), action, selection, force=force)
+        answer = await self._ask(command, Acted, schedd)
+        which = " ".join(map(str, selection.clusters or selection.jobs))
+        self.tell(f"is told by {schedd} that {action} changed {answer.changed} of {which}")
 
-    async def _ask(self, command):
-        inbox = Inbox(self)
-        while not inbox.answer:
-            self.world.send(self, Address(Role.SCHEDD, NAME), command, inbox)
+    async def _ask(self, command, kinds, schedd=HOME):
+        answers = []
+        inbox = Inbox(self, kinds, answers.append)
+        while not answers:
+            self.world.send(self, Address(Role.SCHEDD, schedd), command, inbox)
             await self.sleep(0.05)
-            if not inbox.answer:
+            if not answers:
                 await self.sleep(1)
-        return inbox.answer
+        self.world.require(not isinstance(answers[0], Refusal), f"{self.id} gets {answers[0]}")
+        return answers[0]

@@ -3,14 +3,17 @@
 import heapq
 import itertools
 import random
+from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from kuntur_bus.clock import Now
 from kuntur_bus.service import TICK_S
 from kuntur_proto.routes import ROUTES
-from kuntur_proto.wire import decode_any, encode
+from kuntur_proto.wire import Refusal, decode_any, encode
 
 EPOCH = 1_800_000_000
+LATEST_S = 20
 
 
 class BrokenPromiseError(AssertionError):
@@ -24,8 +27,18 @@ class Weather:
     lost: float = 0.0
     repeated: float = 0.0
     late: float = 0.0
+    unordered: float = 0.0
     lost_receipt: float = 0.0
     crash_at_commit: float = 0.0
+
+
+@dataclass
+class Inbox:
+    """Where the answers to one request go."""
+
+    process: "Process"
+    answers: object
+    on_answer: Callable
 
 
 class World:
@@ -36,7 +49,16 @@ class World:
         self.processes = []
         self.cuts = set()
         """Pairs of process ids: nothing passes from the first to the second."""
+        self.bus_away_until = 0.0
+        self.stragglers_until = 0.0
+        """When the last late message will have arrived."""
+        self.traps = []
+        """Each crashes the next process that comes to it: (role, kind of write, moment)."""
+        self.tick_s = TICK_S
+        self.tally = Counter()
         self.story = []
+        self._arrivals = {}
+        """Between two processes, of the last message that was not late."""
         self._agenda = []
         self._order = itertools.count()
         self._ids = itertools.count(1)
@@ -55,6 +77,15 @@ class World:
     def chance(self, probability):
         return self.random.random() < probability
 
+    def strikes(self, probability, fault):
+        if struck := bool(probability) and self.chance(probability):
+            self.tally[fault] += 1
+        return struck
+
+    @property
+    def bus_is_away(self):
+        return self.time < self.bus_away_until
+
     def after(self, delay_s, action):
         heapq.heappush(self._agenda, (self.time + delay_s, next(self._order), action))
 
@@ -64,29 +95,57 @@ class World:
             action()
 
     def send(self, source, address, message, reply_to="", instance=None):
-        data, kinds = encode(message), ROUTES[source.principal.role, address.role]
-        for target in self.processes:
-            if target.id == instance if instance else target.listens_at(address):
-                self.carry(source, target, lambda: decode_any(data, kinds), reply_to)
+        """Returns whether anyone listens."""
+        sender, data = source.principal, encode(message)
+        kinds = ROUTES[sender.role, address.role]
 
-    def carry(self, source, target, message, reply_to=""):
-        if (source.id, target.id) in self.cuts or self.chance(self.weather.lost):
+        def deliver(target):
+            target.receive(sender, decode_any(data, kinds), reply_to)
+
+        targets = [
+            target
+            for target in self.processes
+            if (target.id == instance if instance else target.listens_at(address, sender))
+        ]
+        for target in targets:
+            self._carry(source, target, deliver)
+        return bool(targets)
+
+    def reply(self, source, inbox, message):
+        data, kinds = encode(message), inbox.answers | Refusal
+        self._carry(source, inbox.process, lambda _: inbox.on_answer(decode_any(data, kinds)))
+
+    def _carry(self, source, target, deliver):
+        weather, pair = self.weather, (source.id, target.id)
+        if self.bus_is_away or pair in self.cuts:
             return
-        for _ in range(2 if self.chance(self.weather.repeated) else 1):
-            delay_s = self.random.uniform(0, 25 if self.chance(self.weather.late) else 0.005)
-            target.after(delay_s, lambda: target.receive(source.principal, message(), reply_to))
+        if self.strikes(weather.lost, "messages lost"):
+            return
+        for _ in range(1 + self.strikes(weather.repeated, "messages repeated")):
+            if self.strikes(weather.late, "messages late"):
+                at = self.time + self.random.random() * LATEST_S
+                self.stragglers_until = max(self.stragglers_until, at)
+            else:
+                at, ahead = self.time + self.random.random() * 0.005, self._arrivals.get(pair, 0)
+                if at <= ahead and not self.strikes(weather.unordered, "messages overtaking"):
+                    at = ahead + 1e-9
+                self._arrivals[pair] = max(at, ahead)
+            target.after(at - self.time, lambda: deliver(target))
 
 
 class Clock:
-    """A machine's monotonic clock. It starts anywhere, and is up to 1% fast or slow."""
+    """A machine's. The monotonic one starts anywhere, and is up to 1% fast or slow."""
 
     def __init__(self, world):
+        self.error_s = 0.0
+        """Of the wall clock."""
         self._world = world
         self._offset = world.random.uniform(1, 1e6)
         self._rate = world.random.uniform(0.99, 1.01)
 
     def now(self):
-        return Now(EPOCH + self._world.time, self._offset + self._rate * self._world.time)
+        time = self._world.time
+        return Now(EPOCH + time + self.error_s, self._offset + self._rate * time)
 
     def until(self, deadline):
         return max(0.0, (deadline - self.now().mono) / self._rate)
@@ -115,11 +174,14 @@ class Process:
         self._resume = None
         world.processes.append(self)
 
-    def listens_at(self, address):
+    def listens_at(self, address, sender):
         return address in self.addresses
 
     def receive(self, sender, message, reply_to):
         """Called for each message that arrives."""
+
+    def on_reconnect(self):
+        """Called when the bus is back."""
 
     def tell(self, text):
         self.world.tell(f"{self.id} {text}")
@@ -146,7 +208,7 @@ class Process:
     def every_tick(self, action):
         def tick():
             action()
-            self.after(TICK_S, tick)
+            self.after(self.world.tick_s, tick)
 
         self.after(self.world.random.uniform(0, TICK_S), tick)
 
