@@ -8460,6 +8460,15 @@ components:
         view:
           type: string
           description: As in `ClusterReserved`.
+        visited:
+          type: array
+          items:
+            type: array
+            items:
+              type: string
+          default: []
+          description: Where grid jobs have gone lately. An earlier router may have
+            left copies there.
       required:
       - type
       - fence
@@ -9979,11 +9988,17 @@ components:
           type: string
         edition:
           type: number
+          minimum: 0
+          maximum: 100000000000.0
           description: When this ad was first heard.
         heard_at:
           type: number
+          minimum: 0
+          maximum: 100000000000.0
         expires_at:
           type: number
+          minimum: 0
+          maximum: 100000000000.0
         updates:
           default:
             type: Updates

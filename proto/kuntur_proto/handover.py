@@ -43,6 +43,8 @@ class Attached(Message, frozen=True):
     """No other queue has this id, in any pool, nor a later one of the same name."""
     view: str
     """As in `ClusterReserved`."""
+    visited: tuple[tuple[str, ...], ...] = ()
+    """Where grid jobs have gone lately. An earlier router may have left copies there."""
 
 
 class Detached(Message, frozen=True):

@@ -160,7 +160,7 @@ class Rig:
 
     def restart(self):
         self.schedd.attach(self.policy.table.wants, self.policy.table.reserves)
-        self.core = Core(self.policy, Memory(), self.now)
+        self.core = Core(self.policy, Memory(), self.now, self.schedd.attached.visited)
         self.pending = []
         self.watched = set()
 

@@ -8,7 +8,7 @@ from kuntur_config.hooks import Kind
 from kuntur_job_router.core.instructions import Fault, HookFailure, SiteFailure
 from kuntur_job_router.core.outputs import output_names
 from kuntur_proto.commands import Action
-from kuntur_proto.jobs import Evicted, Failed, HoldCode
+from kuntur_proto.jobs import Evicted, Exited, Failed, HoldCode
 from tests.job_router.rig import route
 from tests.services.jobs import COMPLETED, HELD, IDLE, REMOVED, RUNNING
 
@@ -121,6 +121,23 @@ def test_a_job_that_never_left_need_not_wait_for_its_site(make_rig):
     rig.act(Action.REMOVE, 1)
     rig.reload(route("Far"))
     assert (rig.routed(), rig.schedd.status(1)) == ({0: "Far"}, REMOVED)
+
+
+def test_the_next_router_clears_away_the_copy_of_a_grid_job_that_has_left(rig):
+    site = rig.site_at(SLURM)
+    rig.queue(GRID)
+    site.set(site.made[0], State.DONE, Exited(0))
+    while rig.schedd.job():
+        rig.watch_sites(), rig.work(), rig.carry_out(), rig.steer()
+    rig.schedd.restart()
+    rig.restart()
+    site.failure = SiteFailure(Fault.UNREACHABLE, "it does not answer")
+    rig.wait(10)
+    assert site.copies
+    assert not rig.core.sites.troubles()
+    site.failure = None
+    rig.wait(60)
+    assert not site.copies
 
 
 def test_a_job_that_crashes_its_back_end_is_held(rig):

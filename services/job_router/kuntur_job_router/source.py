@@ -143,7 +143,7 @@ class Source:
         attached = await bus.request(
             Address(Role.SCHEDD, schedd), self._greeting, Attached, _ATTACH_S
         )
-        core = Core(workshop.policy(schedd), self._memory, clock.now())
+        core = Core(workshop.policy(schedd), self._memory, clock.now(), attached.visited)
         context = partial(self._site_context, attached)
         self._attachment = Attachment(
             bus, schedd, attached, core, workshop.hooks, context, workshop.shell.counters

@@ -202,6 +202,8 @@ class Queue:
     spool: Ledger = field(default_factory=Ledger)
     router: RouterChanged = field(default_factory=lambda: RouterChanged(0.0))
     copies: CopyLedger = field(default_factory=CopyLedger)
+    visited: tuple[tuple[str, ...], ...] = ()
+    """The last few destinations of grid jobs, the latest first."""
     replay_work: int = 0
     """The `size` of the last snapshot, and the jobs that each record since has changed."""
 

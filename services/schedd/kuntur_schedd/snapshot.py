@@ -64,6 +64,7 @@ class QueueImage(Message, frozen=True):
     spool: LedgerImage | None = None
     router: RouterChanged = RouterChanged(0.0)
     copies: CopiesImage | None = None
+    visited: tuple[tuple[str, ...], ...] = ()
 
 
 def encode_records(records: list[Record]) -> bytes:
@@ -91,6 +92,7 @@ def freeze(queue: Queue) -> Callable[[], bytes]:
         spool=as_it_is_now(queue.spool.image()),
         router=queue.router,
         copies=as_it_is_now(queue.copies.image()),
+        visited=queue.visited,
     )
     return lambda: encode(replace(image, clusters=[_cluster_image(*c) for c in clusters]))
 
@@ -182,6 +184,7 @@ def _queue(name: str, image: QueueImage) -> Queue:
         spool=Ledger.restore(image.spool or LedgerImage()),
         router=image.router,
         copies=CopyLedger.restore(image.copies or CopiesImage()),
+        visited=image.visited,
     )
     for cluster in image.clusters:
         queue.add_cluster(_cluster(cluster))

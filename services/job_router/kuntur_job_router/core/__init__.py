@@ -28,11 +28,11 @@ from kuntur_proto.handover import Changes, Move, WatchedJob
 
 
 class Core:
-    def __init__(self, policy: Policy, memory: Memory, now: Now) -> None:
+    def __init__(self, policy: Policy, memory: Memory, now: Now, visited: Sequence[Words]) -> None:
         self.desk = desk = Desk(policy, memory, now)
         self.intake = Intake(desk)
         self.attempts = Attempts(desk)
-        self.sites = Sites(desk, self.attempts)
+        self.sites = Sites(desk, self.attempts, visited)
         self.oriented = False
         """Every open handover is known. Until then loads are too low, and any copy looks stray."""
 

@@ -25,6 +25,7 @@ from kuntur_proto.reasons import clip
 
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.25, 60.0
 _STEADY_S = 30.0
+_INHERITED_TRIES = 10
 _AT_THE_SITE = (Phase.IN_DOUBT, Phase.PLACED, Phase.FETCHING)
 
 
@@ -40,19 +41,22 @@ class _Site:
     link: _Link = _Link.DOWN
     up_since: float | None = None
     """When it was last reached, if ever. Then it may hold copies that nobody else would sweep."""
+    inherited: bool = False
+    """An earlier core may have died between closing a handover and clearing away its copy."""
     failures: int = 0
     openings: int = 0
     trouble: str = ""
 
 
 class Sites:
-    def __init__(self, desk: Desk, attempts: Attempts) -> None:
+    def __init__(self, desk: Desk, attempts: Attempts, visited: Sequence[Words]) -> None:
         self._desk = desk
         self._attempts = attempts
-        self._sites: dict[Words, _Site] = {}
+        self._sites = {words: _Site(words, inherited=True) for words in visited}
 
     def troubles(self) -> dict[Words, str]:
-        return {words: site.trouble for words, site in self._sites.items() if site.trouble}
+        troubled = (site for site in self._sites.values() if site.trouble)
+        return {site.words: site.trouble for site in troubled if self._is_needed(site)}
 
     def open_all(self) -> None:
         """Also the routes' destination while no job goes there: it may hold strays."""
@@ -128,7 +132,7 @@ class Sites:
     def _retry(self, site: _Site, openings: int) -> None:
         if site.openings != openings:
             return
-        if self._is_needed(site):
+        if self._is_needed(site) or (site.inherited and site.failures < _INHERITED_TRIES):
             self._open(site)
         else:
             del self._sites[site.words]

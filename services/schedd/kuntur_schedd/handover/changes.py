@@ -14,6 +14,7 @@ from kuntur_schedd.queue import Job, Queue, Run
 from kuntur_schedd.records import CopySeen, Handed, JobsJudged
 
 _KEPT_LEGS = 20
+_MOST_VISITED, _MOST_VISITED_CHARS = 32, 1000
 _NONE = Itinerary()
 
 
@@ -43,6 +44,9 @@ def open_attempt(queue: Queue, job: Job, handed: Handed, at: float) -> None:
     job.change(dict.fromkeys(_copy_attributes(handed)))
     if handed.decision:
         notify(queue, job, at, events.RouteDecided.of(leg), [])
+    elif len(leg.destination) <= _MOST_VISITED_CHARS:
+        others = (words for words in queue.visited if words != handed.destination)
+        queue.visited = (handed.destination, *others)[:_MOST_VISITED]
 
 
 def mirror(queue: Queue, run: Run, seen: CopySeen) -> Job:

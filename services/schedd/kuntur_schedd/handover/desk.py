@@ -134,7 +134,8 @@ class Desk:
         jobs = sorted(self._gate.cases, key=lambda job: (job.run is None, job.id))
         self._gate.watcher = Watcher(job.id for job in jobs)
         self._fence = Fence(self._fence.epoch, self._fence.number + 1)
-        return Attached(self._fence, self._queue.router.queue_id, self._dispatch.settings.view)
+        queue, view = self._queue, self._dispatch.settings.view
+        return Attached(self._fence, queue.router.queue_id, view, queue.visited)
 
     def _change_router(self, router: Attach, now: Now) -> None:
         """Always writes, so that a schedd that has been replaced cannot attach a router."""
