@@ -127,7 +127,8 @@ def _knob(rng):
 
 def _number(rng):
     knob = rng.choice([k for k in KNOBS.values() if k.kind in (Kind.INTEGER, Kind.REAL)])
-    low, high = -1e308 if knob.low is None else knob.low, knob.high or 1e308
+    low = -1e308 if knob.low is None else knob.low
+    high = knob.high or (1e10 if knob.unit == "seconds" else 1e308)
     value = rng.choice([low, high, *(n for n in odd.INTEGERS + odd.REALS if low <= n <= high)])
     return f"{re.sub('<[^>]*>', 'A', knob.name)} = {value}\n"
 

@@ -140,6 +140,7 @@ def routes(data, folder):
         trial = try_routes(table, _ad(_JOB), {}, NOW)
         _carry(trial, type(trial))
         encode((table.wants, table.reserves, table.router_name))
+        encode([(route.max_jobs, route.max_idle_jobs) for route in table.routes])
 
 
 def user_log(data, folder):

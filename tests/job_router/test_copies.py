@@ -253,3 +253,9 @@ def test_a_back_end_that_cannot_be_opened_holds_only_jobs_without_a_copy(rig):
     assert [(leg.attempt, leg.trouble, leg.ended_at) for leg in rig.schedd.legs()] == [
         (1, "", None)
     ]
+
+
+def test_a_grid_resource_that_is_not_utf_8_holds_up_no_other_job(rig):
+    rig.queue("universe = grid\ngrid_resource = kuntur \udcff")
+    rig.queue(GRID)
+    assert len(rig.site_at(SLURM).made) == 1

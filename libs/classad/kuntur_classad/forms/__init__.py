@@ -5,8 +5,10 @@ from collections.abc import Iterable
 from typing import Literal
 
 from ..ad import ClassAd
-from ..diagnostic import Place
+from ..diagnostic import Diagnostic, InputError, Place
 from ..lexer import Source
+from ..plain import is_utf8
+from ..printer import NEW_SYNTAX
 from .json_form import BLANKS_AND_COMMENTS, read_json, write_json
 from .long_form import read_long, write_long
 from .new_form import read_new, write_new
@@ -21,7 +23,13 @@ def parse_ads(
 ) -> list[ClassAd]:
     """Every ad in `text`, or InputError. Without `form`, the first characters tell it."""
     text = text.removeprefix("\ufeff")
-    return _READERS[form or _detect(text)](Source(text, Place(source)))
+    ads = _READERS[form or _detect(text)](Source(text, Place(source)))
+    for ad in ads:
+        if not is_utf8("".join(ad)):  # a value has escapes to travel in, and a name has none
+            name = next(name for name in ad if not is_utf8(name))
+            message = f"the attribute name {NEW_SYNTAX.name(name)} is not UTF-8"
+            raise InputError(Diagnostic(message, Place(source), "save the file as UTF-8"))
+    return ads
 
 
 def format_ads(ads: Iterable[ClassAd], form: Literal["long", "new", "json", "xml"]) -> str:

@@ -26,6 +26,7 @@ from kuntur_jobspec.transforms import (
     transform_from_ad,
 )
 from kuntur_jobspec.transforms.reading import as_laid_out
+from kuntur_proto.reasons import clip
 
 NAMES = "JOB_ROUTER_ROUTE_NAMES"
 ROUTE = "JOB_ROUTER_ROUTE_"
@@ -48,7 +49,7 @@ def read_routes(config: Config, *, outside: bool = True) -> RouteTable:
         return RouteTable(
             routes,
             version=reader.version(most, round_robin),
-            router_name=config.text("JOB_ROUTER_NAME") or "jobrouter",
+            router_name=clip(config.text("JOB_ROUTER_NAME")) or "jobrouter",
             constraint=about_job(constraint) if constraint else None,
             constraint_place=config.origin(SOURCE_CONSTRAINT),
             max_jobs=None if most < 0 else most,
@@ -88,7 +89,8 @@ class _Reader:
             routes = list(self._entries.values())
         routes += self._nameless
         self._note([(r.name, r.max_jobs, r.max_idle_jobs, r.error is None) for r in routes])
-        return tuple(routes)
+        # Names travel in messages, which hold only UTF-8.
+        return tuple(replace(route, name=clip(route.name)) for route in routes)
 
     def version(self, *settings: object) -> str:
         self._note(settings)

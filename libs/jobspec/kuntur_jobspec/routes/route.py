@@ -71,7 +71,9 @@ def route_from(transform: Transform, config: Config) -> Route:
         raise settings.refusal("FailureRateThreshold", "a number that is not negative")
 
     def limit(name: str, knob: str) -> int | None:
-        most = config.integer(knob) if (own := settings.number(name)) is None else int(own)
+        most = (
+            config.integer(knob) if (own := settings.number(name)) is None else int(min(own, 2**62))
+        )
         return None if most < 0 else most
 
     return Route(

@@ -126,7 +126,7 @@ class Intake:
         if job.ad.integer("JobUniverse") == Universe.GRID:
             self._wait_for(job, set())
             if not self._must_pause(job):
-                site = tuple(job.ad.string("GridResource").split())
+                site = tuple(clip(job.ad.string("GridResource")).split())
                 self._take(job, Plan(None, site, without_inherited_rules(job.ad, job.ad)))
             return
         if desk.policy.destination is None:
