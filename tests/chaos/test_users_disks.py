@@ -115,13 +115,12 @@ def test_a_directory_that_hangs_holds_up_only_its_owner(site):
     assert logged_types(log).count("SUBMIT") == len(jobs)
 
 
-def test_a_full_scratch_area_holds_only_the_jobs_that_need_it(site):
+def test_a_full_scratch_area_makes_jobs_wait_and_holds_none(site):
     user = site.bystander
+    job = user.queue("echo hi", f"{TRANSFER}output = hi\nhold = true")
     with filled(site.scratch):
-        job = user.queue("echo hi", f"{TRANSFER}output = hi")
-        assert "on the execute machine: No space left" in user.held(job)
+        user.kuntur("release", job)
+        await_why(user, job, "HasRoomInExecute")
         assert finding(site, "disk", "the disk of EXECUTE", "startd")
-        assert site.victim.sh("echo in place") == "in place\n"
-    user.kuntur("release", job)
     user.kuntur("wait", job)
     assert (user.work / "hi").read_text() == "hi\n"

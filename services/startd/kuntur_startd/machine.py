@@ -25,6 +25,7 @@ from kuntur_startd.layout import Portion, divide, read_types
 from kuntur_startd.policy.readings import read_latches
 from kuntur_startd.policy.rules import Policy
 
+_REQUIREMENTS = "START && WithinResourceLimits && HasRoomInExecute"
 _ALWAYS_SHOWN = ("GlobalJobId", "JobUniverse", "RequestCpus", "RequestMemory", "RequestDisk")
 """Of a slot's job, whatever STARTD_JOB_ATTRS says."""
 _MEASURED = re.compile(r"(?i)(Disk|Memory|Cpus)Usage|ResidentSetSize|ImageSize|Remote(User|Sys)Cpu")
@@ -235,7 +236,7 @@ def _serving_only(user: User) -> dict[str, Stored]:
     own = f"TARGET.Owner =?= {unparse(user.name)} && TARGET.{OWNER_UID} =?= undefined"
     return {
         "OnlyOwnJobsWithoutRoot": Expr(own),
-        "Requirements": Expr("START && WithinResourceLimits && OnlyOwnJobsWithoutRoot"),
+        "Requirements": Expr(f"{_REQUIREMENTS} && OnlyOwnJobsWithoutRoot"),
     }
 
 
@@ -294,7 +295,8 @@ def _policy(config: Config) -> dict[str, Stored]:
     policy: dict[str, Stored] = {
         "Start": True,
         "Rank": 0.0,
-        "Requirements": Expr("START && WithinResourceLimits"),
+        "HasRoomInExecute": True,
+        "Requirements": Expr(_REQUIREMENTS),
     }
     for attribute, knob in knobs.items():
         if (value := _stored(config, knob)) is not None:

@@ -1,10 +1,13 @@
 """The startd's shell."""
 
 import asyncio
+import errno
 import logging
 import os
 from pathlib import Path
 from typing import get_args
+
+from msgspec.structs import replace
 
 from kuntur_bus import clock
 from kuntur_bus.connection import Delivery
@@ -13,9 +16,10 @@ from kuntur_classad import ClassAd, Diagnostic, Expr, is_true
 from kuntur_config import Config
 from kuntur_config.checks import check_config
 from kuntur_pool.log_lines import about
-from kuntur_pool.room import check_room
+from kuntur_pool.room import check_room, has_run_out
 from kuntur_pool.serving import ServiceContext
 from kuntur_proto.claims import Boot, Ended, Started
+from kuntur_proto.jobs import Evicted, Failed
 from kuntur_proto.machines import MachineCommand
 from kuntur_proto.subjects import Address, Role
 from kuntur_proto.tail import Tail
@@ -45,7 +49,8 @@ class Startd:
         self._state = context.state
         self._machine = Machine.detect(context.principal.name, context.config)
         self._boot = Boot(_home(context.state), shell.bus.instance)
-        execute = execute_directory(context.config)
+        self._execute = execute = execute_directory(context.config)
+        self._has_room = True
         shell.vitals.checks.append(lambda: check_room(execute, "EXECUTE"))
         self._runner = Runner(
             shell,
@@ -83,6 +88,8 @@ class Startd:
         await shell.listen(Address(Role.STARTD, self._machine.name), self._on_message)
         await shell.listen(Address(Role.STARTD), self._on_message)
         shell.bus.on_reconnect.append(lambda: self._core.on_reconnect(clock.now()))
+        self._look_for_room()
+        shell.every(TICK_S, self._look_for_room)
         shell.every(TICK_S, self._on_tick)
         shell.every(TICK_S, self._leave_if_unwanted)
         self._cron.configure(self._scripts)
@@ -119,6 +126,14 @@ class Startd:
     def _show_facilities(self) -> None:
         self._publish("the startd's probes", [ClassAd(self._runner.facilities.attributes)])
 
+    def _look_for_room(self) -> None:
+        """A machine whose scratch area is full would otherwise hold every job in the pool."""
+        if (has_room := not has_run_out(self._execute)) != self._has_room:
+            self._has_room = has_room
+            state = "has room again" if has_room else "is full, so no job is taken"
+            log.warning("the disk of EXECUTE, %s, %s", self._execute, state)
+            self._publish("the startd's disk", [ClassAd({"HasRoomInExecute": has_room})])
+
     def _on_tick(self) -> None:
         self._core.on_tick(clock.now())
         self._work.set()
@@ -143,6 +158,11 @@ class Startd:
         self._core.on_message(delivery.sender, delivery.message, clock.now())
 
     def _on_report(self, schedd: str, report: Started | Ended) -> None:
+        match report:
+            case Ended(outcome=Failed(subcode=errno.ENOSPC) as failed, started=False):
+                self._look_for_room()
+                if not self._has_room:  # even without the job's own files
+                    report = replace(report, outcome=Evicted(failed.reason))
         self._core.on_report(schedd, report, clock.now())
         if isinstance(report, Ended):
             self._work.set()
