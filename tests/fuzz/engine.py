@@ -54,6 +54,7 @@ class Engine:
         longest = _LONGEST_TEXT if self._target.is_bytewise else _LONGEST_SCRIPT
         options = [f"-dict={dictionary}", f"-max_len={longest}", "-len_control=0"]
         options += [f"-artifact_prefix={self._home}/findings/", "-rss_limit_mb=0"]
+        options += ["-report_slow_units=1000"]  # it goes by the wall clock
         options += [] if self._target.is_bytewise else ["-cross_over=0"]
         signal.signal(signal.SIGVTALRM, _stall)
         resource.setrlimit(resource.RLIMIT_AS, (_MEMORY_BYTES, _MEMORY_BYTES))

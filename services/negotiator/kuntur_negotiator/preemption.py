@@ -12,6 +12,7 @@ from kuntur_negotiator.schedds import Shape
 from kuntur_negotiator.supply import Standing, as_if_empty, with_resources
 from kuntur_negotiator.usage import EPSILON
 from kuntur_proto.jobs import Resources
+from kuntur_proto.reasons import clip
 from kuntur_proto.slots import minus, resources_of
 from kuntur_proto.verdicts import Rule, Verdict
 
@@ -29,6 +30,11 @@ class Victim(NamedTuple):
 class Preemption(NamedTuple):
     slot: Standing
     victims: list[Victim]
+
+
+def claim_id(claimed: ClassAd) -> str:
+    """Fit for a message, whatever bytes the startd has put there."""
+    return clip(claimed.string("PublicClaimId"))
 
 
 def submitter_on(claimed: ClassAd) -> str:
@@ -87,7 +93,7 @@ def _victims(
         score = as_rank(eagerness.evaluate(my, target, now=now.wall)) if eagerness else 0.0
         yield Victim(
             (liking == current, -score),
-            claimed.string("PublicClaimId"),
+            claim_id(claimed),
             holder,
             market.supply.weight(claimed, now.wall),
             resources_of(claimed),

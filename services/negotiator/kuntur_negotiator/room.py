@@ -13,7 +13,7 @@ from kuntur_negotiator.caps import cap_reached
 from kuntur_negotiator.market import Market
 from kuntur_negotiator.matchmaker import Placement, fit
 from kuntur_negotiator.placing import in_order
-from kuntur_negotiator.preemption import Victim
+from kuntur_negotiator.preemption import Victim, claim_id
 from kuntur_negotiator.schedds import Shape
 from kuntur_negotiator.supply import Standing, as_if_empty
 from kuntur_negotiator.tally import fitting
@@ -110,7 +110,7 @@ class Room:
                 reason = clip(f"preempted for {whom}, which {cause}")
                 messages.append((startd, MakeRoom((victim.claim,), reason, victim.verdict)))
             if not reservation.victims:
-                claims = tuple(ad.string("PublicClaimId") for ad in slot.claims.values())
+                claims = tuple(claim_id(ad) for ad in slot.claims.values())
                 messages.append((startd, MakeRoom(claims, clip(f"making room for {whom}"))))
         return messages
 
@@ -175,7 +175,7 @@ class Room:
             if len(self._closing) >= most:
                 return
             claims = tuple(
-                claimed.string("PublicClaimId")
+                claim_id(claimed)
                 for claimed in _in_the_way(shape, slot, now)
                 if preemption.submitter_on(claimed) != shape.submitter
             )
@@ -219,7 +219,7 @@ class Room:
                 charge = market.charge(shape, free, takes, now)
                 market.offer(shape, Placement(slot.key, takes), charge, now)
                 return False
-        open_claims = {ad.string("PublicClaimId") for ad in slot.claims.values()}
+        open_claims = {claim_id(ad) for ad in slot.claims.values()}
         awaited = {victim.claim for victim in reservation.victims} or open_claims
         if awaited & open_claims and now.mono < reservation.since + market.settings.reserve_for_s:
             return True
