@@ -41,7 +41,7 @@ from kuntur_startd import core as startd
 from kuntur_startd.instructions import Halt, Launch
 from kuntur_startd.machine import Machine
 from tests.fuzz.messages import from_builtins
-from tests.simulation.scenario import config
+from tests.simulation.pool import config
 
 NAMES = {Role.SCHEDD: "queue", Role.STARTD: "node", Role.NEGOTIATOR: POOL, Role.COLLECTOR: POOL}
 _RUN_S = 10
