@@ -64,6 +64,10 @@ fuzz *arguments:
 load *arguments:
     python -m tests.load "$@"
 
+# Check that the cost of reading and evaluating grows linearly; arguments choose cases by name
+limits *arguments:
+    python -m tests.limits "$@"
+
 compile := "uv pip compile --universal --python-version 3.11 --generate-hashes --quiet --custom-compile-command 'deploy/bootstrap pin'"
 
 # Pin pyproject.toml's dependencies, for a checkout, the image, the workflow tools and the fuzzer; --upgrade moves them to the latest

@@ -45,7 +45,7 @@ def _parse(expansion: "Expansion", text: str) -> Expr | None:
 
 def _evaluate(expansion: "Expansion", text: str) -> Value | None:
     expression = _parse(expansion, text)
-    return None if expression is None else expression.evaluate()
+    return None if expression is None else expansion.evaluate(expression)
 
 
 def _number(expansion: "Expansion", function: str, argument: str) -> int | float:
@@ -72,7 +72,10 @@ def _printf(expansion: "Expansion", form: str, kinds: str, value: int | float | 
     found = _FORMAT.fullmatch(form)
     if not found or found["kind"] not in kinds:
         choices = ", ".join(f"%{kind}" for kind in kinds)
-        raise expansion.refusal(f"'{form}' is no format for this value", f"use one of {choices}")
+        raise expansion.refusal(
+            f"'{form}' is no format for this value",
+            f"use one of {choices}, with a width of at most 9999",
+        )
     if isinstance(value, int) and value < 0 and found["kind"] in "uoxX":
         value %= 1 << (64 if found["long"] else 32)
     text = f"%{found['flags']}{found['kind']}" % value
@@ -108,7 +111,7 @@ def _eval(expansion: "Expansion", body: str) -> str:
     text = _operand(expansion, body)
     if (expression := _parse(expansion, text)) is None:
         return ""
-    value = expansion.macros.evaluate(expression)
+    value = expansion.evaluate(expression, in_ad=True)
     return value if isinstance(value, str) else _spell(value)
 
 

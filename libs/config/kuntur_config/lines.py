@@ -76,18 +76,21 @@ class Passage:
 class Lines:
     """A cursor over a text. With `pinned`, the text is generated and that place takes the blame."""
 
-    def __init__(self, text: str, source: str, *, pinned: Place | None = None) -> None:
+    def __init__(
+        self, text: str, source: str, *, pinned: Place | None = None, first: int = 1
+    ) -> None:
         self.source = source
         self._physical = text.removesuffix("\n").split("\n")
         self._pinned = pinned
-        self.number = 0
+        self._first = first
+        self.number = first - 1
 
     def raw(self) -> str | None:
         """The next physical line as it stands, or None at the end; `number` is its number."""
-        if self.number == len(self._physical):
+        if self.number + 1 - self._first == len(self._physical):
             return None
         self.number += 1
-        return self._physical[self.number - 1]
+        return self._physical[self.number - self._first]
 
     def logical(self) -> Passage | None:
         """The next line that says something, trimmed and with its continuations joined."""

@@ -1,11 +1,14 @@
 """A table of macros and their expansion, shared by config, submit files and transforms."""
 
+import re
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kuntur_classad.diagnostic import Diagnostic, InputError, Place
+from kuntur_classad.limits import Turn
 from kuntur_config.lines import Passage
 from kuntur_config.references import MAX_DEPTH, NAME, Parts, Reference, escape, parse, walk
 
@@ -15,6 +18,9 @@ if TYPE_CHECKING:
 MAX_STEPS = 100_000
 MAX_CHARS = 64 << 20
 _CHARS_PER_STEP = 4096
+_FULL_PATH = re.compile(r"\$F[a-zA-Z]*[fF]")
+_PARSED_CHARS_PER_STEP = 8
+_EVALUATION_STEPS_PER_STEP = 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +71,8 @@ class Macros:
         """The lower-case names that have been looked up."""
         self.evaluated: list[Expr] = []
         """What `if` and `$EVAL()` have evaluated in `ad`."""
+        self.reads_cwd = False
+        """Whether any definition has asked for a full path, as `$Ff()` does."""
         self._defaults = defaults
         self._prefixes = tuple(f"{prefix.lower()}." for prefix in prefixes)
 
@@ -74,7 +82,7 @@ class Macros:
         other.definitions = dict(self.definitions)
         other.assignments = list(self.assignments)
         other.live = dict(self.live)
-        other.used = self.used
+        other.used, other.reads_cwd = self.used, self.reads_cwd
         other._prefixes = self._prefixes
         return other
 
@@ -94,6 +102,7 @@ class Macros:
         extends = False
         if "$" in text:
             text = Expansion(self, place).without_self(name.lower(), text)
+            self.reads_cwd |= _FULL_PATH.search(written.text) is not None
             earlier = map(self.find, self.aliases(name.lower()))
             extends = text != written.text and any(found and found.text for found in earlier)
         self.definitions[name.lower()] = Definition(name, text, place)
@@ -231,6 +240,15 @@ class Expansion:
         self._depth -= 1
         self._steps += size // _CHARS_PER_STEP
         return "".join(pieces)
+
+    def evaluate(self, expression: "Expr", *, in_ad: bool = False) -> "Value":
+        """Each evaluation has its own limit, and all of them count against the expansion's."""
+        with Turn(sys.maxsize) as turn:
+            value = self.macros.evaluate(expression) if in_ad else expression.evaluate()
+        self._steps += len(expression.text) // _PARSED_CHARS_PER_STEP
+        self._steps += turn.spent // _EVALUATION_STEPS_PER_STEP
+        self._spend(0)
+        return value
 
     def without_self(self, key: str, text: str) -> str:
         """`text`, with the macro's present text in place of each reference to it."""

@@ -71,10 +71,10 @@ class Reader:
         self.warnings: list[Diagnostic] = []
         self._includes = 0
 
-    def read(self, text: str, source: str) -> Iterator[Command]:
+    def read(self, text: str, source: str, first_line: int = 1) -> Iterator[Command]:
         """Carry out a text's statements, stopping at each command. Raises InputError."""
         self._includes = 0
-        return self._read(Lines(text, source), 0)
+        return self._read(Lines(text, source, first=first_line), 0)
 
     def _read(self, lines: Lines, depth: int) -> Iterator[Command]:
         conditions = Conditions(self.macros, self._has_template, self.warnings, self._survey)

@@ -13,7 +13,7 @@ from kuntur_config import Config
 from kuntur_config.macros import Assignment, Definition, Macros
 from kuntur_config.references import escape
 from kuntur_config.statements import Command, Language, Reader
-from kuntur_jobspec.queueing import Queue, read_queue
+from kuntur_jobspec.queueing import Queue, read_queue, too_many
 
 SETTINGS = "<command line>"
 APPENDED = "<appended line>"
@@ -101,17 +101,16 @@ class Description:
             size=sum(batch.queue.size for batch in batches),
         )
 
+    @property
+    def _most_jobs(self) -> int:
+        return self.context.config.integer("MAX_JOBS_PER_SUBMISSION")
+
+    def read_queue(self, command: Command) -> Queue:
+        return read_queue(command, self.macros, self.warnings, self._most_jobs)
+
     def add(self, queue: Queue) -> None:
-        limit = self.context.config.integer("MAX_JOBS_PER_SUBMISSION")
-        if self.size + queue.size > limit:
-            raise InputError(
-                Diagnostic(
-                    f"this makes {self.size + queue.size:,} jobs, and MAX_JOBS_PER_SUBMISSION "
-                    f"allows {limit:,}",
-                    queue.place,
-                    "submit them in parts, or give each job more of the work",
-                )
-            )
+        if self.size + queue.size > self._most_jobs:
+            raise too_many(f"{self.size + queue.size:,}", self._most_jobs, queue.place)
         assignments, self.macros.assignments = self.macros.assignments, []
         if not queue.size:
             message = "this statement queues no jobs"
@@ -163,7 +162,7 @@ def read_description(
             message = "the command line has a queue statement too"
             raise InputError(Diagnostic(message, command.place, "keep one of the two"))
         _assign(description, append, APPENDED)
-        description.add(read_queue(command, description.macros, description.warnings))
+        description.add(description.read_queue(command))
         queued = True
     if queued:
         return description
@@ -177,7 +176,7 @@ def read_description(
         description.add(Queue(Place(source)))
     else:
         for command in statements(description, f"queue {queue}", SETTINGS):
-            description.add(read_queue(command, description.macros, description.warnings))
+            description.add(description.read_queue(command))
     return description
 
 

@@ -24,7 +24,7 @@ from kuntur_classad import (
 from kuntur_config.spelling import name_character
 from kuntur_jobspec.commands import spellings
 from kuntur_jobspec.description import Description
-from kuntur_jobspec.expander import Expander
+from kuntur_jobspec.expander import Expander, Volume
 from kuntur_jobspec.expressions import blame
 from kuntur_jobspec.scalars import read_boolean, read_integer
 
@@ -49,7 +49,8 @@ class Draft:
         self.input_kib: dict[str, int] = {}
         """By path, so that an input which all jobs share is measured once."""
         self._description = description
-        self._expanders = [Expander(batch, cluster) for batch in description.batches]
+        volume = Volume()
+        self._expanders = [Expander(batch, cluster, volume) for batch in description.batches]
         self._commands: dict[str, _Column[str]] = {}
         self._attributes: dict[str, _Column[Stored]] = {}
         self._names: dict[str, str] = {}

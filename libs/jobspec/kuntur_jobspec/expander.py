@@ -1,22 +1,40 @@
 """Expands a macro for every job of one queue statement."""
 
-import re
 from pathlib import Path
 
+from kuntur_classad import Diagnostic, InputError
 from kuntur_config.lines import BLANKS
 from kuntur_config.macros import Definition
 from kuntur_jobspec.description import CLUSTER, ITEM, PROCESS, STEP, Batch
 from kuntur_jobspec.values import settled
 
-_FULL_PATH = re.compile(r"\$F[a-zA-Z]*[fF]")
+MAX_SUBMISSION_CHARS = 1 << 30
+
+
+class Volume:
+    """The text of all the values of a submission. More could not be sent."""
+
+    def __init__(self) -> None:
+        self._chars = 0
+
+    def counted(self, text: str, definition: Definition) -> str:
+        self._chars += len(text)
+        if self._chars > MAX_SUBMISSION_CHARS:
+            message = (
+                f"the jobs' values come to more than the limit of {MAX_SUBMISSION_CHARS >> 20} MiB"
+            )
+            hint = "pass large data as an input file, or submit the jobs in parts"
+            raise InputError(Diagnostic(message, definition.place, hint))
+        return text.strip(BLANKS)
 
 
 class Expander:
-    def __init__(self, batch: Batch, cluster: int) -> None:
+    def __init__(self, batch: Batch, cluster: int, volume: Volume) -> None:
+        self._counted = volume.counted
         queue = batch.queue
         self._jobs = range(batch.first_job, batch.first_job + queue.size)
         self._macros = macros = batch.macros.copy()
-        self._needs_directory = any(_FULL_PATH.search(d.text) for d in macros.definitions.values())
+        self._needs_directory = macros.reads_cwd
         columns = {
             CLUSTER: [str(cluster)],
             PROCESS: list(map(str, self._jobs)),
@@ -49,12 +67,12 @@ class Expander:
             macros.cwd = Path(iwd)
         expand = macros.prepare(definition.text, definition.place)
         if isinstance(expand, str):
-            return expand.strip(BLANKS)
+            return self._counted(expand, definition)
         texts = []
         for job in range(len(self._jobs)):
             for key, values in self._live:
                 live[key] = values[job]
-            texts.append(expand().strip(BLANKS))
+            texts.append(self._counted(expand(), definition))
         return texts
 
     def _in_own_directories(self, definition: Definition, directories: list[str]) -> list[str]:
@@ -62,5 +80,7 @@ class Expander:
         for index, job in enumerate(self._jobs):
             macros.live.update((key, values[index]) for key, values in self._live)
             macros.cwd = Path(directories[job])
-            texts.append(macros.expand(definition.text, definition.place).strip(BLANKS))
+            texts.append(
+                self._counted(macros.expand(definition.text, definition.place), definition)
+            )
         return texts

@@ -19,7 +19,7 @@ from kuntur_jobspec.description import (
     start_description,
     statements,
 )
-from kuntur_jobspec.queueing import Queue, read_queue
+from kuntur_jobspec.queueing import Queue
 from kuntur_jobspec.submit import SubmitFile
 from kuntur_jobspec.values import command_text
 
@@ -55,7 +55,7 @@ def describe(
     queued = False
     for statement in statements(description, text, source):
         define(commands=True)
-        queue = read_queue(statement, description.macros, description.warnings)
+        queue = description.read_queue(statement)
         if (items is not None or count is not None) and (queued or queue.variables):
             message = "'items' and 'count' go only with a single, plain queue statement"
             raise InputError(Diagnostic(message, statement.place, "keep one of the two"))

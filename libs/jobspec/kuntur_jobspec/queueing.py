@@ -4,6 +4,7 @@ import glob
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from kuntur_classad import Diagnostic, InputError, Place
@@ -23,6 +24,9 @@ _SLICE = re.compile(rf"\[{_BOUND}(?::{_BOUND})?(?::{_BOUND})?\]\s*")
 _FIELD_SEPARATOR = re.compile(r"[, \t][ \t]*")
 _COMMA = re.compile(r"[ \t]*,[ \t]*")
 _UNIT_SEPARATOR = re.compile(r"[ \t]*\x1f[ \t]*")
+_MOST_LINES = 10_000_000
+_MOST_PATHS = 1_000_000
+"""Both before any slice, and only if MAX_JOBS_PER_SUBMISSION is not more."""
 _FORMS = "write 'queue 5', 'queue x in (a, b)', 'queue x, y from FILE' or 'queue x matching *.dat'"
 
 
@@ -40,12 +44,22 @@ class Queue:
         return self.count * len(self.items)
 
 
-def read_queue(command: Command, macros: Macros, warnings: list[Diagnostic]) -> Queue:
-    return _Statement(command, macros, warnings).read()
+def read_queue(command: Command, macros: Macros, warnings: list[Diagnostic], most: int) -> Queue:
+    """`most` is MAX_JOBS_PER_SUBMISSION."""
+    return _Statement(command, macros, warnings, most).read()
+
+
+def too_many(jobs: str, most: int, place: Place | None) -> InputError:
+    message = f"this makes {jobs} jobs, and MAX_JOBS_PER_SUBMISSION allows {most:,}"
+    hint = "submit them in parts, or give each job more of the work"
+    return InputError(Diagnostic(message, place, hint))
 
 
 class _Statement:
-    def __init__(self, command: Command, macros: Macros, warnings: list[Diagnostic]) -> None:
+    def __init__(
+        self, command: Command, macros: Macros, warnings: list[Diagnostic], most: int
+    ) -> None:
+        self._most = most
         self._command = command
         self._macros = macros
         self._warnings = warnings
@@ -70,6 +84,8 @@ class _Statement:
         variables = variables or ["Item"]
         if len(variables) > 1:
             rows = [row for row in rows if row.strip(", \t")]  # a spreadsheet's blank row
+        if len(range(len(rows))[chosen]) > self._most:
+            raise too_many(f"{count * len(range(len(rows))[chosen]):,}", self._most, self._place)
         separator = _COMMA if qualifier == "table" else _FIELD_SEPARATOR
         items = tuple(
             (str(index), *_fields(rows[index], len(variables), separator))
@@ -155,6 +171,9 @@ class _Statement:
                 if error.diagnostic.place:
                     raise
                 raise self._refusal(error.diagnostic.message) from None
+        if text.count("\n") > (most := max(_MOST_LINES, self._most + 1)):
+            hint = "a slice may choose from so many; MAX_JOBS_PER_SUBMISSION limits the jobs"
+            raise self._refusal(f"'{source}' has more than the limit of {most:,} lines", hint)
         if comment := re.search(r"^[ \t]*(#.*)", text, re.MULTILINE):
             hint = "a file of items has no comments: remove the line if it is one"
             self._warn(f"the line '{comment[1]}' of '{source}' is an item too", hint)
@@ -163,7 +182,10 @@ class _Statement:
     def _matches(self, patterns: list[str], qualifier: str) -> Iterator[str]:
         seen: set[str] = set()
         for pattern in patterns:
-            paths = glob.glob(pattern, root_dir=self._macros.cwd)  # noqa: PTH207  keeps './'
+            found = glob.iglob(pattern, root_dir=self._macros.cwd)  # noqa: PTH207  keeps './'
+            paths = list(islice(found, (most := max(_MOST_PATHS, self._most)) + 1))
+            if len(paths) > most:
+                raise too_many(f"over {most:,}", self._most, self._place)
             marked = (p.rstrip("/") + "/" if (self._macros.cwd / p).is_dir() else p for p in paths)
             wanted = sorted(
                 path for path in marked if qualifier != ("files" if path[-1] == "/" else "dirs")

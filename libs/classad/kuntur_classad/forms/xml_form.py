@@ -46,10 +46,12 @@ def _document(source: Source) -> _Element:
 
     def start(tag: str, attributes: dict[str, str]) -> None:
         element = _Element(tag, attributes, Place(file, parser.CurrentLineNumber))
-        if len(stack) > 2 * MAX_NESTING:
-            raise element.error(f"values are nested more than {MAX_NESTING} levels deep")
         stack[-1].children.append(element)
         stack.append(element)
+        if len(stack) > MAX_NESTING:
+            levels = sum(outer.tag in ("l", "c") for outer in stack) - 1
+            if levels > MAX_NESTING or len(stack) > 3 * MAX_NESTING:
+                raise element.error(f"values are nested more than {MAX_NESTING} levels deep")
 
     def refuse_entity(*_: object) -> None:
         place = Place(file, parser.CurrentLineNumber)

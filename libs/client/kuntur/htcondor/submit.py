@@ -20,7 +20,7 @@ from kuntur_config.statements import Command
 from kuntur_config.text import decode_text
 from kuntur_jobspec import SubmitContext, SubmitFile
 from kuntur_jobspec.description import CLUSTER, Description, start_description, statements
-from kuntur_jobspec.queueing import Queue, read_queue
+from kuntur_jobspec.queueing import Queue
 
 Items = Iterable[str | Mapping[str, object]]
 
@@ -205,7 +205,7 @@ def _queue(description: Description, qargs: str) -> Queue:
     text = "queue " + _KEYWORD.sub("", qargs)
     if (command := next(statements(description, text, _SOURCE), None)) is None:
         raise HTCondorValueError(f"'{text}' is not a queue statement")
-    return read_queue(command, description.macros, description.warnings)
+    return description.read_queue(command)
 
 
 def _listed(items: Items) -> Queue:

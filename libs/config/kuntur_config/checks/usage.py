@@ -56,9 +56,10 @@ def names_read(config: Config) -> set[str]:
         if any(not r.key and not r.function for r in references_in(line.value.text)):
             with contextlib.suppress(InputError):
                 names |= config.macros.dependencies(line.value.text)
-        # Any list of attributes counts, so that one which Kuntur lacks is reported only once.
-        if line.name.upper().endswith(("_ATTRS", "_EXPRS")):
-            names.update(name.lower() for name in listed(config, line.name))
+    # Any list of attributes counts, so that one which Kuntur lacks is reported only once.
+    for knob in config.macros.definitions:
+        if knob.endswith(("_attrs", "_exprs")):
+            names.update(name.lower() for name in listed(config, knob))
     return names | set(per_slot_attributes(config))
 
 

@@ -18,11 +18,12 @@ from kuntur_classad import (
     unparse,
 )
 from kuntur_classad.regex import Regex, RegexError, compile_regex
-from kuntur_config.macros import Macros
+from kuntur_config.macros import MAX_CHARS, Macros
 from kuntur_config.references import escape
 from kuntur_jobspec.expressions import blame
 
 EXPRESSION_VERBS = ("set", "default", "evalset", "evalmacro")
+MAX_CHANGES = 100_000
 _ATTRIBUTE = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 
 
@@ -83,9 +84,10 @@ class Edits:
         self.warnings: list[Diagnostic] = []
         self._macros = macros
         self._now = now
+        self._count = self._chars = 0
 
     def carry_out(self, rule: Rule) -> None:
-        """As in HTCondor, a faulty rule is passed over and the others count."""
+        """As in HTCondor, a faulty rule is passed over. Raises InputError only at the limit."""
         self.note_macros()
         try:
             rule.check()
@@ -94,6 +96,9 @@ class Edits:
             self.warnings.append(passed_over(error.diagnostic))
         except RegexError as error:
             self.warnings.append(passed_over(Diagnostic(str(error), rule.place)))
+        if self._count > MAX_CHANGES or self._chars > MAX_CHARS:
+            limit = f"{MAX_CHANGES:,} changes and {MAX_CHARS >> 20} MiB"
+            raise rule.problem(f"the transform passes its limit of {limit} for one job")
 
     def evaluate(self, expression: Expr, route: ClassAd | None = None) -> Value:
         scope = self.ad if route is None else ClassAd(route, parent=self.ad)
@@ -136,6 +141,7 @@ class Edits:
             case "evalmacro":
                 value = self.evaluate(rule.expression())
                 text = value if isinstance(value, str) else unparse(value)
+                self._chars += len(text)
                 self._macros.define(rule.subject, escape(text), rule.place)
             case _:
                 for name, new_name in list(self._subjects(rule)):
@@ -172,6 +178,8 @@ class Edits:
 
     def _set(self, name: str, value: Stored | None) -> None:
         self.changes[name.lower()] = name, value
+        self._count += 1
+        self._chars += len(name) + (len(str(value)) if isinstance(value, str | Expr) else 0)
         if value is None:
             self.ad.pop(name, None)
         else:

@@ -31,15 +31,15 @@ def read_transform(text: str, *, name: str, place: Place | None, config: Config)
     `text` is a knob's value before expansion, and `place` is where its first line stands.
     """
     source = place.source if place else f"<transform {name}>"
-    text = "\n" * (place.line - 1 if place else 0) + text
+    line = max(place.line, 1) if place else 1
     first = Lines(text, source).logical()
     if first and first.text.startswith(("[", "/*")):
-        return _in_brackets(text, source, name, place, config)
+        return _in_brackets("\n" * (line - 1) + text, source, name, place, config)
     macros = config_macros(config)
     reader = Reader(macros, _LANGUAGE, survey=True)
     requirements, universe, warnings = None, None, []
     expressions = []
-    for command in _commands(reader, text, source):
+    for command in _commands(reader, text, source, line):
         if command.keyword == "name":
             name = name or command.rest.text
         elif command.keyword == "requirements":
@@ -64,7 +64,7 @@ def read_transform(text: str, *, name: str, place: Place | None, config: Config)
         settings,
         (*reader.warnings, *warnings),
         config,
-        partial(_rules, text, source),
+        partial(_rules, text, source, line),
         volatile=is_chancy(text),
         expressions=tuple(expressions),
         places={key: definition.place for key, definition in macros.definitions.items()},
@@ -92,8 +92,8 @@ def as_laid_out(value: Passage, first_line: int) -> str:
     return "\n".join(lines)
 
 
-def _commands(reader: Reader, text: str, source: str) -> Iterator[Command]:
-    for command in reader.read(text, source):
+def _commands(reader: Reader, text: str, source: str, line: int) -> Iterator[Command]:
+    for command in reader.read(text, source, line):
         if command.keyword != "transform":
             yield command
         elif command.rest.text == "1":
@@ -103,8 +103,8 @@ def _commands(reader: Reader, text: str, source: str) -> Iterator[Command]:
             raise InputError(Diagnostic(message, command.place, "remove the statement"))
 
 
-def _rules(text: str, source: str, macros: Macros) -> Iterator[Rule]:
-    for command in _commands(Reader(macros, _LANGUAGE), text, source):
+def _rules(text: str, source: str, line: int, macros: Macros) -> Iterator[Rule]:
+    for command in _commands(Reader(macros, _LANGUAGE), text, source, line):
         if command.keyword in _VERBS:
             rule = _rule(command)
             subject, operand = (macros.expand(t, rule.place) for t in (rule.subject, rule.operand))
