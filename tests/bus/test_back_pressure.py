@@ -5,6 +5,7 @@ import pytest
 
 from kuntur_bus import turns as limits
 from kuntur_bus.chunks import CHUNK_BYTES, Assembler
+from kuntur_bus.sieve import take_frames
 from kuntur_bus.turns import Turns
 from kuntur_proto.claims import Booted
 from kuntur_proto.commands import AdPage, QueryQueue
@@ -53,6 +54,31 @@ def test_full_line_refuses_only_its_own_sender_and_no_work_that_has_begun():
     assert len(turns.overdue(limits.LONGEST_WAIT_S)) == 0
     assert len(turns.overdue(limits.LONGEST_WAIT_S + 1)) == limits.MAX_WAITING + 1
     assert [turns.take(), turns.take()] == [("flood", "second half"), None]
+
+
+def test_sender_that_does_not_wait_is_ignored_for_a_while():
+    turns = Turns()
+    fill(turns, "deaf")
+    for _ in range(limits.MAX_REFUSED):
+        assert turns.ignored(0.0) == []
+        turns.offer("deaf", 0, 0.0)
+    assert (turns.ignored(1.0), turns.ignored(limits.IGNORED_S)) == (["deaf"], [])
+
+
+@pytest.mark.parametrize("read_bytes", [1, 7, 1000])
+def test_sieve_drops_whole_frames_of_one_sender_whatever_their_payloads_say(read_bytes):
+    decoy = b"\r\nMSG a.user.deaf 1 0\r\n\r\n"
+    wanted = [
+        b"MSG a.user.ann 1 inbox %d\r\n%s\r\n" % (len(decoy), decoy),
+        b"PING\r\n",
+        b"HMSG a.user.notdeaf 1 2 3\r\nabc\r\n",
+    ]
+    stream = b"MSG a.user.deaf 1 6\r\nPING\r\n\r\n".join([b"", *wanted, b""])
+    buffer, kept = bytearray(), b""
+    for at in range(0, len(stream), read_bytes):
+        buffer += stream[at : at + read_bytes]
+        kept += take_frames(buffer, (b".user.deaf",))
+    assert (kept, buffer) == (b"".join(wanted), b"")
 
 
 def test_long_work_and_the_same_senders_requests_alternate():

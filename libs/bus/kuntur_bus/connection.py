@@ -23,6 +23,7 @@ from kuntur_bus.errors import (
 )
 from kuntur_bus.inbound import Delivery, Handler, Inbound
 from kuntur_bus.natspy import Msg
+from kuntur_bus.sieve import Sieve
 from kuntur_proto.routes import ROUTES
 from kuntur_proto.subjects import (
     ANY_INSTANCE,
@@ -77,6 +78,7 @@ class Bus:
         self._public = Line(quiet=True)
         """For users' requests. The server cuts off a connection that a flood has left far behind,
         and that must not be the one that leases and commits depend on."""
+        self._public._ps = Sieve(self._public, self.inbound.lobby.ignored)
         self._inbox = f"{inbox_prefix(self.principal)}.{self.instance}"
         self._main.own_inbox = self._inbox
         self._numbers = itertools.count()

@@ -6,7 +6,7 @@ import time
 import types
 from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Coroutine, Generator
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 from kuntur_bus.aside import aside
 from kuntur_bus.clock import monotonic
@@ -67,6 +67,11 @@ class Lobby:
                 return await aside(work)
         finally:
             self._aside[sender] -= 1
+
+    def ignored(self) -> tuple[bytes, ...]:
+        """How the subjects of their messages end."""
+        senders = cast(list[Principal], self.turns.ignored(monotonic()))
+        return tuple(f".{sender.signature}".encode() for sender in senders)
 
     def is_behind(self, sender: Principal) -> bool:
         return self._aside[sender] >= _MAX_ASIDE

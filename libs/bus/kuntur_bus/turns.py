@@ -13,6 +13,10 @@ MAX_OPEN = 1000
 """Requests of one sender that have had their turn, and are not answered yet."""
 LONGEST_WAIT_S = 1.0
 """Well under the time after which a client takes silence for a loss, and asks again."""
+MAX_REFUSED = 10_000
+"""A sender that is refused so often before a hundred of its requests are served does not wait."""
+_SERVED_TO_FORGET = 100
+IGNORED_S = 2.0
 
 
 @dataclass(slots=True)
@@ -23,6 +27,8 @@ class _Line(Generic[T]):
     """Each with the time at which it came."""
     resumptions: deque[T] = field(default_factory=deque)
     resumed_last: bool = False
+    refused: int = 0
+    served: int = 0
 
 
 class Turns(Generic[T]):
@@ -35,6 +41,7 @@ class Turns(Generic[T]):
         self._lines: dict[Hashable, _Line[T]] = {}
         self._waiting: dict[Hashable, _Line[T]] = {}
         self._level_s = 0.0
+        self._ignored_until: dict[Hashable, float] = {}
 
     def __len__(self) -> int:
         return sum(len(line.requests) for line in self._waiting.values())
@@ -43,9 +50,17 @@ class Turns(Generic[T]):
         """False if the sender has too many already."""
         line = self._line(sender)
         if len(line.requests) >= MAX_WAITING or line.open >= MAX_OPEN:
+            line.refused += 1
+            if line.refused >= MAX_REFUSED:
+                line.refused, self._ignored_until[sender] = 0, now + IGNORED_S
             return False
         self._join(sender).requests.append((now, request))
         return True
+
+    def ignored(self, now: float) -> list[Hashable]:
+        """The senders whose requests are not even worth refusing."""
+        self._ignored_until = {who: end for who, end in self._ignored_until.items() if now < end}
+        return list(self._ignored_until)
 
     def resume(self, sender: Hashable, work: T) -> None:
         """For the next part of work that has begun. That is never turned away."""
@@ -67,6 +82,9 @@ class Turns(Generic[T]):
         sender = min(self._waiting, key=lambda who: self._waiting[who].spent_s)
         line = self._waiting[sender] = self._waiting.pop(sender)  # Equals go round.
         self._level_s = line.spent_s
+        line.served += 1
+        if line.served % _SERVED_TO_FORGET == 0:
+            line.refused = 0
         line.resumed_last = bool(line.resumptions) and not (line.resumed_last and line.requests)
         item = line.resumptions.popleft() if line.resumed_last else line.requests.popleft()[1]
         self._leave_if_empty(sender)
