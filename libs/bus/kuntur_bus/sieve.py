@@ -26,7 +26,7 @@ def take_frames(buffer: bytearray, unwanted: tuple[bytes, ...]) -> bytes:
     kept, at = bytearray(), 0
     while (end := buffer.find(b"\r\n", at)) >= 0:
         words, end = buffer[at:end].split(b" "), end + 2
-        is_message = words[0] in (b"MSG", b"HMSG")
+        is_message = words[0].endswith(b"MSG")
         if is_message and (end := end + int(words[-1]) + 2) > len(buffer):
             break
         if not (is_message and words[1].endswith(unwanted)):
