@@ -12,6 +12,7 @@ from unittest import mock
 from kuntur_jobspec.attributes.universes import Universe
 from kuntur_proto.commands import Action, Selection
 from kuntur_proto.jobs import JobStatus
+from kuntur_schedd import work
 from tests.simulation import faults
 from tests.simulation.ledger import HOME
 from tests.simulation.pool import Pool
@@ -46,7 +47,12 @@ class Plot(NamedTuple):
 
 def play(seed, plot=Plot()):  # noqa: B008
     world, complaint = World(seed), None
-    with logs_in_the_story(), mock.patch.object(secrets, "token_hex", return_value="id"):
+    with (
+        logs_in_the_story(),
+        mock.patch.object(secrets, "token_hex", return_value="id"),
+        # So that these few jobs are sometimes changed in parts, as thousands are.
+        mock.patch.object(work, "PART", world.random.choice([work.PART, work.PART, 2])),
+    ):
         try:
             _play(world, seed, plot)
         except BrokenPromiseError as broken:

@@ -1,6 +1,7 @@
 """A schedd: the real core, log and committer in a simulated shell."""
 
 from kuntur_bus.errors import DeposedError
+from kuntur_proto.commands import Act, Submit
 from kuntur_proto.subjects import Address, Principal, Role
 from kuntur_schedd.committer import Committer
 from kuntur_schedd.core import Core
@@ -21,15 +22,33 @@ class Schedd(Process):
         self.epoch = 0
         self._ledger = ledger
         self._owed = []
+        self._answers = []
         self.tell("starts")
         self.spawn(self._run(SimulatedLog(self, disks, compact_after_bytes=20_000), settings))
 
     def receive(self, sender, message, reply_to):
-        self.core.on_message(sender, message, reply_to, self.clock.now())
-        self.wake()
+        if isinstance(message, Submit | Act):
+            self.spawn(
+                self._obey(self.core.commands.obey(sender, message, self.clock.now), reply_to)
+            )
+        else:
+            self.core.on_message(sender, message, reply_to, self.clock.now())
+            self.wake()
 
     def on_reconnect(self):
         self.core.on_reconnect(self.clock.now())
+
+    async def _obey(self, work, inbox):
+        """Wherever a long command may be interrupted, it is."""
+        try:
+            pause = next(work)
+            while True:
+                self.wake()
+                await self.sleep(self.world.random.choice([0.001, 0.02, 0.3]))
+                pause = work.send(pause and pause())
+        except StopIteration as done:
+            self._answers.append((inbox, done.value))
+        self.wake()
 
     async def _run(self, log, settings):
         try:
@@ -44,7 +63,10 @@ class Schedd(Process):
             self.every_tick(self._on_tick)
             while True:
                 self.core.dispatch.agenda.work(self.clock.now)
-                self._perform(await committer.commit(self.clock.now()))
+                answers, self._answers = self._answers, []
+                step = await committer.commit(self.clock.now())
+                step.replies += answers
+                self._perform(step)
                 await self.woken()
         except DeposedError:
             self.crash("finds that it is deposed")

@@ -148,7 +148,7 @@ def ignoring_stray_copies(patch):
         on_sightings(sites, words, [s for s in sightings if s.run in sites._attempts.by_run])
 
     patch.setattr(Sites, "on_sightings", blind)
-    return Plot(faults.crash_router, Weather(lost=0.2), ROUTED), "left behind"
+    return Plot(faults.crash_router, Weather(lost=0.35), ROUTED), "left behind"
 
 
 def never_asking_for_missed_ads(patch):

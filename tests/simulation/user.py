@@ -14,7 +14,7 @@ from kuntur_proto.commands import (
     Submitted,
 )
 from kuntur_proto.subjects import Address, Principal, Role
-from kuntur_proto.wire import Refusal
+from kuntur_proto.wire import Refusal, SlowDown
 from tests.simulation.ledger import HOME
 from tests.simulation.world import Inbox, Process
 
@@ -122,7 +122,9 @@ class User(Process):
 
     async def _ask(self, command, kinds, schedd=HOME):
         answers = []
-        inbox = Inbox(self, kinds, answers.append)
+        inbox = Inbox(
+            self, kinds | SlowDown, lambda a: isinstance(a, SlowDown) or answers.append(a)
+        )
         while not answers:
             self.world.send(self, Address(Role.SCHEDD, schedd), command, inbox)
             await self.sleep(0.05)
