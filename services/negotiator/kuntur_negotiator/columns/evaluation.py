@@ -149,7 +149,9 @@ class Evaluation:
     def _results(
         self, kept: dict[Any, Results], expression: Expr, in_slot: bool, inputs: Inputs
     ) -> Results:
-        key = expression, in_slot, inputs.of_job(self._job), inputs.reads_clock and int(self._now)
+        second = inputs.reads_clock and int(self._now)
+        # By text, since the expression would keep its tree and its plan alive.
+        key = expression.text, in_slot, inputs.of_job(self._job), second
         if key not in kept:
             if len(kept) >= _MAX_RESULTS:
                 kept.clear()
