@@ -123,8 +123,9 @@ class Ledger:
             require(job in self.acknowledged, f"{job} was queued besides what was acknowledged")
         for schedd, history in self.history.items():
             endings = Counter(
-                notice.job
+                JobId(notice.job.cluster, notice.job.proc + offset)
                 for notice in self.events[schedd].values()
                 if isinstance(notice.detail, JobFinished | JobRemoved)
+                for offset in range(notice.count)
             )
             require(endings == Counter(history.keys()), f"events and history of {schedd} disagree")
