@@ -6,13 +6,13 @@ import time
 import htcondor2
 import pytest
 
-from kuntur_pool.appending import append_logs
+from kuntur_pool.appending import Passage, append_logs
 from kuntur_proto import events
 from kuntur_proto.jobs import Exited, JobId, Resources, Usage
 from kuntur_proto.users import User
 from kuntur_schedd.outbox import NO_ASIDES, Asides, LogSpan, Notice
-from kuntur_schedd.userlog import entries
 from tests.execution.rig import ME
+from tests.user_logs import entries
 
 AT = 1_800_000_000.7
 USAGE = Usage(200_000, 90_061, 2, 2049, 12_345_678_901, input_bytes=67, output_bytes=11)
@@ -158,8 +158,9 @@ def test_reconciling_looks_past_the_events_of_other_writers(tmp_path):
 def test_log_that_cannot_be_written_is_reported_and_stops_no_other(rig):
     os.mkfifo(rig.work / "fifo")
     paths = [str(rig.work / name) for name in ("no/log", "fifo", "log", "/dev/null")]
-    texts = dict.fromkeys(paths, "".join(text(events.JobSubmitted(), proc) for proc in range(2)))
-    problems = rig.do(rig.files.append_logs, User(ME), texts, reconcile=False)
+    passage = Passage(1, 0, 2, [(0, text(events.JobSubmitted()).partition(") ")[2])])
+    logs = {os.fsencode(path): [passage] for path in paths}
+    problems = rig.do(rig.files.append_logs, User(ME), logs, reconcile=False)
     assert [problem.text.split("'")[1] for problem in problems.values()] == paths[:2]
     assert not any(problem.may_pass for problem in problems.values())
     assert [event.proc for event in read(rig.work / "log")] == [0, 1]

@@ -30,7 +30,7 @@ from kuntur_proto.routes import ROUTES
 from kuntur_proto.subjects import POOL, Principal, Role, signing
 from kuntur_proto.wire import decode, decode_any, encode
 from kuntur_schedd import core as schedd
-from kuntur_schedd import queries, search, userlog
+from kuntur_schedd import queries, search
 from kuntur_schedd.outbox import EVENTS, Departure, job_event
 from kuntur_schedd.privacy import view_of
 from kuntur_schedd.queue import Queue
@@ -42,6 +42,7 @@ from kuntur_startd.instructions import Halt, Launch
 from kuntur_startd.machine import Machine
 from tests.fuzz.messages import from_builtins
 from tests.simulation.pool import config
+from tests.user_logs import entries
 
 NAMES = {Role.SCHEDD: "queue", Role.STARTD: "node", Role.NEGOTIATOR: POOL, Role.COLLECTOR: POOL}
 _RUN_S = 10
@@ -206,7 +207,7 @@ class Pool:
             elif reader == EVENTS:
                 _publish(job_event(Principal(Role.SCHEDD, core.queue.name), item))
             else:
-                for _, entry in userlog.entries([item], core.queue.name):
+                for _, entry in entries([item]):
                     assert entry.encode().count(b"\n...\n") == 1, "a log has a forged event"
             core.on_delivered(reader, item.number)
         for chore in step.chores:

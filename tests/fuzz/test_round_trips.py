@@ -32,10 +32,10 @@ from kuntur_proto.subjects import (
     unescape,
 )
 from kuntur_proto.wire import decode_any, encode
-from kuntur_schedd import userlog
 from kuntur_schedd.outbox import LogSpan, Notice
 from kuntur_schedd.records import Record
 from tests.fuzz import decoding, messages
+from tests.user_logs import entries
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=60)
 rngs = st.randoms(use_true_random=True)
@@ -127,7 +127,7 @@ def log(tmp_path_factory):
 def written_and_read(detail, log, notes=()):
     span = LogSpan(b"job.log", 2, 1, notes)
     notice = Notice(1, 1_900_000_000.0, "ann", JobId(7, 2), detail, logs=(span,))
-    written = [text for _, text in userlog.entries([notice], "queue")]
+    written = [text for _, text in entries([notice])]
     log.write_text("".join(written))
     return written, LogReader(log).read()
 

@@ -8,15 +8,15 @@ from kuntur_proto.commands import Action
 from kuntur_proto.handover import Close, Mirror
 from kuntur_proto.jobs import Evicted, Exited, Failed, JobStatus, Usage
 from kuntur_schedd.outbox import logs_of
-from kuntur_schedd.userlog import entries
 from tests.handover.conftest import full
+from tests.user_logs import entries
 
 RUNNING = JobStatus.RUNNING
 
 
 def logged(bench):
     notices = bench.core.queue.outbox.pending[logs_of("ann")]
-    return [int(text[:3]) for _, text in entries(notices, "queue")]
+    return [int(text[:3]) for _, text in entries(notices)]
 
 
 def test_source_mirrors_its_copy_in_one_user_log(bench):

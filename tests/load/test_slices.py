@@ -22,8 +22,8 @@ from kuntur_schedd import backlog, commands, work
 from kuntur_schedd.core import Core
 from kuntur_schedd.outbox import HISTORY
 from kuntur_schedd.snapshot import encode_queue, freeze, recover
-from kuntur_schedd.userlog import entries
 from tests.admission.conftest import JOB, NOW
+from tests.user_logs import entries
 
 ANN = Principal(Role.USER, "ann")
 ALL = Selection(clusters=(1,))
@@ -82,7 +82,7 @@ def test_jobs_fare_in_spans_as_they_do_one_by_one(make_schedd, monkeypatch, attr
             )
         notices, gone = one.notices(), one.core.queue.outbox.pending.get(HISTORY, ())
         events = [(n.job.proc + i, n.detail) for n in notices for i in range(n.count)]
-        return len(notices), told, events, entries(notices, "q"), [(d.job, d.own) for d in gone]
+        return len(notices), told, events, entries(notices), [(d.job, d.own) for d in gone]
 
     fewer, *in_spans = story()
     monkeypatch.undo()

@@ -8,6 +8,8 @@ import re
 import stat
 import time
 from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
 
 from kuntur_pool.parcels import NEVER_BLOCK, FileError, blaming
 from kuntur_proto.reasons import clip
@@ -29,6 +31,16 @@ _LASTING = (
 """The path is at fault, and not the disk."""
 
 
+class Passage(NamedTuple):
+    """Events that consecutive jobs have alike. It is no larger for a million jobs than for one."""
+
+    cluster: int
+    proc: int
+    jobs: int
+    events: list[tuple[int, str]]
+    """The number of each, and what follows the job's id."""
+
+
 class LogProblem(Message, frozen=True):
     text: str
     may_pass: bool
@@ -36,6 +48,15 @@ class LogProblem(Message, frozen=True):
     @classmethod
     def of(cls, path: bytes, cause: object, *, may_pass: bool) -> "LogProblem":
         return cls(clip(f"cannot write the user log '{os.fsdecode(path)}': {cause}"), may_pass)
+
+
+def text_of(passages: Iterable[Passage]) -> bytes:
+    return b"".join(
+        f"{number:03} ({passage.cluster:03}.{proc:03}.000) {text}".encode()
+        for passage in passages
+        for proc in range(passage.proc, passage.proc + passage.jobs)
+        for number, text in passage.events
+    )
 
 
 def append_logs(texts: dict[bytes, bytes], reconcile: bool) -> dict[bytes, LogProblem]:

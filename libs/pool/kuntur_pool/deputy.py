@@ -31,7 +31,9 @@ IDLE_S = 60
 """A deputy that has had no work for this long is dismissed."""
 
 _NOTICE = 0
-_MAX_FRAME_BYTES = 256 * 1024 * 1024
+_MAX_ANSWER_BYTES = 256 * 1024 * 1024
+_MAX_CALL_BYTES = 2**31 - 1
+"""A call may name a log for each of a million jobs."""
 _THREADS = 32
 _COMPLAINT_BYTES = 64 * 1024
 _INTERPRETER_VARIABLES = ("PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "LD_LIBRARY_PATH", "HOME")
@@ -81,11 +83,11 @@ async def until_exit(pid: int) -> None:
 class _Channel(asyncio.Protocol):
     """Numbered messages, in both directions, over a socket."""
 
-    def __init__(self, kinds: object, receive: Callable[[int, Any], None]) -> None:
+    def __init__(self, kinds: object, receive: Callable[[int, Any], None], most_bytes: int) -> None:
         self.closed = asyncio.Event()
         self._kinds = kinds
         self._receive = receive
-        self._frames = msgpack.Unpacker(max_buffer_size=_MAX_FRAME_BYTES)
+        self._frames = msgpack.Unpacker(max_buffer_size=most_bytes)
         self._transport: asyncio.Transport | None = None
         self._unsent: list[bytes] = []
 
@@ -136,7 +138,7 @@ class Deputy:
         self.account = account
         self.variables = variables or {}
         self._on_notice = on_notice
-        self._channel = _Channel(answers | Refusal, self._receive)
+        self._channel = _Channel(answers | Refusal, self._receive, _MAX_ANSWER_BYTES)
         self._numbers = itertools.count(_NOTICE + 1)
         self._waiting: dict[int, asyncio.Future[Any]] = {}
         self._used_at = monotonic()
@@ -261,7 +263,7 @@ async def _serve(end: socket.socket, calls: object, make_duty: Callable[[Notify]
         task.add_done_callback(tasks.discard)
 
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_THREADS))
-    channel = _Channel(calls, receive)
+    channel = _Channel(calls, receive, _MAX_CALL_BYTES)
     _become(sys.argv[1], int(sys.argv[2]), int(sys.argv[3]))
     duty = make_duty(lambda notice: channel.send(_NOTICE, notice))
     await channel.run(end)

@@ -1,8 +1,6 @@
 """The archivist's way to a pool's streams, whether the pool is running or not."""
 
 import contextlib
-import ctypes
-import signal
 import subprocess
 from collections.abc import AsyncIterator, Iterator
 
@@ -15,6 +13,7 @@ from kuntur_pool.errors import PoolError
 from kuntur_pool.keys import bus_secrets
 from kuntur_pool.layout import LOOPBACK, Endpoint, Layout, Server
 from kuntur_pool.logs import Log
+from kuntur_pool.mortality import die_with_parent
 from kuntur_pool.nats_config import server_files
 from kuntur_pool.nats_program import find_nats_server
 from kuntur_pool.nats_server import free_port
@@ -22,7 +21,6 @@ from kuntur_pool.room import require_room
 from kuntur_pool.roster import NATS, wait_until
 
 _START_S = 600
-_PR_SET_PDEATHSIG = 1
 
 
 @contextlib.asynccontextmanager
@@ -65,7 +63,7 @@ def _private_server(directory: PoolDirectory, stopped: Layout) -> Iterator[Layou
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
-                preexec_fn=_die_with_parent,
+                preexec_fn=die_with_parent,  # or the pool's next server would share its store
             )
         try:
             wait_until(
@@ -78,8 +76,3 @@ def _private_server(directory: PoolDirectory, stopped: Layout) -> Iterator[Layou
             server.terminate()
             server.wait()
             config.unlink(missing_ok=True)
-
-
-def _die_with_parent() -> None:
-    """Or it would share its store with the pool's next server."""
-    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)

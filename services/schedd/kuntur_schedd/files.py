@@ -2,7 +2,7 @@
 
 import asyncio
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 from urllib.parse import unquote_to_bytes
 from weakref import WeakValueDictionary
@@ -12,7 +12,7 @@ from kuntur_bus.service import Shell
 from kuntur_classad import ClassAd
 from kuntur_pool import manifest
 from kuntur_pool.accounts import AccountError, find_account
-from kuntur_pool.appending import LogProblem
+from kuntur_pool.appending import LogProblem, Passage
 from kuntur_pool.deputies import Deputies
 from kuntur_pool.deputy import DeputyFaultError, DeputyLostError
 from kuntur_pool.destinations import Destinations, destinations
@@ -25,6 +25,7 @@ from kuntur_proto.users import User, owner_of
 from kuntur_proto.wire import Message, Refusal
 from kuntur_schedd.deputy.calls import (
     Answer,
+    Appended,
     AppendLogs,
     Call,
     Publish,
@@ -82,22 +83,19 @@ class JobFiles:
             await self._write(ad, Publish(to, []))
 
     async def append_logs(
-        self, owner: User, events: Mapping[str, str], *, reconcile: bool
-    ) -> dict[str, LogProblem]:
-        """Appends each text to the log at its path, and returns those that were not written.
+        self, owner: User, logs: dict[bytes, list[Passage]], *, reconcile: bool
+    ) -> dict[bytes, LogProblem]:
+        """Appends to the log at each path, and returns those that were not written.
 
         With `reconcile`, the first of a log's events may be there already.
         """
-        if not events:
+        if not logs:
             return {}
-        texts = {manifest.raw(path): text.encode() for path, text in events.items()}
-        answer = await self._ask(owner, 0, AppendLogs(texts, reconcile), AppendLogs(texts, True))
-        if isinstance(answer, Failed):
-            may_pass = answer.code != HoldCode.CANNOT_ACCESS_ACCOUNT
-            problems = {raw: LogProblem.of(raw, answer.reason, may_pass=may_pass) for raw in texts}
-        else:
-            problems = answer.problems
-        return {path: problems[raw] for path in events if (raw := manifest.raw(path)) in problems}
+        answer = await self._ask(owner, 0, AppendLogs(logs, reconcile), AppendLogs(logs, True))
+        if isinstance(answer, Appended):
+            return answer.problems
+        may_pass = answer.code != HoldCode.CANNOT_ACCESS_ACCOUNT
+        return {path: LogProblem.of(path, answer.reason, may_pass=may_pass) for path in logs}
 
     async def look(self, user: User, request: LookAt) -> Seen:
         if not has_files_here(user):

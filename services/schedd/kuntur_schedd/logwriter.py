@@ -15,10 +15,12 @@ from kuntur_bus.aside import aside, at_once
 from kuntur_bus.clock import monotonic
 from kuntur_bus.courier import Courier
 from kuntur_bus.service import Shell
+from kuntur_pool.appending import Passage
 from kuntur_proto.users import User
 from kuntur_schedd.files import JobFiles
 from kuntur_schedd.outbox import Notice, logs_of
-from kuntur_schedd.userlog import entries
+from kuntur_schedd.standby import SEAT
+from kuntur_schedd.userlog import passages
 from kuntur_schedd.work import PART
 
 log = logging.getLogger(__name__)
@@ -39,7 +41,7 @@ class _Backlog:
     """The number of a notice before all of these."""
     ordinal: int
     """How many notices the owner had had by then."""
-    events: list[str] = field(default_factory=list)
+    passages: list[Passage] = field(default_factory=list)
     clusters: set[int] = field(default_factory=set)
     trouble: str = ""
 
@@ -94,7 +96,7 @@ class _Line:
         self._on_written, self._lose = on_written, lose
         self._user = User("")
         self._last = self._told = self._count = 0
-        self._kept: dict[str, _Backlog] = {}
+        self._kept: dict[bytes, _Backlog] = {}
         self._is_retrying = False
         self._turn = asyncio.Lock()
         self._writing_since: float | None = None
@@ -123,14 +125,14 @@ class _Line:
     async def _write(self, notices: list[Notice]) -> None:
         schedd = self._shell.bus.principal.name
         async with self._turn:
-            fresh: dict[str, _Backlog] = defaultdict(
+            fresh: dict[bytes, _Backlog] = defaultdict(
                 lambda: _Backlog(notices[0].number - 1, self._count)
             )
             for notice in notices:
-                run = aside if notice.count > PART else at_once
-                for path, text in (await run(partial(_texts, notice, schedd))).items():
+                run = aside if len(notice.logs) > PART else at_once
+                for path, own in (await run(partial(passages, [notice], schedd))).items():
                     backlog = self._kept.get(path) or fresh[path]
-                    backlog.events.append(text)
+                    backlog.passages += own
                     backlog.clusters.add(notice.job.cluster)
             self._user = User(notices[-1].owner, notices[-1].owner_uid)
             self._last, self._count = notices[-1].number, self._count + len(notices)
@@ -150,10 +152,14 @@ class _Line:
                 took_s = monotonic() - began
         self._is_retrying = False
 
-    async def _append(self, backlogs: dict[str, _Backlog], *, reconcile: bool) -> None:
+    async def _append(self, backlogs: dict[bytes, _Backlog], *, reconcile: bool) -> None:
+        # A schedd that was frozen may have a successor, which has written these events.
+        await self._shell.seats.sure()
+        if not self._shell.seats.holds(SEAT):
+            return
         self._writing_since = monotonic()
-        texts = {path: "".join(backlog.events) for path, backlog in backlogs.items()}
-        problems = await self._files.append_logs(self._user, texts, reconcile=reconcile)
+        logs = {path: backlog.passages for path, backlog in backlogs.items()}
+        problems = await self._files.append_logs(self._user, logs, reconcile=reconcile)
         self._writing_since = None
         for path, backlog in backlogs.items():
             was_kept = self._kept.pop(path, None)
@@ -170,11 +176,3 @@ class _Line:
         if written > self._told:
             self._told = written
             self._on_written(logs_of(self._user.name), written)
-
-
-def _texts(notice: Notice, schedd: str) -> dict[str, str]:
-    """By path."""
-    events = defaultdict(list)
-    for path, event in entries([notice], schedd):
-        events[path].append(event)
-    return {path: "".join(own) for path, own in events.items()}

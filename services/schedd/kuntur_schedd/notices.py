@@ -11,6 +11,9 @@ from kuntur_proto.users import assigned_uid
 from kuntur_schedd.outbox import EVENTS, NO_ASIDES, Asides, LogSpan, Notice, logs_of
 from kuntur_schedd.queue import Job, Queue, Run
 
+LOGGED = ("UserLog", "SubmitEventNotes", "SubmitEventUserNotes")
+"""The path of a job's log, and what its submit event says."""
+
 
 def notify(
     queue: Queue,

@@ -17,7 +17,7 @@ from kuntur_schedd import attributes, spans, throttle
 from kuntur_schedd.admission.wording import show
 from kuntur_schedd.copies import changes as copies
 from kuntur_schedd.handover import changes as handover
-from kuntur_schedd.notices import log_path, notify, notify_end, user_log
+from kuntur_schedd.notices import LOGGED, log_path, notify, notify_end, user_log
 from kuntur_schedd.outbox import HISTORY, NO_ASIDES, Asides, Departure, LogSpan
 from kuntur_schedd.queue import Cluster, Job, Queue, Remembered, Run, split_changes
 from kuntur_schedd.records import (
@@ -53,7 +53,6 @@ from kuntur_schedd.spool import changes as spool
 _CLUSTER_GAP = 100_000
 """Skipped at a restore, for the clusters that came after the backup."""
 _KEYS_KEPT = 100
-_SUBMIT_NOTES = ("SubmitEventNotes", "SubmitEventUserNotes")
 _HELD = (JobStatus.HELD,)
 _STOPS = {JobStatus.HELD: Effect.HOLD, JobStatus.REMOVED: Effect.REMOVE}
 
@@ -130,7 +129,7 @@ def _submit(queue: Queue, record: ClusterSubmitted) -> list[Job]:
     _remember(queue, record.key, at, Submitted(cluster.id, len(jobs), record.warnings))
 
     logs, proc = [], 0
-    columns = (_column(cluster, name) for name in ("UserLog", *_SUBMIT_NOTES))
+    columns = (_column(cluster, name) for name in LOGGED)
     for (stored, *notes), group in itertools.groupby(zip(*columns, strict=True)):
         count = sum(1 for _ in group)
         if path := log_path(stored):

@@ -1,12 +1,14 @@
 """A job's events as the text of HTCondor's user log, which HTCondor's own readers parse."""
 
-import os
 import re
 import time
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from enum import IntEnum
+from itertools import groupby
 
 from kuntur_classad import unparse
+from kuntur_pool.appending import Passage
 from kuntur_proto.events import (
     JobEvicted,
     JobFinished,
@@ -46,19 +48,15 @@ Entry = tuple[Kind, float, list[str]]
 """An event's kind, time and lines."""
 
 
-def entries(notices: Iterable[Notice], schedd: str) -> list[tuple[str, str]]:
-    """Each event with the path of its log."""
-    written = []
+def passages(notices: Iterable[Notice], schedd: str) -> dict[bytes, list[Passage]]:
+    """By the path of their log."""
+    found = defaultdict(list)
     for notice in notices:
-        for span in notice.logs:
-            path, cluster = os.fsdecode(span.path), notice.job.cluster
-            texts = [_text(*entry) for entry in _told(notice, span.notes, schedd)]
-            written += [
-                (path, f"{number:03} ({cluster:03}.{proc:03}.000) {text}")
-                for proc in range(span.proc, span.proc + span.jobs)
-                for number, text in texts
-            ]
-    return written
+        for notes, spans in groupby(notice.logs, lambda span: span.notes):
+            events = [_text(*entry) for entry in _told(notice, notes, schedd)]
+            for span in spans if events else ():
+                found[span.path].append(Passage(notice.job.cluster, span.proc, span.jobs, events))
+    return dict(found)
 
 
 def _text(kind: Kind, at: float, lines: list[str]) -> tuple[int, str]:

@@ -56,6 +56,7 @@ def decide(
     soundness.check_syntax(AdTable(changes, (), [()]))
     constraint = Constraint(edit.selection, at, view_of(user, is_admin))
     chosen = yield from _choose(queue, edit.selection, constraint, user, is_admin)
+    soundness.check_copies(AdTable(changes, (), [()]), changes, len(chosen))
     warnings: dict[object, str] = {}
 
     def check(jobs: list[Job]) -> Work[None]:

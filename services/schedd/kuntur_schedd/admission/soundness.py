@@ -1,7 +1,7 @@
 """What any job must be for the schedd to store and run it, whatever the site's rules."""
 
 import re
-from collections.abc import Callable, Set
+from collections.abc import Callable, Iterable, Set
 from itertools import islice
 
 from kuntur_bus.pages import ad_bytes, value_bytes
@@ -17,6 +17,7 @@ from kuntur_schedd.admission.wording import refusal, show
 from kuntur_schedd.throttle import MAX_IDLE, MAX_IN_PLAY
 
 MAX_EXPRESSION_CHARS = 500_000
+MAX_COPIED_BYTES = 1 << 30
 
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _LABELS = (
@@ -117,6 +118,21 @@ def _check_grid_resources(jobs: AdTable) -> None:
             fault := resource_fault(ad.string("GridResource"))
         ):
             raise refusal(f"job {tables.job_id(jobs, job)}: {fault.message}", fault.hint)
+
+
+def check_copies(jobs: AdTable, names: Iterable[str], count: int) -> None:
+    """For values that jobs share in the queue, but have each for itself in history or a log."""
+    sizes = {}
+    for name in names:
+        values = tables.column(jobs, name)
+        sizes[name] = sum(map(value_bytes, values)) * count // len(values)
+    if (size := sum(sizes.values())) > MAX_COPIED_BYTES:
+        name = max(sizes, key=sizes.__getitem__)
+        raise refusal(
+            f"{name} is recorded for each of {count:,} jobs, which comes to {size >> 20:,} MiB, "
+            f"and the limit is {MAX_COPIED_BYTES >> 20:,} MiB",
+            "give it a shorter value",
+        )
 
 
 def check_size(jobs: AdTable, limit: Limit) -> None:

@@ -14,6 +14,7 @@ from kuntur_schedd.admission.requirements import check_requirements
 from kuntur_schedd.admission.rules import Rules
 from kuntur_schedd.admission.wording import Origin, refusal, show
 from kuntur_schedd.attributes import OF_COPY, OF_SOURCE
+from kuntur_schedd.notices import LOGGED
 from kuntur_schedd.queue import Queue
 from kuntur_schedd.records import ClusterSubmitted
 from kuntur_schedd.settings import Settings
@@ -66,6 +67,7 @@ def prepare(
     for origin, transform in rules.transforms:
         jobs = _transform(jobs, origin, transform, identity, at, warnings)
     soundness.check_size(jobs, rules.ad_bytes)
+    soundness.check_copies(jobs, LOGGED, len(jobs))
     soundness.check_forms(jobs)
     del warnings[_MOST_WARNINGS:]
     warnings += check_requirements(rules.requirements, jobs, schedd, at).values()

@@ -2,8 +2,9 @@
 
 import asyncio
 
-from kuntur_pool.appending import append_logs
+from kuntur_pool.appending import append_logs, text_of
 from kuntur_pool.deputy import serve
+from kuntur_pool.mortality import die_with_parent
 from kuntur_pool.parcels import FileError
 from kuntur_pool.staging import publish, stage, stream, sweep
 from kuntur_pool.views import is_here
@@ -18,6 +19,7 @@ _MAX_READERS = 256
 
 class FileDuty:
     def __init__(self) -> None:
+        die_with_parent()  # or it might write, late, what the next schedd has written
         self._readers: dict[bytes, InputReader] = {}
         """Only a cache: it saves walking a run's inputs from their start for each parcel."""
 
@@ -27,7 +29,7 @@ class FileDuty:
         if isinstance(call, LookAt):
             return Seen(await asyncio.to_thread(is_here, call.path, call.inode))
         if isinstance(call, AppendLogs):
-            return Appended(await asyncio.to_thread(append_logs, call.texts, call.reconcile))
+            return await asyncio.to_thread(_append, call)
         try:
             if isinstance(call, Stage):
                 await asyncio.to_thread(stage, call.to, call.pieces)
@@ -57,6 +59,11 @@ class FileDuty:
             if len(self._readers) > _MAX_READERS:
                 del self._readers[next(iter(self._readers))]
         return parcel
+
+
+def _append(call: AppendLogs) -> Appended:
+    texts = {path: text_of(passages) for path, passages in call.logs.items()}
+    return Appended(append_logs(texts, call.reconcile))
 
 
 if __name__ == "__main__":

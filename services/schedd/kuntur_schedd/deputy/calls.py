@@ -1,6 +1,6 @@
 """What the schedd asks of its deputy. Every call may be repeated."""
 
-from kuntur_pool.appending import LogProblem
+from kuntur_pool.appending import LogProblem, Passage
 from kuntur_pool.destinations import Destinations
 from kuntur_pool.parcels import Source
 from kuntur_proto.files import Bookmark, Parcel, Piece, Stored
@@ -36,8 +36,8 @@ class Publish(Message, frozen=True):
 
 
 class AppendLogs(Message, frozen=True):
-    texts: dict[bytes, bytes]
-    """Whole events, by the path of their log."""
+    logs: dict[bytes, list[Passage]]
+    """By path."""
     reconcile: bool
 
 

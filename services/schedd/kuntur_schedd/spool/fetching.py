@@ -1,12 +1,11 @@
 """Handing a spooled cluster's outputs and user logs to their owner."""
 
 import itertools
-import os
 import time
-from collections import defaultdict
 
 from kuntur_bus import clock
 from kuntur_bus.errors import RefusedError
+from kuntur_pool.appending import text_of
 from kuntur_proto.files import Parcel, Stored
 from kuntur_proto.spool import Download, Fetched, Gone, ListSpool, SpoolPage
 from kuntur_proto.wire import Message, Refusal
@@ -15,10 +14,11 @@ from kuntur_schedd.records import SpoolFetched
 from kuntur_schedd.spool.books import Books
 from kuntur_schedd.spool.ledger import Sandbox, outputs_name
 from kuntur_schedd.spool.store import SpoolError, Store
-from kuntur_schedd.userlog import entries
+from kuntur_schedd.userlog import passages
 
 _PAGE_OUTPUTS = 200
-_PAGE_NOTICES = 500
+_PAGE_EVENTS = 500
+"""But a notice is not divided."""
 
 
 def list_spool(queue: Queue, user: str, request: ListSpool) -> SpoolPage:
@@ -46,11 +46,12 @@ def list_spool(queue: Queue, user: str, request: ListSpool) -> SpoolPage:
     chosen = (outputs for outputs in waiting if procs is None or outputs.job.proc in procs)
     if outputs := tuple(itertools.islice(chosen, _PAGE_OUTPUTS)):
         return SpoolPage(outputs)
-    notices = sandbox.notices[:_PAGE_NOTICES]
-    events = defaultdict(list)
-    for path, event in entries(notices, queue.name):
-        events[path].append(event)
-    logs = {os.fsencode(path): "".join(own).encode() for path, own in events.items()}
+    notices, events = [], 0
+    for notice in sandbox.notices:
+        notices.append(notice)
+        if (events := events + notice.count) >= _PAGE_EVENTS:
+            break
+    logs = {path: text_of(own) for path, own in passages(notices, queue.name).items()}
     return SpoolPage(logs=logs, log_mark=notices[-1].number if notices else 0)
 
 
