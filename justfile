@@ -48,6 +48,10 @@ fmt:
 simulate seeds="10000" *options:
     python -m tests.simulation --seeds "$@"
 
+# Give the same work to Kuntur, HTCondor and HyperQueue: [ROW...] [--systems kuntur]; see --help
+bench *arguments:
+    @python -m tests.benchmarks "$@"
+
 # Run many jobs through a pool, and check that nothing in it grows; see --help
 soak *arguments:
     python -m tests.soak "$@"
@@ -70,10 +74,11 @@ limits *arguments:
 
 compile := "uv pip compile --universal --python-version 3.11 --generate-hashes --quiet --custom-compile-command 'deploy/bootstrap pin'"
 
-# Pin pyproject.toml's dependencies, for a checkout, the image, the workflow tools and the fuzzer; --upgrade moves them to the latest
+# Pin pyproject.toml's dependencies, for a checkout, the image, the workflow tools, the fuzzer and the benchmarks; --upgrade moves them to the latest
 pin *arguments:
     {{ compile }} pyproject.toml --extra dev --output-file requirements.txt "$@"
     {{ compile }} pyproject.toml --constraints requirements.txt --no-annotate --output-file deploy/pins/run.txt
     echo hatchling | {{ compile }} - --constraints requirements.txt --no-annotate --output-file deploy/pins/build.txt
     {{ compile }} pyproject.toml tests/tools/requirements.in --constraints deploy/pins/run.txt --constraints deploy/pins/build.txt --no-emit-package htcondor --no-annotate --output-file tests/tools/requirements.txt "$@"
     {{ compile }} tests/fuzz/requirements.in --no-annotate --output-file tests/fuzz/requirements.txt "$@"
+    {{ compile }} tests/benchmarks/requirements.in --no-annotate --output-file tests/benchmarks/requirements.txt "$@"
