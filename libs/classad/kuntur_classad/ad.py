@@ -164,6 +164,15 @@ class ClassAd(MutableMapping[str, Stored]):
             return ClassAd.from_layout(self._layout, self._values.copy())
         return ClassAd(self)
 
+    def own_names(self) -> Iterator[str]:
+        """Those that this ad does not leave to its parent: it has them, or has deleted them."""
+        return iter(self._layout.names)
+
+    def with_parent(self, parent: ClassAd) -> ClassAd:
+        """A copy of what is this ad's own, as the child of another."""
+        layout = self._layout if self._layout.shared else Layout(self._layout.names.copy())
+        return ClassAd.from_layout(layout, self._values.copy(), parent)
+
     def project(self, names: Iterable[str]) -> ClassAd:
         """A flat ad of those of `names` that this one has, spelt as they are here."""
         kept = {}

@@ -1,9 +1,10 @@
 """The shell of one core: watches its schedd, sends its moves, and carries out its instructions."""
 
 import asyncio
+import itertools
 import logging
 from collections import Counter
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterable, Iterator
 from typing import Any, TypeVar
 
 from kuntur.plugins import SiteContext
@@ -12,7 +13,16 @@ from kuntur_bus.connection import Bus
 from kuntur_bus.errors import NoAnswerError, NoConnectionError
 from kuntur_classad import ClassAd
 from kuntur_job_router.core import Core
-from kuntur_job_router.core.instructions import Fetch, HookFailure, Open, RunHook, Submit, Words
+from kuntur_job_router.core.instructions import (
+    Fetch,
+    HookFailure,
+    Open,
+    Parcel,
+    RunHook,
+    SiteInstruction,
+    Submit,
+    Words,
+)
 from kuntur_job_router.hooks import HookError, Hooks, Kind
 from kuntur_job_router.links import Link
 from kuntur_pool.log_lines import about
@@ -119,16 +129,18 @@ class Attachment:
             if alarm:
                 alarm.cancel()
 
-    def _log(self, instruction: object) -> None:
-        if isinstance(instruction, Submit):
-            text, parcels = "run %d is sent to '%s'", instruction.parcels
-        elif isinstance(instruction, Fetch):
-            text, parcels = "the outputs of run %d are fetched from '%s'", (instruction.parcel,)
-        else:
-            return
+    def _log(self, instruction: SiteInstruction) -> None:
         site = " ".join(instruction.site)
-        for parcel in parcels:
-            log.info(text, parcel.run, site, extra=about(self._schedd, parcel.job))
+        if isinstance(instruction, Fetch):
+            run, whose = instruction.parcel.run, about(self._schedd, instruction.parcel.job)
+            log.info("the outputs of run %d are fetched from '%s'", run, site, extra=whose)
+        elif isinstance(instruction, Submit):
+            for first, last in _stretches(instruction.parcels):
+                text, job = f"run {first.run} is", str(first.job)
+                if last is not first:
+                    text = f"procs={first.job.proc}-{last.job.proc} runs {first.run}-{last.run} are"
+                    job = f"{first.job.cluster}.*"
+                log.info("%s sent to '%s'", text, site, extra=about(self._schedd, job))
 
     async def _run_hook(self, call: RunHook) -> None:
         hooks = self._hooks
@@ -167,3 +179,15 @@ class Attachment:
             if isinstance(got, Detached):
                 raise DetachedError("it has restarted, or another router has attached")
             return got
+
+
+def _stretches(parcels: Iterable[Parcel]) -> Iterator[tuple[Parcel, Parcel]]:
+    """The first and last of each stretch of consecutive jobs with consecutive runs."""
+
+    def offsets(numbered: tuple[int, Parcel]) -> tuple[int, int, int]:
+        index, parcel = numbered
+        return parcel.job.cluster, parcel.job.proc - index, parcel.run - index
+
+    for _, group in itertools.groupby(enumerate(parcels), offsets):
+        stretch = [parcel for _, parcel in group]
+        yield stretch[0], stretch[-1]

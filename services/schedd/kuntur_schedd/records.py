@@ -122,6 +122,8 @@ class RunAssigned(Fact, frozen=True):
     """The router holds the run: there is no startd or lease, and the slot names the destination."""
     as_matched: ClassAd | None = None
     """What the match read of the attributes that this record changes, for the startd's check."""
+    count: int = 1
+    """Of a handover: so many jobs from `job` on, all with the same past, get runs from `run` on."""
 
 
 class RunStarted(Fact, frozen=True):

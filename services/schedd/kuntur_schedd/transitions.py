@@ -74,6 +74,8 @@ def _apply(queue: Queue, record: Record) -> list[Job]:
             return _act(queue, record)
         case JobsEdited():
             return _edit(queue, record)
+        case RunAssigned() if record.handed:
+            return handover.open_attempts(queue, record, record.handed)
         case RunAssigned():
             return [_assign(queue, record)]
         case RunStarted():
@@ -241,10 +243,6 @@ def _assign(queue: Queue, record: RunAssigned) -> Job:
     assert job.runnable
     job.run = queue.runs[record.run] = Run(record, job)
     queue.last_run = record.run
-    if record.handed:
-        job.change(dict(record.substitutions or {}))
-        handover.open_attempt(queue, job, record.handed, record.at)
-        return job
     job.change(attributes.on_assigned(job.ad(), record))
     queue.set_status(job, JobStatus.RUNNING, record.at)
     notify(queue, job, record.at, events.JobMatched(record.slot.name), [])

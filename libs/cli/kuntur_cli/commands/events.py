@@ -115,7 +115,8 @@ def _gist(kind: str, event: Event) -> str:
             changes = ", ".join(f"{name} = {text}" for name, text in data["attributes"].items())
             return f"{changes} in {wording.plural(data['count'], 'job')}, by {data['user']}"
         case "route.decided" if data["attempt"]:
-            return f"{data['route']}, to {data['destination']}"
+            many = f", for {data['count']} jobs" if data["count"] > 1 else ""
+            return f"{data['route']}, to {data['destination']}{many}"
         case "route.decided":
             standings = ", ".join(f"{v['route']} {v['standing']}" for v in data["verdicts"])
             trouble = data["trouble"].partition("\n")[0]

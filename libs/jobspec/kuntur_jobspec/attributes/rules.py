@@ -50,10 +50,12 @@ def without_inherited_rules(copy: ClassAd, source: ClassAd) -> ClassAd:
     inherited = [
         rule
         for rule in _OF_THE_SOURCE
-        if has_rules([(rule, stored := copy.get(rule))]) and stored == source.get(rule)
+        if (stored := copy.get(rule)) is not None
+        and has_rules([(rule, stored)])
+        and stored == source.get(rule)
     ]
     if inherited:
-        copy = copy.copy()
+        copy = ClassAd(parent=copy)
         for rule in inherited:
             del copy[rule]
     return copy

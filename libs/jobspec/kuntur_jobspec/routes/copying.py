@@ -1,9 +1,10 @@
 """Makes the ad of a job's copy, or the edits to the job itself."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from kuntur_classad import ClassAd, Diagnostic, InputError, Stored
+from kuntur_classad.values import fold_case
 from kuntur_jobspec.attributes.rules import without_inherited_rules
 from kuntur_jobspec.attributes.universes import Universe
 from kuntur_jobspec.grid import resource_fault
@@ -33,21 +34,41 @@ _AFRESH: dict[str, Stored | None] = {
 }
 _MOST_EDITS = 4096
 
+_Changes = Mapping[str, Stored | None]
+
 
 @dataclass(frozen=True, slots=True)
 class Routed:
     ad: ClassAd
     """The copy; or, in place, the job as it would be."""
     in_place: bool
-    changes: Mapping[str, Stored | None]
+    changes: _Changes
     """In place: what differs from the job, with None for a deletion. Empty once it is edited."""
     warnings: tuple[Diagnostic, ...]
 
 
-@dataclass(frozen=True, slots=True)
 class _Edit:
-    changes: tuple[Mapping[str, Stored | None], ...]
-    warnings: tuple[Diagnostic, ...]
+    """Changes that are made once to a cluster's shared ad, and then only to what is each job's."""
+
+    def __init__(self, changes: Sequence[_Changes], warnings: tuple[Diagnostic, ...] = ()) -> None:
+        self.warnings = warnings
+        self._changes = changes
+        self._latest = {fold_case(n): {n: new} for some in changes for n, new in some.items()}
+        self._shared: tuple[ClassAd, ClassAd] | None = None
+
+    def made_to(self, ad: ClassAd) -> ClassAd:
+        """A new ad. The parent of `ad` is taken never to change."""
+        changes = self._changes
+        if ad.parent is None:
+            after = ad.copy()
+        else:
+            if self._shared is None or self._shared[0] is not ad.parent:
+                self._shared = ad.parent, self.made_to(ad.parent)
+            after = ad.with_parent(self._shared[1])
+            changes = list(filter(None, map(self._latest.get, map(fold_case, ad.own_names()))))
+        for some in changes:
+            _change(after, some)
+        return after
 
 
 class Copier:
@@ -61,17 +82,14 @@ class Copier:
         self._edits: dict[Hashable, _Edit] = {}
 
     def copy(self, route: Route, job: ClassAd, now: float, translated: ClassAd | None) -> Routed:
-        ad = (job if translated is None else translated).copy()
-        in_place = route.edits_in_place(job, now)
-        if not in_place:
-            _change(ad, _AFRESH)
-            _change(ad, {"Remote_JobUniverse": ad.get("JobUniverse")})
-            ad["JobUniverse"] = route.universe
-            if route.universe == Universe.GRID:
-                _change(ad, {"CurrentHosts": None, "GridResource": route.grid_resource})
+        if int(now) != self._second or len(self._edits) >= _MOST_EDITS:
+            self._second = int(now)
+            self._edits.clear()
+        ad = job if translated is None else translated
+        if not (in_place := route.edits_in_place(job, now)):
+            ad = self._fresh_start(route, ad.get("JobUniverse")).made_to(ad)
         edit = self._edit(route, ad, now)
-        for changes in edit.changes:
-            _change(ad, changes)
+        ad = edit.made_to(ad)
         if in_place:
             return Routed(ad, True, _difference(job, ad), edit.warnings)
         is_grid = ad.integer("JobUniverse") == Universe.GRID
@@ -82,10 +100,16 @@ class Copier:
         ad["RouteName"] = route.name
         return Routed(without_inherited_rules(ad, job), False, {}, edit.warnings)
 
+    def _fresh_start(self, route: Route, universe: Stored | None) -> _Edit:
+        key = route.name, universe, type(universe)
+        if key not in self._edits:
+            changes = _AFRESH | {"Remote_JobUniverse": universe, "JobUniverse": route.universe}
+            if route.universe == Universe.GRID:
+                changes |= {"CurrentHosts": None, "GridResource": route.grid_resource}
+            self._edits[key] = _Edit([changes])
+        return self._edits[key]
+
     def _edit(self, route: Route, ad: ClassAd, now: float) -> _Edit:
-        if int(now) != self._second or len(self._edits) >= _MOST_EDITS:
-            self._second = int(now)
-            self._edits.clear()
         if route.name in self._reads and (known := self._edits.get(self._key(route, ad))):
             return known
         outcomes = _apply(route, ad, now)
@@ -118,7 +142,7 @@ def _apply(route: Route, ad: ClassAd, now: float) -> list[Outcome]:
     return outcomes
 
 
-def _change(ad: ClassAd, changes: Mapping[str, Stored | None]) -> None:
+def _change(ad: ClassAd, changes: _Changes) -> None:
     for name, value in changes.items():
         if value is not None:
             ad[name] = value

@@ -120,7 +120,7 @@ class Core:
 
 
 def _whole_ad(job: WatchedJob, shared: ClassAd) -> ClassAd:
-    ad = ClassAd(job.own, shared)
+    ad = job.own.with_parent(shared)
     for name in job.dropped:
         ad.pop(name, None)
     return ad

@@ -308,7 +308,8 @@ class Attempts:
         if attempt.route is None or attempt.seen.ad is None:
             return None
         hooks = self._desk.policy.hooks
-        return attempt.seen.ad.project(hooks.attrs_to_copy(hooks.keyword(attempt.source))) or None
+        names = hooks.attrs_to_copy(hooks.keyword(attempt.source))
+        return (attempt.seen.ad.project(names) or None) if names else None
 
     def _has_hook(self, attempt: Attempt, hook: Kind) -> bool:
         hooks = self._desk.policy.hooks

@@ -1,7 +1,5 @@
 """What becomes of a job whose copy has ended without a result."""
 
-from dataclasses import replace
-
 from kuntur.plugins import Sighting
 from kuntur_job_router.core.desk import Desk
 from kuntur_proto.jobs import Evicted, Failed, HoldCode, JobId, Outcome, Usage
@@ -13,12 +11,15 @@ MOST_HOLDS = 3
 
 def merged(before: Sighting, seen: Sighting, started: bool) -> Sighting:
     """A site may know little about a copy that has gone. What it said before still holds."""
-    return replace(
-        seen,
-        remote_id=seen.remote_id or before.remote_id,
-        starts=max(seen.starts, before.starts, int(started)),
-        usage=before.usage if seen.usage == Usage() else seen.usage,
-        ad=before.ad if seen.ad is None else seen.ad,
+    return Sighting(
+        seen.run,
+        seen.state,
+        seen.remote_id or before.remote_id,
+        seen.outcome,
+        max(seen.starts, before.starts, int(started)),
+        seen.host,
+        before.usage if seen.usage == Usage() else seen.usage,
+        before.ad if seen.ad is None else seen.ad,
     )
 
 

@@ -8,10 +8,10 @@ from kuntur_proto import events
 from kuntur_proto.itinerary import Itinerary, Leg
 from kuntur_proto.jobs import Exited, JobStatus, Outcome, signal_name
 from kuntur_proto.reasons import clip
-from kuntur_schedd import attributes
+from kuntur_schedd import attributes, spans
 from kuntur_schedd.notices import notify, notify_all, user_log
 from kuntur_schedd.queue import Job, Queue, Run
-from kuntur_schedd.records import CopySeen, Handed, JobsJudged
+from kuntur_schedd.records import CopySeen, Handed, JobsJudged, RunAssigned, Span
 
 _KEPT_LEGS = 20
 _MOST_VISITED, _MOST_VISITED_CHARS = 32, 1000
@@ -35,18 +35,27 @@ def judge(queue: Queue, record: JobsJudged) -> list[Job]:
     return jobs if edits else []
 
 
-def open_attempt(queue: Queue, job: Job, handed: Handed, at: float) -> None:
-    before = job.itinerary or _NONE
+def open_attempts(queue: Queue, record: RunAssigned, handed: Handed) -> list[Job]:
+    jobs, at = spans.jobs_in(queue, Span(*record.job, record.count)), record.at
+    assert len(jobs) == record.count
+    first = jobs[0]
+    before = first.itinerary or _NONE
     attempt = 1 + max((leg.attempt for leg in before.legs), default=0)
     leg = Leg(at, handed.decision, attempt=attempt, destination=" ".join(handed.destination))
-    job.itinerary = _extended(before, leg)
-    job.change({"Managed": "External", "ManagedManager": handed.manager})
-    job.change(dict.fromkeys(_copy_attributes(handed)))
+    after = _extended(before, leg)
+    first.change(dict(record.substitutions or {}))
+    managed = {"Managed": "External", "ManagedManager": handed.manager}
+    first.change({**managed, **dict.fromkeys(_copy_attributes(handed))})
+    for number, job in enumerate(jobs, record.run):
+        assert job.runnable
+        job.run = queue.runs[number] = Run(replace(record, run=number, job=job.id, count=1), job)
+        job.changes, job.itinerary, queue.last_run = first.changes, after, number
     if handed.decision:
-        notify(queue, job, at, events.RouteDecided.of(leg), [])
+        notify(queue, first, at, events.RouteDecided.of(leg), [], len(jobs))
     elif len(leg.destination) <= _MOST_VISITED_CHARS:
         others = (words for words in queue.visited if words != handed.destination)
         queue.visited = (handed.destination, *others)[:_MOST_VISITED]
+    return jobs
 
 
 def mirror(queue: Queue, run: Run, seen: CopySeen) -> Job:
@@ -59,15 +68,15 @@ def mirror(queue: Queue, run: Run, seen: CopySeen) -> Job:
         job.change(dict(seen.substitutions.items()))
     if seen.ignored != before.ignored:
         _amend(job, ignored=seen.ignored)
-    ad = job.ad()
+    route = handed.route
     if (seen.remote_id, seen.trouble) != (before.remote_id, before.trouble):
         leg = _amend(job, copy=seen.remote_id, trouble=seen.trouble)
         if seen.remote_id != before.remote_id:
-            placed = events.RoutePlaced(leg.attempt, handed.route, leg.destination, leg.copy)
-            notify(queue, job, at, placed, [] if handed.route else user_log(job, ad))
+            placed = events.RoutePlaced(leg.attempt, route, leg.destination, leg.copy)
+            notify(queue, job, at, placed, [] if route else user_log(job, job.ad()))
         if seen.trouble and seen.trouble != before.trouble:
             notify(queue, job, at, events.RouteStalled(leg.attempt, seen.trouble), [])
-    if handed.route and seen.remote_id:
+    if route and seen.remote_id:
         job.change({"RoutedToJobId": seen.remote_id})
     elif seen.remote_id:
         grid_id = " ".join((*handed.destination, seen.remote_id))

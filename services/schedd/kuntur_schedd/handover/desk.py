@@ -1,7 +1,11 @@
 """The router's requests: attaching, watching and steering."""
 
 import secrets
-from collections import defaultdict
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+from msgspec.structs import replace
 
 from kuntur_bus.clock import Now
 from kuntur_bus.errors import RefusedError
@@ -20,6 +24,7 @@ from kuntur_proto.handover import (
     Handover,
     HandoverRequest,
     Mirror,
+    Move,
     Pass,
     Steer,
     Steered,
@@ -169,13 +174,11 @@ class Desk:
 
     def _steer(self, request: Steer, now: Now) -> None:
         self._pass([move for move in request.moves if isinstance(move, Pass)], now)
-        for move in request.moves:
-            match move:
+        pending = deque(request.moves)
+        while pending:
+            match move := pending.popleft():
                 case Take() if job := self._idle(move.job, move.revision):
-                    site = self._gate.cases[job].site
-                    self._dispatch.carry_out(
-                        moves.assignment(self._queue, job, move, site, now.wall), now
-                    )
+                    self._take(job, move, pending, now)
                 case EditInPlace() if job := self._idle(move.job, move.revision):
                     self._edit(job, move, now)
                 case Mirror() if run := self._open(move.run):
@@ -209,6 +212,29 @@ class Desk:
             ids = sorted(move.job for move in group)
             self._journal.record(JobsJudged(now.wall, ids, group[0].decision, group[0].trouble))
         self._dispatch.reshape(turned)
+
+    def _take(self, job: Job, take: Take, pending: deque[Move], now: Now) -> None:
+        """The siblings that follow it in `pending`, and fare alike, share its record."""
+        site = self._gate.cases[job].site
+        record = moves.assignment(self._queue, job, take, site, now.wall)
+        siblings = self._taken_with(take, pending)
+        if not site and (second := next(siblings, None)):
+            for _ in range(others := moves.count_alike(job, chain([second], siblings))):
+                pending.popleft()
+            record = replace(record, count=1 + others)
+        self._dispatch.carry_out(record, now)
+
+    def _taken_with(self, take: Take, pending: Iterable[Move]) -> Iterator[Job]:
+        for proc, move in enumerate(pending, take.job.proc + 1):
+            if not (
+                isinstance(move, Take)
+                and move.job == (take.job.cluster, proc)
+                and (move.destination, move.decision) == (take.destination, take.decision)
+                and (job := self._idle(move.job, move.revision))
+                and not self._gate.cases[job].site
+            ):
+                return
+            yield job
 
     def _edit(self, job: Job, move: EditInPlace, now: Now) -> None:
         """A route that still matches the job that it has edited does not edit it for ever."""

@@ -1,10 +1,12 @@
 """From a router's moves to records. A move that would change nothing makes none."""
 
+from collections.abc import Iterable
 from functools import lru_cache
+from itertools import takewhile
 
 from msgspec.structs import replace
 
-from kuntur_classad import AdTable, ClassAd, Stored
+from kuntur_classad import AdTable, ClassAd, Expr, Stored
 from kuntur_pool.manifest import FILE_ATTRIBUTES
 from kuntur_proto.claims import Boot, Slot
 from kuntur_proto.commands import FIXED_ATTRIBUTES
@@ -12,11 +14,13 @@ from kuntur_proto.decisions import Decision
 from kuntur_proto.handover import OUTPUT_ATTRIBUTES, Close, EditInPlace, Mirror, Take
 from kuntur_proto.jobs import EXPANDED, Exited, JobStatus, Resources
 from kuntur_proto.reasons import clip
+from kuntur_proto.slots import RESOURCES
 from kuntur_schedd import attributes
 from kuntur_schedd.admission import soundness
 from kuntur_schedd.admission.rules import Limit
 from kuntur_schedd.admission.wording import refusal
 from kuntur_schedd.handover.gate import SiteMatch
+from kuntur_schedd.likeness import Likeness
 from kuntur_schedd.queue import Job, Queue, Run, overlay
 from kuntur_schedd.records import CopySeen, Handed, JobsJudged, RunAssigned
 from kuntur_schedd.substitution import with_fixed_files
@@ -24,6 +28,7 @@ from kuntur_schedd.substitution import with_fixed_files
 _NO_BOOT = Boot("", "")
 _MOST_NAME_CHARS = 500
 _MOST_IGNORED = 20
+_REQUESTS = [f"Request{name}" for name in RESOURCES]
 _ROUTES_MAY_EDIT = frozenset(map(str.lower, ("JobUniverse", *attributes.OF_COPY)))
 
 
@@ -65,6 +70,27 @@ def assignment(
     return with_fixed_files(ad, assigned)
 
 
+def count_alike(first: Job, siblings: Iterable[Job]) -> int:
+    """How many of them, up to the first that differs, would get the same `assignment` and leg."""
+    ad = first.ad()
+    reads = ad.references(_REQUESTS)
+    if reads.volatile or reads.dynamic or Expr in map(type, map(ad.lookup, FILE_ATTRIBUTES)):
+        return 0
+    likeness, kinds = Likeness[bool](), _kinds(first)
+    likeness.note(first, reads.my, True)
+
+    def is_alike(job: Job) -> bool:
+        same_past = job.changes is first.changes and job.itinerary == first.itinerary
+        return same_past and _kinds(job) == kinds and bool(likeness.recall(job))
+
+    return sum(1 for _ in takewhile(is_alike, siblings))
+
+
+def _kinds(job: Job) -> list[type]:
+    """An expression may stand where a sibling has the name of a file."""
+    return list(map(type, job.row))
+
+
 def edit(job: Job, move: EditInPlace, limit: Limit, at: float) -> JobsJudged | None:
     """Raises RefusedError if the job would be unsound."""
     ad = job.ad()
@@ -88,7 +114,9 @@ def sighting(run: Run, move: Mirror, at: float) -> CopySeen | None:
     before = run.seen or CopySeen(at, run.number)
     runs = move.status in (JobStatus.RUNNING, JobStatus.SUSPENDED)
     taken, ignored = _mirrored(run, move.attributes)
-    named = (move.output_names or ClassAd()).project(OUTPUT_ATTRIBUTES)
+    substitutions = before.substitutions
+    if move.output_names and (named := move.output_names.project(OUTPUT_ATTRIBUTES)):
+        substitutions = ClassAd({EXPANDED + name: value for name, value in named.items()})
     seen = CopySeen(
         before.at,
         run.number,
@@ -99,7 +127,7 @@ def sighting(run: Run, move: Mirror, at: float) -> CopySeen | None:
         move.trouble,
         taken,
         before.usage,
-        ClassAd({EXPANDED + name: value for name, value in named.items()}) or before.substitutions,
+        substitutions,
         tuple(dict.fromkeys((*before.ignored, *ignored)))[:_MOST_IGNORED],
     )
     return None if seen == before else replace(seen, at=at, usage=run.usage)

@@ -1,12 +1,13 @@
 """Errands as a schedd takes them: jobs of one source cluster, as one table."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 
 from kuntur.plugins import Errand
 from kuntur_classad import AdTable, ClassAd, Stored
+from kuntur_classad.values import fold_case
 from kuntur_jobspec.attributes.universes import Universe
 from kuntur_jobspec.grid import remote_attributes
 from kuntur_proto.copies import Batch
@@ -53,19 +54,33 @@ def batch(
     owner: User, ads: Mapping[int, ClassAd], spooled: tuple[SpooledInput, ...] | None = None
 ) -> Batch:
     """`ads` is by run."""
-    names = {name.lower(): name for name in dict.fromkeys(chain(*ads.values()))}
+    roots, overrides = _ancestry(ads.values())
+    overridden = set(map(fold_case, overrides))
+    spelt = dict.fromkeys(chain(*(root.own_names() for root in roots), overrides))
     shared: dict[str, Stored] = {}
     columns: dict[str, list[Stored | None]] = {}
-    for key, name in names.items():
+    for key, name in {fold_case(name): name for name in spelt}.items():
         if key not in _SOURCES_OWN:
-            values = [ad.lookup(key) for ad in ads.values()]
+            values = [ad.lookup(key) for ad in (ads.values() if key in overridden else roots)]
             first = values[0]
             # 1, 1.0 and true are equal to Python, but not to a ClassAd.
-            alike = values.count(first) == len(values) and len(set(map(type, values))) == 1
-            if alike and first is not None:
+            if values.count(first) < len(values) or len(set(map(type, values))) > 1:
+                columns[name] = [ad.lookup(key) for ad in ads.values()]
+            elif first is not None:
                 shared[name] = first
-            else:
-                columns[name] = values
     rows = list(zip(*columns.values(), strict=True)) or [()] * len(ads)
     jobs = AdTable(ClassAd(shared), tuple(columns), rows)
     return Batch(owner.name, tuple(ads), jobs, spooled, owner.uid)
+
+
+def _ancestry(ads: Iterable[ClassAd]) -> tuple[list[ClassAd], dict[str, None]]:
+    """The few ads from which these descend, and the names in which they may depart from those."""
+    roots: dict[int, ClassAd] = {}
+    overrides: list[str] = []
+    for ad in ads:
+        layer = ad
+        while layer.parent is not None:
+            overrides += layer.own_names()
+            layer = layer.parent
+        roots[id(layer)] = layer
+    return list(roots.values()), dict.fromkeys(overrides)
