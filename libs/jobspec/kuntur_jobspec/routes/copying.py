@@ -101,7 +101,7 @@ class Copier:
         return Routed(without_inherited_rules(ad, job), False, {}, edit.warnings)
 
     def _fresh_start(self, route: Route, universe: Stored | None) -> _Edit:
-        key = route.name, universe, type(universe)
+        key: Hashable = route.name, universe, type(universe)
         if key not in self._edits:
             changes = _AFRESH | {"Remote_JobUniverse": universe, "JobUniverse": route.universe}
             if route.universe == Universe.GRID:
