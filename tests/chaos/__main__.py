@@ -10,7 +10,7 @@ from collections import Counter
 from pathlib import Path
 
 from tests.chaos.checks import Audit
-from tests.chaos.faults import BEYOND, DECK
+from tests.chaos.faults import BEYOND, DECK, SERVICES
 from tests.chaos.storm import Plan, weather
 
 _SHOWN = 5
@@ -28,6 +28,7 @@ def report(evidence, audit):
         f"{jobs(lambda one: one.routed)} routed, {jobs(lambda one: one.transfer)} with transfer"
     )
     yield f"{len(evidence.faults)} faults: {listed(Counter(f.kind for f in evidence.faults))}"
+    yield f"  {sum(f.victim in SERVICES for f in evidence.faults)} of them to services and nats"
     yield f"  {listed(Counter(fault.victim for fault in evidence.faults))}"
     yield f"{audit.reruns.total()} reruns with an allowed cause: {listed(audit.reruns)}"
     yield f"{len(evidence.logged)} events in user logs"
@@ -44,7 +45,7 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m tests.chaos", description=__doc__)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--jobs", type=int, default=20_000)
-    parser.add_argument("--faults", type=int, default=210, help="at least so many")
+    parser.add_argument("--faults", type=int, default=300, help="at least so many")
     parser.add_argument("--lease", type=int, default=10, metavar="SECONDS")
     parser.add_argument(
         "--beyond",

@@ -31,11 +31,13 @@ async def flood(trial, client, cluster, seconds):
         if "costly" in name:
             trial.check(f"{name}: there was back-pressure", slowed > 0, True)
 
+    slowed = trial.metric("schedd", "requests_slowed_total")
     with trial.phase("flood: submissions"):
         text = f"executable = /bin/true\nrequirements = {NEVER}\n+Flood = true\nqueue 10\n"
         made = await _again_and_again(lambda: client.submit(text=text), seconds)
     ids = sorted(one.id for one in made)
-    print(f"    {len(ids):,} answered")
+    slowed = trial.metric("schedd", "requests_slowed_total") - slowed
+    print(f"    {len(ids):,} answered, {slowed:,.0f} times told to slow down")
     newer = list(range(cluster + 1, ids[-1] + AT_ONCE))
     queued = [ad["ClusterId"] for ad in await client.queue(newer, attributes=["ClusterId"])]
     trial.check("each acknowledged job is queued once", queued == sorted(ids * 10), True)
