@@ -975,6 +975,8 @@ channels:
         $ref: '#/components/messages/commands.ClusterReserved'
       commands.Edited:
         $ref: '#/components/messages/commands.Edited'
+      commands.JobPage:
+        $ref: '#/components/messages/commands.JobPage'
       commands.ReservationLost:
         $ref: '#/components/messages/commands.ReservationLost'
       commands.Submitted:
@@ -1338,7 +1340,7 @@ operations:
       channel:
         $ref: '#/channels/inbox'
       messages:
-      - $ref: '#/channels/inbox/messages/commands.AdPage'
+      - $ref: '#/channels/inbox/messages/commands.JobPage'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
       - $ref: '#/channels/inbox/messages/wire.SlowDown'
   user.to.schedd.commands.QueryHistory:
@@ -2157,7 +2159,7 @@ operations:
       channel:
         $ref: '#/channels/inbox'
       messages:
-      - $ref: '#/channels/inbox/messages/commands.AdPage'
+      - $ref: '#/channels/inbox/messages/commands.JobPage'
       - $ref: '#/channels/inbox/messages/wire.Refusal'
       - $ref: '#/channels/inbox/messages/wire.SlowDown'
   web.to.schedd.commands.QueryHistory:
@@ -4565,6 +4567,17 @@ components:
         - $ref: '#/components/schemas/commands.Edited'
         minItems: 2
         maxItems: 2
+    commands.JobPage:
+      contentType: application/msgpack
+      description: Like an `AdPage`, but what neighbouring jobs have in common is
+        there only once.
+      payload:
+        type: array
+        items:
+        - const: 1
+        - $ref: '#/components/schemas/commands.JobPage'
+        minItems: 2
+        maxItems: 2
     commands.QueryHistory:
       contentType: application/msgpack
       description: 'Finished jobs: the latest first, or `forwards`.'
@@ -4577,7 +4590,7 @@ components:
         maxItems: 2
     commands.QueryQueue:
       contentType: application/msgpack
-      description: Jobs in the order of their ids.
+      description: Jobs in the order of their ids. Answered with a `JobPage`.
       payload:
         type: array
         items:
@@ -6499,6 +6512,26 @@ components:
       required:
       - type
       - count
+    commands.JobPage:
+      description: Like an `AdPage`, but what neighbouring jobs have in common is
+        there only once.
+      type: object
+      properties:
+        type:
+          enum:
+          - JobPage
+        groups:
+          type: array
+          items:
+            $ref: '#/components/schemas/commands.Siblings'
+        cursor:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+      required:
+      - type
+      - groups
     commands.Obstacle:
       description: Why an action passed a job over.
       enum:
@@ -6550,7 +6583,7 @@ components:
       required:
       - type
     commands.QueryQueue:
-      description: Jobs in the order of their ids.
+      description: Jobs in the order of their ids. Answered with a `JobPage`.
       type: object
       properties:
         type:
@@ -6706,6 +6739,21 @@ components:
           default: null
       required:
       - type
+    commands.Siblings:
+      description: Jobs of one cluster.
+      type: object
+      properties:
+        first:
+          $ref: '#/components/schemas/ClassAd'
+        others:
+          anyOf:
+          - $ref: '#/components/schemas/AdTable'
+          - type: 'null'
+          default: null
+          description: A row for each further job, with the attributes in which it
+            may differ from the first.
+      required:
+      - first
     commands.Stage:
       description: The fields of `Tally`.
       enum:

@@ -33,7 +33,7 @@ ANSWERS: dict[type[Message], object] = {
     commands.CountJobs: commands.Tally,
     commands.Edit: commands.Edited,
     commands.QueryHistory: commands.AdPage,
-    commands.QueryQueue: commands.AdPage,
+    commands.QueryQueue: commands.JobPage,
     commands.ReserveCluster: commands.ClusterReserved,
     commands.SearchJobs: commands.AdPage,
     commands.Submit: commands.Submitted | commands.ReservationLost,

@@ -135,7 +135,7 @@ class Edited(Message, frozen=True):
 
 
 class QueryQueue(Message, frozen=True):
-    """Jobs in the order of their ids."""
+    """Jobs in the order of their ids. Answered with a `JobPage`."""
 
     selection: Selection = Selection()
     projection: tuple[str, ...] | None = None
@@ -160,6 +160,34 @@ class AdPage(Message, frozen=True):
 
     ads: list[ClassAd]
     cursor: str | None = None
+
+
+class Siblings(Struct, frozen=True, omit_defaults=True):
+    """Jobs of one cluster."""
+
+    first: ClassAd
+    others: AdTable | None = None
+    """A row for each further job, with the attributes in which it may differ from the first."""
+
+    @property
+    def count(self) -> int:
+        return 1 + len(self.others or ())
+
+    def ads(self) -> list[ClassAd]:
+        if not self.others:
+            return [self.first]
+        return [self.first.copy(), *AdTable(self.first, self.others.columns, self.others.rows)]
+
+
+class JobPage(Message, frozen=True):
+    """Like an `AdPage`, but what neighbouring jobs have in common is there only once."""
+
+    groups: list[Siblings]
+    cursor: str | None = None
+
+    @property
+    def ads(self) -> list[ClassAd]:
+        return [ad for group in self.groups for ad in group.ads()]
 
 
 class CountJobs(Message, frozen=True):

@@ -30,7 +30,7 @@ from kuntur_proto.routes import ROUTES
 from kuntur_proto.subjects import POOL, Principal, Role, signing
 from kuntur_proto.wire import decode, decode_any, encode
 from kuntur_schedd import core as schedd
-from kuntur_schedd import queries, search
+from kuntur_schedd import listing, search
 from kuntur_schedd.outbox import EVENTS, Departure, job_event
 from kuntur_schedd.privacy import view_of
 from kuntur_schedd.queue import Queue
@@ -142,7 +142,7 @@ class Pool:
         core, view = self.schedd, view_of(sender.name, False)
         match message:
             case commands.QueryQueue():
-                return queries.list_jobs(core.queue, core.dispatch, message, view, self.now.wall)
+                return listing.list_jobs(core.queue, core.dispatch, message, view, self.now.wall)
             case commands.SearchJobs(history=False):
                 return search.search_queue(core.queue, core.dispatch, message, view)
             case QueryItinerary():

@@ -13,6 +13,7 @@ from kuntur_proto.commands import (
     ClusterReserved,
     Edit,
     Edited,
+    JobPage,
     QueryHistory,
     QueryQueue,
     ReserveCluster,
@@ -118,8 +119,8 @@ def test_environment_is_hidden_from_other_users_also_from_their_constraints(site
     guess = Selection(jobs=(id_of(job),), constraint=f'regexp("{TOKEN}", Environment)')
 
     def sees(user, kind):
-        every = ask(user.ticket, SCHEDD, kind(Selection(jobs=(id_of(job),))), AdPage).ads
-        guessed = ask(user.ticket, SCHEDD, kind(guess), AdPage).ads
+        every = ask(user.ticket, SCHEDD, kind(Selection(jobs=(id_of(job),))), AdPage | JobPage).ads
+        guessed = ask(user.ticket, SCHEDD, kind(guess), AdPage | JobPage).ads
         return len(every), "Environment" in every[0], len(guessed)
 
     assert (sees(ann, QueryQueue), sees(bob, QueryQueue)) == ((1, True, 1), (1, False, 0))

@@ -10,8 +10,8 @@ from kuntur_proto.commands import AdPage
 from kuntur_proto.reasons import clip
 from kuntur_proto.wire import Refusal
 
-_PAGE_S = 0.05
-_PAGE_BYTES = 4 << 20
+PAGE_S = 0.05
+PAGE_BYTES = 4 << 20
 
 
 class Query(Protocol):
@@ -64,7 +64,7 @@ def fill_page(
         ):
             ads.append(ad.copy() if query.projection is None else ad.project(query.projection))
             size += ad_bytes(ads[-1])
-        if size > _PAGE_BYTES or clock.monotonic() > now.mono + _PAGE_S:
+        if size > PAGE_BYTES or clock.monotonic() > now.mono + PAGE_S:
             return AdPage(ads, None if len(ads) == query.limit and not past_limit else str(cursor))
     return AdPage(ads)
 

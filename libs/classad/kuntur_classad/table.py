@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from typing import Any
 
 from .ad import ClassAd, Stored
 from .expr import Expr
 from .layout import shared_layout
 from .plain import load_values, plain_value
+from .values import fold_case
+
+_LONG_COLUMN = 100
 
 
 class AdTable:
-    """None in a row: that ad lacks the attribute. No column is also in `shared`."""
+    """None in a row: that ad lacks the attribute. On the wire, no column is also in `shared`."""
 
     # Not a dataclass, which a serialiser would take apart instead of asking for `to_plain`.
     __slots__ = ("columns", "rows", "shared")
@@ -45,7 +49,7 @@ class AdTable:
 
     def to_plain(self) -> dict[str, object]:
         rows: Sequence[object] = self.rows
-        if not all(map(_is_plain, itertools.chain.from_iterable(self.rows))):
+        if not all(map(_is_plain, _transposed(self.rows, len(self.columns)))):
             rows = [[v if v is None else plain_value(v) for v in row] for row in self.rows]
         return {"shared": self.shared.to_plain(), "columns": list(self.columns), "rows": rows}
 
@@ -61,12 +65,46 @@ class AdTable:
         columns = tuple(columns)
         if not shared_layout(columns).distinct or any(name in shared for name in columns):
             raise ValueError("a table has a column twice, or one that is also in its shared ad")
-        if not isinstance(rows, (list, tuple)) or not all(
-            isinstance(row, (list, tuple)) and len(row) == len(columns) for row in rows
+        if not (
+            isinstance(rows, (list, tuple))
+            and {list, tuple}.issuperset(map(type, rows))
+            and {len(columns)}.issuperset(map(len, rows))
         ):
             raise ValueError(f"a table's rows must be lists of {len(columns)} values")
-        return AdTable(shared, columns, [tuple(load_values(columns, r, gaps=True)) for r in rows])
+        loaded = map(_loaded, columns, _transposed(rows, len(columns)))
+        return AdTable(shared, columns, list(zip(*loaded, strict=True)) or [()] * len(rows))
 
 
-def _is_plain(value: Stored | None) -> bool:
-    return value.isascii() if type(value) is str else type(value) is not Expr
+def column_of(ads: Iterable[ClassAd], name: str) -> list[Stored | None]:
+    key = fold_case(name)
+    return [ad.lookup(key) for ad in ads]
+
+
+def varies(values: Sequence[object]) -> bool:
+    """1, 1.0 and true are equal to Python, but not to a ClassAd."""
+    first = values[0]
+    if first != values[-1] or values.count(first) < len(values):
+        return True
+    return isinstance(first, int | float) and len(set(map(type, values))) > 1
+
+
+def _transposed(rows: Sequence[Sequence[Any]], width: int) -> Iterator[list[Any]]:
+    cells = list(chain.from_iterable(rows))
+    return (cells[index::width] for index in range(width))
+
+
+def _is_plain(column: list[Any]) -> bool:
+    kinds = set(map(type, column))
+    if kinds == {str}:
+        return all(map(str.isascii, column))
+    return Expr not in kinds and (
+        str not in kinds or all(value.isascii() for value in column if type(value) is str)
+    )
+
+
+def _loaded(name: str, column: list[Any]) -> Sequence[Stored | None]:
+    """Equal strings become one. Those of a long column are not worth sharing with other ads."""
+    if len(column) > _LONG_COLUMN and set(map(type, column)) == {str}:
+        shared: dict[str, str] = {}
+        return list(map(shared.setdefault, column, column))
+    return load_values([name] * len(column), column, gaps=True)

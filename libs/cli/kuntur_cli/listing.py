@@ -42,7 +42,8 @@ async def show_listing(arguments: Namespace, fetch: Fetch, view: View) -> int:
         print_ads(ads, as_json=arguments.json)
     elif arguments.attributes:
         ads = await fetch_to_evaluate(fetch, arguments.attributes)
-        print_table([Column(name, partial(_cell, name)) for name in arguments.attributes], ads)
+        columns = [Column(it, partial(_cell, it), reads=[it]) for it in arguments.attributes]
+        print_table(columns, ads)
     else:
         ads = await fetch(view.attributes)
         print_view(view, ads)
@@ -66,9 +67,11 @@ def print_ads(ads: Sequence[ClassAd], *, as_json: bool) -> None:
 
 
 def show_value(value: Value) -> str:
+    if isinstance(value, str) or type(value) is int:
+        return str(value)
     from kuntur_classad import unparse
 
-    return value if isinstance(value, str) else unparse(value)
+    return unparse(value)
 
 
 def _cell(name: str, ad: ClassAd) -> str:

@@ -6,8 +6,10 @@ rich would take longer to import than a listing takes to run, and minutes for 10
 import os
 import sys
 from collections.abc import Callable, Sequence
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar, cast
 
+from kuntur_classad import ClassAd
+from kuntur_cli.cells import for_each
 from kuntur_cli.output import paint, printable
 
 Row = TypeVar("Row")
@@ -21,32 +23,43 @@ class Column(NamedTuple, Generic[Row]):
     right: bool = False
     optional: bool = False
     """Left out when it is empty in every row."""
+    reads: Sequence[str] | None = None
+    """For rows that are ads: all the attributes that `cell` looks at."""
 
 
 def print_table(columns: Sequence[Column[Row]], rows: Sequence[Row]) -> None:
     """On a terminal, a last cell that does not fit goes on lines of its own, and stays whole."""
-    filled = [(column, [printable(column.cell(row)) for row in rows]) for column in columns]
+    filled = [(column, _cells(column, rows)) for column in columns]
     *leading, last = [
         _aligned([printable(column.title), *cells], column.right)
         for column, cells in filled
         if any(cells) or not column.optional
     ]
-    terminal = sys.stdout.isatty() and os.get_terminal_size(sys.stdout.fileno()).columns
-    for number, cells in enumerate(zip(*leading, last, strict=True)):
-        line = _GAP.join(cells).rstrip()
-        if terminal and leading and _width(line) > terminal:
-            line = "\n".join([_GAP.join(cells[:-1]).rstrip(), *_wrapped(cells[-1], terminal)])
-        if not number:
-            line = paint(line, "bold", sys.stdout)
-        sys.stdout.write(f"{line}\n")
+    lines = [_GAP.join(cells).rstrip() for cells in zip(*leading, last, strict=True)]
+    if leading and sys.stdout.isatty():
+        terminal = os.get_terminal_size(sys.stdout.fileno()).columns
+        for number, line in enumerate(lines):
+            if _width(line) > terminal > 0:
+                start = _GAP.join(cells[number] for cells in leading).rstrip()
+                lines[number] = "\n".join([start, *_wrapped(last[number], terminal)])
+    lines[0] = paint(lines[0], "bold", sys.stdout)
+    sys.stdout.writelines(f"{line}\n" for line in lines)
+
+
+def _cells(column: Column[Row], rows: Sequence[Row]) -> list[str]:
+    def cell(row: Any) -> str:
+        return printable(column.cell(row))
+
+    if column.reads is None:
+        return list(map(cell, rows))
+    return for_each(cast("Sequence[ClassAd]", rows), column.reads, cell)
 
 
 def _aligned(cells: list[str], right: bool) -> list[str]:
-    widths = [_width(cell) for cell in cells]
-    widest = max(widths)
-    if right:
-        return [" " * (widest - width) + cell for cell, width in zip(cells, widths, strict=True)]
-    return [cell + " " * (widest - width) for cell, width in zip(cells, widths, strict=True)]
+    widths = {cell: _width(cell) for cell in set(cells)}
+    widest, pad = max(widths.values()), str.rjust if right else str.ljust
+    padded = {cell: pad(cell, len(cell) + widest - width) for cell, width in widths.items()}
+    return list(map(padded.__getitem__, cells))
 
 
 def _width(text: str) -> int:

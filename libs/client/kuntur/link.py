@@ -19,7 +19,7 @@ from kuntur_classad import ClassAd, Diagnostic, InputError
 from kuntur_pool.directory import PoolDirectory, PoolError, account_name
 from kuntur_proto.admin import Examine, Examined, GetKnobs, KnobValues
 from kuntur_proto.ads import QueryAds
-from kuntur_proto.commands import AdPage
+from kuntur_proto.commands import AdPage, JobPage
 from kuntur_proto.subjects import COLLECTOR, EVERYONE, Address, Role
 from kuntur_proto.wire import Message
 
@@ -130,8 +130,8 @@ class Link:
         ads: list[ClassAd] = []
         wanted = query.limit
         while True:
-            page: AdPage = await self.ask(
-                to, query, AdPage, patience_s=patience_s, instance=instance
+            page: AdPage | JobPage = await self.ask(
+                to, query, AdPage | JobPage, patience_s=patience_s, instance=instance
             )
             ads += page.ads
             if page.cursor is None or (wanted is not None and len(ads) >= wanted):

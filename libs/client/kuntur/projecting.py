@@ -1,8 +1,10 @@
 """Fetching no more of each ad than it takes to evaluate some of its attributes."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from itertools import chain
 
 from kuntur_classad import ClassAd, Expr
+from kuntur_classad.table import column_of
 
 Fetch = Callable[[Sequence[str] | None], Awaitable[list[ClassAd]]]
 """Gets the selected ads with these attributes, or with all."""
@@ -15,7 +17,8 @@ async def fetch_to_evaluate(fetch: Fetch, names: Sequence[str]) -> list[ClassAd]
     wanted = {name.lower() for name in names}
     for _ in range(_MAX_REFETCHES):
         ads = await fetch(sorted(wanted))
-        expressions = {value for ad in ads for value in ad.values() if isinstance(value, Expr)}
+        values = chain.from_iterable(column_of(ads, name) for name in wanted)
+        expressions = {value for value in values if type(value) is Expr}
         references = [expression.references() for expression in expressions]
         needed = {name for found in references for name in found.my | found.unscoped}
         if needed <= wanted:

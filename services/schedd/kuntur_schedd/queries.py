@@ -3,17 +3,16 @@
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterator, Set
+from collections.abc import Set
 
-from kuntur_bus.pages import bad_cursor, fill_page, parse_constraint
+from kuntur_bus.pages import bad_cursor
 from kuntur_classad import ClassAd
-from kuntur_proto.commands import AdPage, CountJobs, QueryQueue, Queued, Selection
+from kuntur_proto.commands import CountJobs, Queued, Selection
 from kuntur_proto.itinerary import WaitsFor
 from kuntur_proto.jobs import JobId, JobStatus
 from kuntur_schedd import attributes, throttle
 from kuntur_schedd.dispatch import Dispatch
-from kuntur_schedd.privacy import View
-from kuntur_schedd.queue import Job, Queue, overlay
+from kuntur_schedd.queue import Changes, Job, Queue, overlay
 from kuntur_schedd.selection import FIRST, named_jobs
 
 _CURSOR = re.compile(r"([0-9]{1,18})\.([0-9]{1,18})")
@@ -23,21 +22,6 @@ _WAITS_FOR = {
     WaitsFor.ROUTER: "it waits for the job router",
     WaitsFor.COPY: "it has been sent elsewhere",
 }
-
-
-def list_jobs(
-    queue: Queue, dispatch: Dispatch, query: QueryQueue, view: View, now: float
-) -> AdPage:
-    """ServerTime is there only for a query that names it, so that an unchanged job reads alike."""
-    named = " ".join([query.selection.constraint or "", *(query.projection or ())])
-    is_timed = "servertime" in named.lower()
-
-    def candidates() -> Iterator[tuple[JobId, ClassAd]]:
-        for job in named_jobs(queue, query.selection, resuming_at(query.cursor)):
-            ad = view(live_ad(job, dispatch))
-            yield job.id, ClassAd({"ServerTime": int(now)}, ad) if is_timed else ad
-
-    return fill_page(candidates(), parse_constraint(query.selection.constraint), query)
 
 
 def resuming_at(cursor: str | None) -> JobId:
@@ -104,22 +88,26 @@ def count_jobs(
 
 
 def live_ad(job: Job, dispatch: Dispatch) -> ClassAd:
-    """With what the schedd knows but does not log."""
+    notes = unlogged(job, dispatch)
+    return overlay(job.ad(), notes) if notes else job.ad()
+
+
+def unlogged(job: Job, dispatch: Dispatch) -> Changes:
+    """What the schedd knows of a job but does not log."""
     if job.run and job.run.started:
-        ad = job.ad()
-        running = {"CurrentHosts": 1, "ShadowBday": ad.get("JobCurrentStartDate")}
-        return overlay(ad, attributes.on_sample(job.run.usage) | running)
+        running = {"CurrentHosts": 1, "ShadowBday": job.ad().get("JobCurrentStartDate")}
+        return attributes.on_sample(job.run.usage) | running
     if not job.in_play:
         limit = throttle.obstacle(next(job.cluster.live(job.cluster.frontier)))
-        return overlay(job.ad(), {"LastRejMatchReason": f"it waits its turn: {limit}"})
+        return {"LastRejMatchReason": f"it waits its turn: {limit}"}
     if shape := dispatch.shapes.of(job):
         reason = shape.reason or "it waits for the negotiator"
         waiting: attributes.Changes = {"AutoClusterId": shape.id, "LastRejMatchReason": reason}
         if shape.reason:
             waiting["LastRejMatchTime"] = shape.reason_at
-        return overlay(job.ad(), waiting)
+        return waiting
     if job.status is JobStatus.IDLE and (awaited := dispatch.gate.waits_for(job)):
-        return overlay(job.ad(), {"LastRejMatchReason": _WAITS_FOR[awaited]})
+        return {"LastRejMatchReason": _WAITS_FOR[awaited]}
     if job.run and job.status is JobStatus.IDLE:
-        return overlay(job.ad(), {"LastRejMatchReason": "its last run is still being stopped"})
-    return job.ad()
+        return {"LastRejMatchReason": "its last run is still being stopped"}
+    return {}

@@ -89,6 +89,11 @@ class Job:
     def is_grid(self) -> bool:
         return self.cluster.may_be_grid and self.ad().get("JobUniverse") == Universe.GRID
 
+    @property
+    def shown_status(self) -> int:
+        is_suspended = self.run and self.run.turns % 2 and self.status is JobStatus.RUNNING
+        return int(JobStatus.SUSPENDED if is_suspended else self.status)
+
     def own(self) -> dict[str, Stored | None]:
         """The attributes that are not simply its cluster's."""
         cluster = self.cluster
@@ -97,8 +102,7 @@ class Job:
             "GlobalJobId": cluster.global_id.replace("\0", str(self.proc)),
         }
         own.update(zip(cluster.columns, self.row, strict=True))
-        is_suspended = self.run and self.run.turns % 2 and self.status is JobStatus.RUNNING
-        own["JobStatus"] = int(JobStatus.SUSPENDED if is_suspended else self.status)
+        own["JobStatus"] = self.shown_status
         return _merged(own, self.changes) if self.changes else own
 
     def ad(self) -> ClassAd:

@@ -24,6 +24,7 @@ from kuntur_proto.commands import (
     Census,
     CountJobs,
     Edit,
+    JobPage,
     QueryHistory,
     QueryQueue,
     SearchJobs,
@@ -65,11 +66,12 @@ from kuntur_schedd.copies.counter import Counter
 from kuntur_schedd.core import Core
 from kuntur_schedd.files import JobFiles, has_files_here
 from kuntur_schedd.history import History
+from kuntur_schedd.listing import list_jobs
 from kuntur_schedd.logwriter import LogWriter
 from kuntur_schedd.outbox import EVENTS, HISTORY, Departure, job_event
 from kuntur_schedd.pacing import pace
 from kuntur_schedd.privacy import View, view_of
-from kuntur_schedd.queries import count_by_owner, count_jobs, count_statuses, list_jobs
+from kuntur_schedd.queries import count_by_owner, count_jobs, count_statuses
 from kuntur_schedd.queue import Run
 from kuntur_schedd.search import search_history, search_queue
 from kuntur_schedd.settings import Settings
@@ -303,7 +305,7 @@ class Schedd:
         user = sender.name if sender.role is Role.USER else None
         return view_of(user, is_admin(sender, self._settings.super_users))
 
-    async def _query_queue(self, query: QueryQueue, view: View) -> AdPage:
+    async def _query_queue(self, query: QueryQueue, view: View) -> JobPage:
         page = list_jobs(self._core.queue, self._core.dispatch, query, view, clock.now().wall)
         await self._committed()
         return page

@@ -3,7 +3,7 @@
 import time
 from argparse import Namespace
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from kuntur.selection import parse_target
@@ -11,6 +11,7 @@ from kuntur.tools import ToolClient
 from kuntur_classad import ClassAd
 from kuntur_cli import wording
 from kuntur_cli.arguments import Parser, add_schedd, checked_by
+from kuntur_cli.cells import for_each
 from kuntur_cli.commands import Action
 from kuntur_cli.listing import View, add_listing_options, show_listing
 from kuntur_cli.output import report
@@ -145,10 +146,10 @@ def _ending(job: ClassAd) -> str:
     return {"exit 0": "succeeded", "removed": "removed"}.get(_result(job), "failed")
 
 
-def _summary(states: Counter[str], nothing: str) -> str:
+def _summary(states: list[str], nothing: str) -> str:
     if not states:
         return nothing
-    return f"{wording.plural(states.total(), 'job')}: {wording.breakdown(states)}"
+    return f"{wording.plural(len(states), 'job')}: {wording.breakdown(Counter(states))}"
 
 
 _DETAILS: dict[int, str] = {
@@ -158,46 +159,38 @@ _DETAILS: dict[int, str] = {
     JobStatus.REMOVED: "RemoveReason",
     JobStatus.HELD: "HoldReason",
 }
-_SHOWN = ("ClusterId", "ProcId", "Owner", "JobStatus", "RemoteWallClockTime")
-_SHOWN_SOURCE = ("GlobalJobId", SOURCE_ID)
-_SHOWN_COMMAND = ("Cmd", "Args", "Arguments")
-_ID = Column("ID", wording.job_id)
-_COPY_OF = Column("COPY_OF", _source, optional=True)
-_OWNER = Column[ClassAd]("OWNER", lambda job: job.string("Owner"))
-_RUN_TIME = Column("RUN_TIME", _run_time, right=True)
-_COMMAND = Column("COMMAND", _command)
-_DETAIL = Column("DETAIL", _detail, optional=True)
-
-_QUEUE = View(
-    (*_SHOWN, *_SHOWN_SOURCE, *_SHOWN_COMMAND, "QDate", "JobCurrentStartDate", *_DETAILS.values()),
-    (
-        _ID,
-        _COPY_OF,
-        _OWNER,
-        Column("SUBMITTED", lambda job: wording.date(job.integer("QDate"))),
-        _RUN_TIME,
-        Column("STATUS", wording.status),
-        _COMMAND,
-        _DETAIL,
-    ),
-    lambda jobs: _summary(Counter(map(wording.status, jobs)), "No jobs in the queue."),
+_RESULT = ("JobStatus", "ExitBySignal", "ExitSignal", "ExitCode")
+_ID = Column("ID", wording.job_id, reads=("ClusterId", "ProcId"))
+_COPY_OF = Column("COPY_OF", _source, optional=True, reads=("GlobalJobId", SOURCE_ID))
+_OWNER = Column[ClassAd]("OWNER", lambda job: job.string("Owner"), reads=("Owner",))
+_RUN_TIME = Column(
+    "RUN_TIME",
+    _run_time,
+    right=True,
+    reads=("JobStatus", "RemoteWallClockTime", "JobCurrentStartDate"),
 )
-_HISTORY = View(
-    (
-        *_SHOWN,
-        *_SHOWN_SOURCE,
-        *_SHOWN_COMMAND,
-        *("EnteredCurrentStatus", "ExitBySignal", "ExitSignal", "ExitCode", "RemoveReason"),
-    ),
-    (
-        _ID,
-        _COPY_OF,
-        _OWNER,
-        Column("FINISHED", lambda job: wording.date(job.integer("EnteredCurrentStatus"))),
-        _RUN_TIME,
-        Column("RESULT", _result),
-        _COMMAND,
-        _DETAIL,
-    ),
-    lambda jobs: _summary(Counter(map(_ending, jobs)), "No finished jobs."),
+_COMMAND = Column("COMMAND", _command, reads=("Cmd", "Args", "Arguments"))
+_DETAIL = Column("DETAIL", _detail, optional=True, reads=("JobStatus", *_DETAILS.values()))
+
+
+def _date(title: str, name: str) -> Column[ClassAd]:
+    return Column(title, lambda job: wording.date(job.integer(name)), reads=(name,))
+
+
+def _view(
+    date: Column[ClassAd], state: Column[ClassAd], summary: Callable[[list[ClassAd]], str]
+) -> View:
+    columns = (_ID, _COPY_OF, _OWNER, date, _RUN_TIME, state, _COMMAND, _DETAIL)
+    return View(sorted({name for it in columns for name in it.reads or ()}), columns, summary)
+
+
+_QUEUE = _view(
+    _date("SUBMITTED", "QDate"),
+    Column("STATUS", wording.status, reads=("JobStatus",)),
+    lambda jobs: _summary(for_each(jobs, ["JobStatus"], wording.status), "No jobs in the queue."),
+)
+_HISTORY = _view(
+    _date("FINISHED", "EnteredCurrentStatus"),
+    Column("RESULT", _result, reads=_RESULT),
+    lambda jobs: _summary(for_each(jobs, _RESULT, _ending), "No finished jobs."),
 )

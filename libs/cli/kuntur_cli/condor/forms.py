@@ -1,7 +1,7 @@
 """The forms in which all of HTCondor's listings print ads: -af, -format, -long, -json, -xml."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ from kuntur.projecting import Fetch, fetch_to_evaluate
 from kuntur_classad import ClassAd, Diagnostic, Place, parse_expr, unparse
 from kuntur_classad.values import fold_case
 from kuntur_cli.arguments import UsageError
+from kuntur_cli.cells import for_each
 from kuntur_cli.condor.options import Given, Line, Option, lacking
 from kuntur_cli.condor.printf import Source, compile_format, plain, quoted
 from kuntur_cli.output import emit
@@ -146,10 +147,17 @@ def _rows(
     line: Line, fields: Sequence[_Field], ads: Sequence[ClassAd], measured: bool
 ) -> Iterator[str]:
     start, between, end = _separators(line)
-    rows = [[field.show(ad) for field in fields] for ad in ads]
+    columns = [_column(field, ads) for field in fields]
+    rows: Iterable[Sequence[str]] = zip(*columns, strict=True) if columns else [()] * len(ads)
     if any(field.heading for field in fields):
         rows = _under_headings(fields, ads if measured else (), rows)
     return (start + between.join(row) + end for row in rows)
+
+
+def _column(field: _Field, ads: Sequence[ClassAd]) -> list[str]:
+    if field.source.expr is None:
+        return for_each(ads, [field.source.text], field.show)
+    return list(map(field.show, ads))
 
 
 def _separators(line: Line) -> tuple[str, str, str]:
@@ -165,7 +173,7 @@ def _separators(line: Line) -> tuple[str, str, str]:
 
 
 def _under_headings(
-    fields: Sequence[_Field], ads: Sequence[ClassAd], rows: list[list[str]]
+    fields: Sequence[_Field], ads: Sequence[ClassAd], rows: Iterable[Sequence[str]]
 ) -> list[list[str]]:
     """HTCondor measures strings and numbers beforehand; other values widen the rows from theirs."""
     headings = [field.heading or "" for field in fields]

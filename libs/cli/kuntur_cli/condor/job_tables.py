@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from kuntur_classad import ClassAd
+from kuntur_cli.cells import for_each
 from kuntur_cli.condor.printf import date, duration, plain
 from kuntur_cli.output import printable
 from kuntur_proto.jobs import JobStatus
@@ -30,8 +31,16 @@ def attributes_of(columns: Sequence[Column]) -> list[str]:
 
 
 def job_lines(columns: Sequence[Column], jobs: Sequence[ClassAd]) -> list[str]:
-    rows = [[printable(column.cell(job)) for column in columns] for job in jobs]
+    rows = list(zip(*(_cells(column, jobs) for column in columns), strict=True))
     return _aligned([(column.title, column.width) for column in columns], rows)
+
+
+def _cells(column: Column, jobs: Sequence[ClassAd]) -> list[str]:
+    return for_each(jobs, attributes_of([column]), lambda job: printable(column.cell(job)))
+
+
+def integers(jobs: Sequence[ClassAd], name: str) -> list[int]:
+    return for_each(jobs, [name], lambda job: job.integer(name))
 
 
 def _aligned(heads: Sequence[tuple[str, int]], rows: Sequence[Sequence[str]]) -> list[str]:
@@ -205,9 +214,9 @@ BATCH_ATTRIBUTES = [
 def batch_lines(jobs: Sequence[ClassAd], *, whole_clusters: bool, always_hold: bool) -> list[str]:
     """A line for each cluster, or for all of one owner's clusters that share a batch name."""
     batches: dict[tuple[str, str], list[ClassAd]] = {}
-    for job in jobs:
-        name = job.string("JobBatchName") or f"ID: {job.integer('ClusterId')}"
-        batches.setdefault((job.string("Owner"), name), []).append(job)
+    batch_of = for_each(jobs, ("Owner", "JobBatchName", "ClusterId"), _batch)
+    for job, names in zip(jobs, batch_of, strict=True):
+        batches.setdefault(names, []).append(job)
     rows = [
         [*map(printable, names), *_progress(batch, whole_clusters)]
         for names, batch in batches.items()
@@ -222,10 +231,14 @@ def batch_lines(jobs: Sequence[ClassAd], *, whole_clusters: bool, always_hold: b
     return _aligned(heads, rows)
 
 
+def _batch(job: ClassAd) -> tuple[str, str]:
+    return job.string("Owner"), job.string("JobBatchName") or f"ID: {job.integer('ClusterId')}"
+
+
 def _progress(batch: Sequence[ClassAd], whole_clusters: bool) -> list[str]:
-    statuses = Counter(job.integer("JobStatus") for job in batch)
-    sizes = {job.integer("ClusterId"): job.integer("TotalSubmitProcs") for job in batch}
-    total = sum(sizes.values())
+    statuses = Counter(integers(batch, "JobStatus"))
+    clusters = dict(zip(integers(batch, "ClusterId"), batch, strict=True))
+    total = sum(job.integer("TotalSubmitProcs") for job in clusters.values())
     counts = (
         total - len(batch) if whole_clusters else 0,
         statuses[JobStatus.RUNNING] + statuses[6],
@@ -234,7 +247,7 @@ def _progress(batch: Sequence[ClassAd], whole_clusters: bool) -> list[str]:
         total,
     )
     first, last = (f"{j.integer('ClusterId')}.{j.integer('ProcId')}" for j in (batch[0], batch[-1]))
-    if len(sizes) > 1:
+    if len(clusters) > 1:
         first += f" ... {last}"
     elif len(batch) > 1:
         first += f"-{batch[-1].integer('ProcId')}"

@@ -228,7 +228,7 @@ async def _count(queue: _Queue) -> Counter[int]:
 
 
 def _by_status(jobs: Sequence[ClassAd]) -> Counter[int]:
-    return Counter(job.integer("JobStatus") for job in jobs)
+    return Counter(tables.integers(jobs, "JobStatus"))
 
 
 def _totals(selected: Counter[int], queue: _Queue) -> str:
