@@ -95,12 +95,10 @@ def test_an_attribute_of_the_ad_stays_text():
 
 def test_only_what_varies_is_left_to_expand_for_each_job():
     macros = table(base="run", out="$(base)-$(item).%d", die="$RANDOM_INTEGER(1,6)", spare="")
-    macros.live["item"] = "a"
-    assert macros.prepare("$(base)") == "run"
-    assert callable(macros.prepare("$(die)"))
-    out = macros.prepare("$(out)")
-    macros.live["item"] = "$(base)"
-    assert out() == "run-run.%d"
+    live = {"item": ["a", "$(base)"]}
+    assert macros.expand_each("$(base)", None, live, 2) == "run"
+    assert not isinstance(macros.expand_each("$(die)", None, live, 2), str)
+    assert list(macros.expand_each("$(out)", None, live, 2)) == ["run-a.%d", "run-run.%d"]
     assert macros.dependencies("$(out)") == {"out", "base", "item"}
     assert "spare" not in macros.used
 
@@ -120,14 +118,18 @@ def _outcome(work):
 
 @settings(derandomize=True, max_examples=500, deadline=None)
 @given(FRAGMENTS, FRAGMENTS, FRAGMENTS)
-def test_a_prepared_text_expands_as_the_text_does(text, a, later):
-    macros = table(a=a)
-    macros.live["v"] = "first"
-    prepared = _outcome(lambda: macros.prepare(text))
-    if prepared is not InputError:
-        macros.live["v"] = later
-    result = prepared if isinstance(prepared, str | type) else _outcome(prepared)
-    assert result == _outcome(lambda: macros.expand(text))
+def test_a_text_expands_for_many_jobs_as_for_each(text, a, later):
+    macros, values = table(a=a), ["first", later]
+
+    def together():
+        texts = macros.expand_each(text, None, {"v": values}, 2)
+        return [texts] * 2 if isinstance(texts, str) else list(texts)
+
+    def alone(value):
+        macros.live["v"] = value
+        return macros.expand(text)
+
+    assert _outcome(together) == _outcome(lambda: list(map(alone, values)))
 
 
 @settings(derandomize=True, max_examples=200, deadline=None)

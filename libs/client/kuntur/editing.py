@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 
 from kuntur.link import Link
-from kuntur.submitting import known_machines
+from kuntur.machines import check_with_machines
 from kuntur_classad import ClassAd, InputError, Place, Stored, parse_stored
 from kuntur_jobspec.checks import check_edit
 from kuntur_jobspec.checks.edited import EditedJobs
@@ -27,7 +28,7 @@ async def edit(link: Link, schedd: Address, request: Edit) -> Edited:
     )
     if not queued or not (jobs := EditedJobs(queued, request.attributes)).bears_on_matching():
         return edited
-    doubts = check_edit(jobs, await known_machines(link))
+    doubts = await check_with_machines(link, partial(check_edit, jobs))
     texts = (f"{doubt.message}\n  {doubt.hint}".rstrip() for doubt in doubts)
     return Edited(edited.count, (*edited.warnings, *texts))
 

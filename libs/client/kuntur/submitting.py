@@ -3,19 +3,20 @@
 import asyncio
 import contextlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from kuntur import spooling
 from kuntur.errors import RefusedError, UnavailableError
 from kuntur.link import ANSWER_S, Link, new_key
+from kuntur.machines import check_with_machines
 from kuntur.userlogs import check_logs, create_logs
 from kuntur_classad import AdTable, ClassAd, Diagnostic, InputError, Place
 from kuntur_config import Config
 from kuntur_jobspec import SubmitContext, SubmitFile
 from kuntur_jobspec.checks import check_submission
-from kuntur_proto.ads import QueryAds
 from kuntur_proto.commands import (
     CancelReservation,
     ClusterReserved,
@@ -24,8 +25,7 @@ from kuntur_proto.commands import (
     Submit,
     Submitted,
 )
-from kuntur_proto.sites import SLOTS_ONLY
-from kuntur_proto.subjects import COLLECTOR, Address
+from kuntur_proto.subjects import Address
 
 _MAX_RESERVATIONS = 10
 _JOBS_ADMITTED_PER_S = 10_000
@@ -68,7 +68,7 @@ def submit_context(config: Config, user: str) -> SubmitContext:
 
 def dry_run(file: SubmitFile, spool: bool, owner: str, cluster: int = 1) -> DryRun:
     jobs = file.jobs(cluster)
-    warnings = _check(file, jobs, None)
+    warnings = _warnings(file, jobs, check_submission(file, jobs, None))
     if spool:
         jobs, doubts = spooling.prepare(file, jobs)
         warnings += doubts
@@ -88,7 +88,8 @@ async def submit(link: Link, schedd: Address, file: SubmitFile, spool: bool) -> 
         try:
             jobs = file.jobs(cluster)
             logs = check_logs(file, jobs)
-            warnings = _check(file, jobs, await known_machines(link))
+            findings = await check_with_machines(link, partial(check_submission, file, jobs))
+            warnings = _warnings(file, jobs, findings)
             if spool or await spooling.is_needed(link, schedd, reserved, jobs):
                 jobs, doubts = spooling.prepare(file, jobs)
                 warnings += doubts
@@ -115,9 +116,9 @@ async def submit(link: Link, schedd: Address, file: SubmitFile, spool: bool) -> 
     raise UnavailableError(f"the {schedd} keeps restarting, and nothing was queued", "see its log")
 
 
-def _check(file: SubmitFile, jobs: AdTable, machines: Sequence[ClassAd] | None) -> list[Diagnostic]:
-    """The warnings. The first error is raised, with all other findings as its notes."""
-    findings = [*file.warnings, *check_submission(file, jobs, machines)]
+def _warnings(file: SubmitFile, jobs: AdTable, checked: list[Diagnostic]) -> list[Diagnostic]:
+    """The first error is raised, with all other findings as its notes."""
+    findings = [*file.warnings, *checked]
     if not len(jobs):
         place = Place(file.description.source)
         findings.append(
@@ -130,11 +131,3 @@ def _check(file: SubmitFile, jobs: AdTable, machines: Sequence[ClassAd] | None) 
                 error.add_note(str(found))
         raise error
     return findings
-
-
-async def known_machines(link: Link) -> list[ClassAd] | None:
-    """The queue takes jobs without a collector, so its absence must not hold a submission up."""
-    with contextlib.suppress(UnavailableError):
-        query = QueryAds(my_type="Machine", constraint=f"{SLOTS_ONLY} && DynamicSlot =!= true")
-        return await link.pages(COLLECTOR, query, patience_s=0)
-    return None

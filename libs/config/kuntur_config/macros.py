@@ -145,35 +145,34 @@ class Macros:
         expansion.text(text)
         return expansion.names
 
-    def prepare(self, text: str, place: Place | None = None) -> str | Callable[[], str]:
-        """Do now all of an expansion that is the same for every job.
+    def expand_each(
+        self, text: str, place: Place | None, live: Mapping[str, Sequence[str]], jobs: int
+    ) -> str | Iterator[str]:
+        """The text expanded for each job, with its own value of each name in `live`.
 
-        The result is the expanded text, unless it depends on `live`, the clock or chance: then it
-        is a function that expands it for whatever `live` holds. `live` must hold the first job's
-        values now, and only its values may change afterwards.
+        It is a single text unless it depends on those, the clock or chance. What is the same for
+        every job is expanded only once.
         """
+        self.live.update((key, values[0]) for key, values in live.items())
         expansion = Expansion(self, place)
         whole = expansion.text(text)
         if not expansion.varies:
             return whole
         parts = tuple(self._fold(parse(text), place))
         keys = [part.key or "" for part in parts if isinstance(part, Reference)]
-        live = self.live
 
-        def expand() -> str:
+        def expand(job: int) -> str:
+            self.live.update((key, values[job]) for key, values in live.items())
             return Expansion(self, place).parts(parts)
 
-        if not live.keys() >= set(keys) or any(ref.default is not None for ref in walk(parts)):
-            return expand
+        is_plain = live.keys() >= set(keys) and all(ref.default is None for ref in walk(parts))
+        if not (keys and is_plain):
+            return map(expand, range(jobs))
         pattern = "".join(p.replace("%", "%%") if isinstance(p, str) else "%s" for p in parts)
         dollars = pattern.count("$")
-
-        def substitute() -> str:
-            result = pattern % tuple([live[key] for key in keys])
-            # A live value may hold references of its own.
-            return result if result.count("$") == dollars else expand()
-
-        return substitute
+        filled = map(pattern.__mod__, zip(*(live[key] for key in keys), strict=True))
+        # A live value may hold references of its own.
+        return (it if it.count("$") == dollars else expand(job) for job, it in enumerate(filled))
 
     def aliases(self, key: str) -> tuple[str, ...]:
         """The names under which a definition of `key` is found here."""

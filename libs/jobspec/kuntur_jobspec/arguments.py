@@ -11,6 +11,7 @@ from collections.abc import Iterable, Mapping
 from kuntur_classad import ClassAd
 
 # Only these separate words: str.split() would also cut at a non-breaking space in a file name.
+# Of all the blanks, only the space counts as printable.
 _OLD_WORD = re.compile(r"[^ \t\r\n]+")
 _NEW_WORD = re.compile(r"(?:[^ \t\r\n']++|'(?:[^']++|'')*+')++|(')")
 _SINGLE_QUOTED = re.compile(r"'((?:[^']++|'')*+)'")
@@ -43,7 +44,7 @@ def quote_environment(variables: Mapping[str, str]) -> str:
 
 
 def split_old(text: str) -> list[str]:
-    return _OLD_WORD.findall(text)
+    return text.split() if text.isprintable() else _OLD_WORD.findall(text)
 
 
 def split_new(text: str) -> list[str]:

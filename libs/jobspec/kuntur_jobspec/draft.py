@@ -7,6 +7,7 @@ in every job the step runs once, and otherwise once for each distinct combinatio
 
 import re
 from collections.abc import Callable, Iterator, Mapping
+from functools import lru_cache
 from itertools import chain, islice
 from typing import Any, TypeAlias, TypeVar
 
@@ -21,6 +22,7 @@ from kuntur_classad import (
     parse_expr,
     parse_stored,
 )
+from kuntur_classad.table import varies
 from kuntur_config.spelling import name_character
 from kuntur_jobspec.commands import spellings
 from kuntur_jobspec.description import Description
@@ -36,6 +38,8 @@ _PLACEHOLDER = re.compile(r"^\$?\{[A-Za-z]\w*\}")
 _T = TypeVar("_T")
 _Column: TypeAlias = list[_T | None] | _T | None
 """One value for each job, or one for all."""
+# A program that submits job after job has the same few expressions in each.
+_parse_stored, _parse_expr = lru_cache(64)(parse_stored), lru_cache(64)(parse_expr)
 
 
 class Draft:
@@ -82,10 +86,10 @@ class Draft:
 
     def stored(self, command: str, knob: str = "") -> Stored | None:
         """The command's value as an expression or literal; without one, the knob's."""
-        return self._parsed(command, knob, parse_stored)
+        return self._parsed(command, knob, _parse_stored)
 
     def expression(self, command: str, knob: str = "") -> Expr | None:
-        return self._parsed(command, knob, parse_expr)
+        return self._parsed(command, knob, _parse_expr)
 
     def get(self, attribute: str) -> Stored | None:
         """What an earlier step has set."""
@@ -141,7 +145,7 @@ class Draft:
             self._names.setdefault(key, name)
 
     def table(self) -> AdTable:
-        shared, columns = ClassAd(), {}
+        shared, columns = {}, {}
         for key, column in self._attributes.items():
             if " " in key:
                 continue
@@ -150,7 +154,7 @@ class Draft:
             elif column is not None:
                 shared[self._names[key]] = column
         rows = list(zip(*columns.values(), strict=True)) or [()] * self._description.size
-        return AdTable(shared, tuple(columns), rows)
+        return AdTable(ClassAd(shared), tuple(columns), rows)
 
     def _run_on(self, step: Step, outcomes: list[Attributes]) -> None:
         """Go on to the last job, or to one for which the step reads something new that varies."""
@@ -209,7 +213,4 @@ def _is_lookalike(character: str) -> bool:
 
 
 def _collapsed(values: list[_T | None]) -> _Column[_T]:
-    first = values[0]
-    if first == values[-1] and values.count(first) == len(values):
-        return first if len(set(map(type, values))) == 1 else values
-    return values
+    return values if varies(values) else values[0]

@@ -1,5 +1,6 @@
 """Expands a macro for every job of one queue statement."""
 
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from kuntur_classad import Diagnostic, InputError
@@ -17,15 +18,17 @@ class Volume:
     def __init__(self) -> None:
         self._chars = 0
 
-    def counted(self, text: str, definition: Definition) -> str:
-        self._chars += len(text)
-        if self._chars > MAX_SUBMISSION_CHARS:
-            message = (
-                f"the jobs' values come to more than the limit of {MAX_SUBMISSION_CHARS >> 20} MiB"
-            )
-            hint = "pass large data as an input file, or submit the jobs in parts"
-            raise InputError(Diagnostic(message, definition.place, hint))
-        return text.strip(BLANKS)
+    def counted(self, texts: Iterable[str], definition: Definition) -> list[str]:
+        kept, room = [], MAX_SUBMISSION_CHARS - self._chars
+        for text in texts:
+            if (room := room - len(text)) < 0:
+                limit = f"the limit of {MAX_SUBMISSION_CHARS >> 20} MiB"
+                message = f"the jobs' values come to more than {limit}"
+                hint = "pass large data as an input file, or submit the jobs in parts"
+                raise InputError(Diagnostic(message, definition.place, hint))
+            kept.append(settled(text.strip(BLANKS)))
+        self._chars = MAX_SUBMISSION_CHARS - room
+        return kept
 
 
 class Expander:
@@ -43,44 +46,31 @@ class Expander:
         for index, name in enumerate((ITEM, *queue.variables)):
             values = [item[index] for item in queue.items]
             columns[name.lower()] = [value for value in values for _ in range(queue.count)]
-        self._live: list[tuple[str, list[str]]] = []
+        self._live: dict[str, list[str]] = {}
         for key, texts in columns.items():
             if texts.count(texts[0]) == len(texts):
                 macros.definitions[key] = Definition(key, texts[0])
             else:
-                self._live.append((key, texts))
+                self._live[key] = texts
 
     def expand(self, definition: Definition, iwd: object) -> list[str] | str:
         """One text for all jobs, or one for each.
 
         `iwd` is where `$Ff()` starts from, once it is known: a path, or one for each job.
         """
-        texts = self._expand(definition, iwd)
-        return settled(texts) if isinstance(texts, str) else list(map(settled, texts))
-
-    def _expand(self, definition: Definition, iwd: object) -> list[str] | str:
-        macros, live = self._macros, self._macros.live
-        live.update((key, texts[0]) for key, texts in self._live)
+        macros, place = self._macros, definition.place
         if self._needs_directory and isinstance(iwd, list):
-            return self._in_own_directories(definition, iwd)
+            return self._counted(self._in_own_directories(definition, iwd), definition)
         if self._needs_directory and isinstance(iwd, str):
             macros.cwd = Path(iwd)
-        expand = macros.prepare(definition.text, definition.place)
-        if isinstance(expand, str):
-            return self._counted(expand, definition)
-        texts = []
-        for job in range(len(self._jobs)):
-            for key, values in self._live:
-                live[key] = values[job]
-            texts.append(self._counted(expand(), definition))
-        return texts
+        texts = macros.expand_each(definition.text, place, self._live, len(self._jobs))
+        if isinstance(texts, str):
+            return self._counted([texts], definition)[0]
+        return self._counted(texts, definition)
 
-    def _in_own_directories(self, definition: Definition, directories: list[str]) -> list[str]:
-        macros, texts = self._macros, []
+    def _in_own_directories(self, definition: Definition, directories: list[str]) -> Iterator[str]:
+        macros = self._macros
         for index, job in enumerate(self._jobs):
-            macros.live.update((key, values[index]) for key, values in self._live)
+            macros.live.update((key, values[index]) for key, values in self._live.items())
             macros.cwd = Path(directories[job])
-            texts.append(
-                self._counted(macros.expand(definition.text, definition.place), definition)
-            )
-        return texts
+            yield macros.expand(definition.text, definition.place)

@@ -7,12 +7,13 @@ from functools import cached_property
 from operator import attrgetter
 
 from kuntur_bus import clock
-from kuntur_bus.pages import PAGE_BYTES, PAGE_S, ad_bytes, parse_constraint, value_bytes
+from kuntur_bus.pages import PAGE_BYTES, PAGE_S, ad_bytes, parse_constraint
 from kuntur_classad import AdTable, ClassAd, Expr, Stored, is_true
 from kuntur_classad.table import varies
 from kuntur_classad.values import fold_case
 from kuntur_proto.commands import JobPage, QueryQueue, Siblings
 from kuntur_schedd import work
+from kuntur_schedd.admission import tables
 from kuntur_schedd.dispatch import Dispatch
 from kuntur_schedd.privacy import View
 from kuntur_schedd.queries import live_ad, resuming_at, unlogged
@@ -103,7 +104,7 @@ class _Stretch:
         if len(self.jobs) == 1:
             return Siblings(first), ad_bytes(first)
         columns = self._columns(self._names if projection is None else map(fold_case, projection))
-        cells = [map(value_bytes, values[1:]) for values in columns.values()]
+        cells = [tables.sizes(values[1:]) for values in columns.values()]
         rows = map(sum, zip(*cells, itertools.repeat(1, len(self.jobs) - 1), strict=True))
         sizes = list(itertools.accumulate(rows, initial=ad_bytes(first)))
         count = min(bisect.bisect(sizes, room) + 1, len(sizes))

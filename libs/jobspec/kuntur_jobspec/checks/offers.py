@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from itertools import islice
 from operator import itemgetter
 
 from kuntur_classad import UNDEFINED, ClassAd, Diagnostic, Expr, Value, is_true, unparse
 from kuntur_jobspec.attributes.requests import SIZE_UNITS
+from kuntur_jobspec.checks.samples import UnsettledError, having, suiting
 from kuntur_jobspec.checks.submission import Jobs
 from kuntur_jobspec.scalars import show_size, words
 
@@ -30,7 +32,8 @@ _UNKNOWN_AS_YET = frozenset(
 class Pool:
     """The machines as they would be with nothing running on them."""
 
-    def __init__(self, machines: Sequence[ClassAd]) -> None:
+    def __init__(self, machines: Sequence[ClassAd], is_sample: bool = False) -> None:
+        self.is_sample = is_sample
         self.machines: list[ClassAd] = []
         self.resources = set(_ALWAYS_NUMBERS)
         """In lower case."""
@@ -53,7 +56,20 @@ class Pool:
             self._most[resource] = max((m.real(resource) for m in self.machines), default=0)
         return self._most[resource]
 
-    def attribute_names(self) -> set[str]:
+    def confirm_lack(self, name: str) -> None:
+        """Before a finding that rests on no machine having the attribute."""
+        if self.is_sample:
+            raise UnsettledError(having(name))
+
+    def has(self, name: str) -> bool:
+        return name.lower() in self._keys
+
+    @cached_property
+    def _keys(self) -> set[str]:
+        return set(map(str.lower, self.names))
+
+    @cached_property
+    def names(self) -> set[str]:
         """From a spread of machines: the ads of a pool are much alike."""
         spread = self.machines[:: len(self.machines) // 200 + 1]
         return {name for machine in spread for name in machine.parent or ()}
@@ -61,6 +77,7 @@ class Pool:
 
 def check(submission: Jobs, pool: Pool) -> Iterator[Diagnostic]:
     if not pool.machines:
+        pool.confirm_lack("Name")
         yield Diagnostic("the pool has no machines now: the jobs will wait", severity="note")
         return
     severity = submission.severity("SUBMIT_UNMATCHABLE_IS_ERROR")
@@ -70,6 +87,8 @@ def check(submission: Jobs, pool: Pool) -> Iterator[Diagnostic]:
     for job in _shapes(submission, requests):
         ad = submission.queued_ad(job)
         excesses = {r: e for r in requests if (e := _excess(submission, pool, ad, job, r))}
+        if excesses and pool.is_sample:
+            raise search.unsettled(ad)
         found = excesses | found
         if not found and (unmet := search.unmet_clause(ad, job)):
             found["Requirements"] = unmet
@@ -140,13 +159,12 @@ class _Search:
 
     def __init__(self, submission: Jobs, pool: Pool) -> None:
         self._submission = submission
+        self._pool = pool
         self._machines = list(pool.machines)
         self._trials = 0
 
     def unmet_clause(self, ad: ClassAd, job: int) -> Diagnostic | None:
-        requirements = ad.get("Requirements", True)
-        whole = requirements if isinstance(requirements, Expr) else Expr(unparse(requirements))
-        clauses = [clause for clause in whole.clauses() if _is_decided_now(clause, ad)]
+        clauses = _decided_clauses(ad)
         furthest = 0
         for index, machine in enumerate(self._machines):
             self._trials += 1
@@ -157,7 +175,13 @@ class _Search:
                 self._machines.insert(0, self._machines.pop(index))  # it may suit the next job too
                 return None
             furthest = max(furthest, first_unmet)
+        if self._pool.is_sample:
+            raise self.unsettled(ad)
         return self._explain(clauses[furthest], clauses[:furthest], ad, job)
+
+    def unsettled(self, ad: ClassAd) -> UnsettledError:
+        requested = {name[7:].lower() for name in ad if name[:7].lower() == "request"}
+        return UnsettledError(suiting(ad, _decided_clauses(ad), requested))
 
     def _explain(self, clause: Expr, before: list[Expr], ad: ClassAd, job: int) -> Diagnostic:
         machines, together = self._machines, ""
@@ -192,6 +216,12 @@ def _nested_names(columns: Iterable[list[Value]]) -> set[str]:
     """The attributes of the ads in lists such as AvailableGPUs."""
     items = (item for values in columns for v in values if isinstance(v, list) for item in v)
     return {name.lower() for item in items if isinstance(item, ClassAd) for name in item}
+
+
+def _decided_clauses(ad: ClassAd) -> list[Expr]:
+    requirements = ad.get("Requirements", True)
+    whole = requirements if isinstance(requirements, Expr) else Expr(unparse(requirements))
+    return [clause for clause in whole.clauses() if _is_decided_now(clause, ad)]
 
 
 def _is_decided_now(clause: Expr, ad: ClassAd) -> bool:

@@ -1,10 +1,10 @@
 """Near misses of resources and attributes, which would leave a job idle for ever."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from dataclasses import replace
 from itertools import islice
 
-from kuntur_classad import Diagnostic, Expr
+from kuntur_classad import Diagnostic, Expr, References
 from kuntur_config.attributes import JOB_ATTRIBUTES, MACHINE_ATTRIBUTES, misspelt
 from kuntur_config.calls import unknown_functions
 from kuntur_config.spelling import near_miss
@@ -19,6 +19,7 @@ _STANDARD = ("cpus", "memory", "disk", "gpus")
 _SYNONYMS = {"mem": "memory", "ram": "memory", "core": "cpus", "cores": "cpus"}
 
 _JOB_ATTRIBUTES = (*JOB_ATTRIBUTES, *(command.attribute for command in PLAIN.values()))
+_ALWAYS_KNOWN = frozenset(map(str.lower, (*MACHINE_ATTRIBUTES, *_JOB_ATTRIBUTES)))
 
 
 def check(submission: Submission, pool: Pool | None) -> Iterator[Diagnostic]:
@@ -39,6 +40,8 @@ def _requests(submission: Submission, pool: Pool | None) -> Iterator[Diagnostic]
         known = [*_STANDARD, *offered, *([resource] if pool and pool.most(resource) else [])]
         if resource in known and not ignored:
             continue
+        if pool:
+            pool.confirm_lack(resource)
         meant = resource if resource in known else _SYNONYMS.get(resource)
         meant = meant or near_miss(resource, known)
         if not meant or read_boolean(allowed) or name.lower() in words(allowed):
@@ -60,37 +63,54 @@ def _requests(submission: Submission, pool: Pool | None) -> Iterator[Diagnostic]
 
 
 def check_references(submission: Jobs, pool: Pool | None) -> Iterator[Diagnostic]:
-    of_machines = [*MACHINE_ATTRIBUTES, *(pool.attribute_names() if pool else ())]
-    of_jobs = [*_JOB_ATTRIBUTES, *submission.attributes]
     requested = [name[7:] for name in submission.attributes if name[:7].lower() == "request"]
-    known = {name.lower() for name in (*of_machines, *of_jobs, *requested)}
+    known = _ALWAYS_KNOWN.union(map(str.lower, (*submission.attributes, *requested)))
     yield from _words_for_amounts(submission, pool, known)
+    first = submission.jobs.ad(0)
     for attribute in submission.attributes:
-        if not isinstance(submission.jobs.ad(0).get(attribute, Expr("")), Expr):
+        if not isinstance(first.get(attribute), Expr | None):
             continue
         for value, job in islice(submission.values(attribute).items(), _MAX_EXPRESSIONS):
             if not isinstance(value, Expr) or not (place := submission.place(attribute, job)):
                 continue
             yield from unknown_functions(value, place)
-            references = value.references()
-            for names, candidates in (
-                (references.target, of_machines),
-                (references.my, of_jobs),
-                (references.unscoped, of_machines + of_jobs),
-            ):
-                for name in sorted(names - known):
-                    if meant := near_miss(name, candidates):
-                        yield misspelt(name, meant, place)
+            for name, meant in _near_misses(value.references(), submission, pool, known):
+                yield misspelt(name, meant, place)
+
+
+def _near_misses(
+    references: References, submission: Jobs, pool: Pool | None, known: Set[str]
+) -> Iterator[tuple[str, str]]:
+    """Each with the name that was probably meant."""
+    for names, of_machines, of_jobs in (
+        (references.target, True, False),
+        (references.my, False, True),
+        (references.unscoped, True, True),
+    ):
+        for name in sorted(names - known):
+            if pool and pool.has(name):
+                continue
+            candidates = [*MACHINE_ATTRIBUTES, *(pool.names if pool else ())] if of_machines else []
+            candidates += (*_JOB_ATTRIBUTES, *submission.attributes) if of_jobs else ()
+            meant = near_miss(name, candidates)
+            if pool and (meant or of_machines):
+                pool.confirm_lack(name)
+            if meant:
+                yield name, meant
 
 
 def _words_for_amounts(
-    submission: Jobs, pool: Pool | None, known: set[str]
+    submission: Jobs, pool: Pool | None, known: Set[str]
 ) -> Iterator[Diagnostic]:
     """As in `request_memory = lots`. Unless machines are known, it may be one of their names."""
     for resource in _STANDARD:
         for value, job in submission.values(f"Request{resource}").items():
-            word = value.text if isinstance(value, Expr) else ""
-            if isinstance(value, Expr) and value.references().unscoped - known == {word.lower()}:
+            if not isinstance(value, Expr):
+                continue
+            word, names = value.text, value.references().unscoped
+            if word.lower() in names - known and not (pool and pool.has(word)):
+                if pool:
+                    pool.confirm_lack(word)
                 yield Diagnostic(
                     f"request_{resource} is '{word}', which is no amount and no known attribute",
                     submission.place(f"Request{resource}", job),

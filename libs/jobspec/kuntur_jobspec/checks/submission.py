@@ -17,16 +17,18 @@ class Jobs(ABC):
         self.jobs = jobs
         self.columns = {name.lower(): index for index, name in enumerate(jobs.columns)}
         self.attributes = [*jobs.shared, *jobs.columns]
+        self._values: dict[int, dict[Stored, int]] = {}
 
     def values(self, attribute: str) -> dict[Stored, int]:
         """Each value that the attribute has, and the first job that has it."""
         if (index := self.columns.get(attribute.lower())) is None:
-            return {self.jobs.shared[attribute]: 0} if attribute in self.jobs.shared else {}
-        first: dict[Stored, int] = {}
-        for job, row in enumerate(self.jobs.rows):
-            if (value := row[index]) is not None:
-                first.setdefault(value, job)
-        return first
+            return {} if (shared := self.jobs.shared.get(attribute)) is None else {shared: 0}
+        if index not in self._values:
+            first = self._values[index] = dict[Stored, int]()
+            for job, row in enumerate(self.jobs.rows):
+                if (value := row[index]) is not None:
+                    first.setdefault(value, job)
+        return self._values[index]
 
     @abstractmethod
     def place(self, attribute: str, job: int, *commands: str) -> Place | None: ...

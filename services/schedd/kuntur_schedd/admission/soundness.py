@@ -61,14 +61,12 @@ _FORMS: dict[str, _Form] = {
 
 
 def check_syntax(jobs: AdTable) -> None:
-    for name in (*jobs.shared, *jobs.columns):
-        for value in dict.fromkeys(tables.column(jobs, name)):
-            if isinstance(value, Expr):
-                _check_length(name, value)
-                try:
-                    value.check()
-                except InputError as error:
-                    raise refusal(f"the job's {name} does not parse: {error}") from None
+    for name, value in tables.expressions(jobs):
+        _check_length(name, value)
+        try:
+            value.check()
+        except InputError as error:
+            raise refusal(f"the job's {name} does not parse: {error}") from None
 
 
 def _check_length(name: str, value: Expr) -> None:
@@ -136,7 +134,8 @@ def check_copies(jobs: AdTable, names: Iterable[str], count: int) -> None:
 
 
 def check_size(jobs: AdTable, limit: Limit) -> None:
-    sizes = [sum(map(value_bytes, row)) for row in jobs.rows]
+    cells = (tables.sizes(values) for _, values in tables.columns(jobs))
+    sizes = list(map(sum, zip(*cells, strict=True))) or [0]
     job = sizes.index(max(sizes))
     largest = jobs.ad(job)
     if (size := ad_bytes(largest)) > limit.most:

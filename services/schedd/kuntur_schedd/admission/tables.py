@@ -1,7 +1,9 @@
 """Jobs attribute by attribute, so that a check costs little more for a million than for one."""
 
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from typing import Any
 
+from kuntur_bus.pages import value_bytes
 from kuntur_classad import AdTable, Expr, Stored
 from kuntur_proto.jobs import JobId
 
@@ -12,6 +14,25 @@ def column(jobs: AdTable, name: str) -> list[Stored | None]:
         if heading.lower() == name.lower():
             return [row[index] for row in jobs.rows]
     return [jobs.shared.get(name)]
+
+
+def columns(jobs: AdTable) -> Iterator[tuple[str, list[Stored | None]]]:
+    for index, name in enumerate(jobs.columns):
+        yield name, [row[index] for row in jobs.rows]
+
+
+def expressions(jobs: AdTable) -> Iterator[tuple[str, Expr]]:
+    """Each once for each attribute that has it."""
+    yield from ((name, value) for name, value in jobs.shared.items() if isinstance(value, Expr))
+    for name, values in columns(jobs):
+        if Expr in map(type, values):
+            yield from ((name, it) for it in dict.fromkeys(values) if isinstance(it, Expr))
+
+
+def sizes(values: Sequence[Any]) -> Iterator[int]:
+    """The `value_bytes` of each."""
+    is_ascii = set(map(type, values)) == {str} and all(map(str.isascii, values))
+    return map(len if is_ascii else value_bytes, values)
 
 
 def kinds(jobs: AdTable, names: Set[str]) -> Iterable[int]:
@@ -53,7 +74,8 @@ def job_id(jobs: AdTable, job: int) -> JobId:
 def without(jobs: AdTable, names: Iterable[str]) -> AdTable:
     keys, shared = {name.lower() for name in names}, jobs.shared.copy()
     for key in keys:
-        shared.pop(key, None)
+        if key in shared:
+            del shared[key]
     kept = [index for index, name in enumerate(jobs.columns) if name.lower() not in keys]
     if len(kept) == len(jobs.columns):
         return AdTable(shared, jobs.columns, jobs.rows)

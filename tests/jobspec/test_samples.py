@@ -1,0 +1,77 @@
+"""Checks that fetch only some of a pool's machines find what they would find with all."""
+
+import asyncio
+import random
+from functools import partial
+
+import pytest
+
+from kuntur.machines import check_with_machines
+from kuntur_bus.pages import fill_page, parse_constraint
+from kuntur_jobspec.checks import check_submission
+from tests.jobspec.test_checks import machine
+
+KINDS = [
+    {},
+    {"TotalSlotMemory": 1 << 20, "TotalSlotCpus": 2},
+    {"TotalSlotCpus": 64, "Rack": 2},
+    {"MachineResources": "Cpus Memory Disk Cups", "Cups": 0, "TotalSlotCups": 8},
+    {"MachineResources": "Cpus Memory Disk GPUs", "GPUs": 0, "TotalSlotGPUs": 2, "Cooling": "oil"},
+    {"Arch": "ARM", "Beamline": 7},
+]
+LINES = [
+    *("request_memory = 100 GB", "request_memory = 9 TB", "request_memory = Beamline"),
+    *("request_memory = lots", "request_cpus = 32", "request_cpus = 1 + 31 * $(Process)"),
+    *("request_gpus = 1", "request_cups = 2", "request_cupps = 1", "request_cupps = 0"),
+    *("requestCUPS = 1", "requirements = Rack == 2", 'requirements = TARGET.Arch == "ARM"'),
+    *(
+        "requirements = Beamlnie =!= 3",
+        "rank = Beamline",
+        "rank = TARGET.Coolign",
+        "rank = MY.Ownr",
+    ),
+    "requirements = " + "(1 + " * 90 + "Rack" + ")" * 90 + " > 0",
+]
+
+
+class Collector:
+    """Answers as the collector does, in place of the link to it, and counts the ads."""
+
+    def __init__(self, machines):
+        self.machines, self.sent = machines, 0
+
+    async def pages(self, _to, query, patience_s):
+        ads, rest = [], enumerate(self.machines)
+        while True:
+            page = fill_page(rest, parse_constraint(query.constraint), query)
+            ads += page.ads
+            if page.cursor is None:
+                self.sent += len(ads)
+                return ads[: query.limit]
+
+
+def checked(desk, text, machines):
+    file, collector = desk.read(f"{text}\nqueue 2"), Collector(machines)
+    check = partial(check_submission, file, file.jobs(1))
+    assert asyncio.run(check_with_machines(collector, check)) == check(machines), text
+    return collector.sent
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_findings_are_those_of_the_whole_pool(desk, seed):
+    rng = random.Random(seed)
+    for _ in range(40):
+        machines = [machine(**kind) for kind in rng.choices(KINDS, k=rng.randrange(9))]
+        checked(desk, "\n".join(rng.sample(LINES, rng.randint(1, 2))), machines)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        *("", "request_memory = 100 GB", "request_gpus = 1", "request_cups = 2"),
+        *("requirements = Rack == 2\nrequest_cpus = 32", "rank = Beamline"),
+    ],
+)
+def test_a_job_that_can_run_needs_few_machines(desk, line):
+    machines = [machine(**kind) for kind in KINDS for _ in range(20)]
+    assert checked(desk, line, machines) <= 3
