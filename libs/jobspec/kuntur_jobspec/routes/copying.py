@@ -87,7 +87,7 @@ class Copier:
             self._edits.clear()
         ad = job if translated is None else translated
         if not (in_place := route.edits_in_place(job, now)):
-            ad = self._fresh_start(route, ad.get("JobUniverse")).made_to(ad)
+            ad = self._fresh_start(route, ad).made_to(ad)
         edit = self._edit(route, ad, now)
         ad = edit.made_to(ad)
         if in_place:
@@ -100,9 +100,10 @@ class Copier:
         ad["RouteName"] = route.name
         return Routed(without_inherited_rules(ad, job), False, {}, edit.warnings)
 
-    def _fresh_start(self, route: Route, universe: Stored | None) -> _Edit:
-        key: Hashable = route.name, universe, type(universe)
+    def _fresh_start(self, route: Route, ad: ClassAd) -> _Edit:
+        key = route.name, look(ad, ["jobuniverse"])
         if key not in self._edits:
+            universe = ad.get("JobUniverse")
             changes = _AFRESH | {"Remote_JobUniverse": universe, "JobUniverse": route.universe}
             if route.universe == Universe.GRID:
                 changes |= {"CurrentHosts": None, "GridResource": route.grid_resource}
