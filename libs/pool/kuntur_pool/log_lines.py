@@ -5,6 +5,7 @@ import logging
 import os
 import select
 import time
+from functools import lru_cache
 from typing import NamedTuple, Self
 
 from kuntur_classad import Diagnostic, InputError
@@ -48,7 +49,7 @@ class Lines(logging.Formatter):
         logging.getLogger(f"kuntur_{self._service.replace('-', '_')}").setLevel(level)
 
     def format(self, record: logging.LogRecord) -> str:
-        second = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(record.created))
+        second = _second(int(record.created))
         when, level = f"{second}.{int(record.msecs):03}Z", record.levelname.lower()
         message, job = record.getMessage(), record.__dict__.get("job")
         trace = self.formatException(record.exc_info) if record.exc_info else ""
@@ -103,6 +104,11 @@ def log_to_stderr(lines: Lines) -> None:
     handler.setFormatter(lines)
     logging.basicConfig(level=logging.INFO, handlers=[handler], force=True)
     logging.captureWarnings(True)
+
+
+@lru_cache(maxsize=1)
+def _second(at: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(at))
 
 
 def _printable(text: str) -> str:

@@ -1,5 +1,6 @@
 """The queue's state: clusters of jobs and their open runs. Only `transitions` changes it."""
 
+import itertools
 from collections import Counter, OrderedDict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -114,9 +115,10 @@ class Job:
 
 def _merged(earlier: Changes, later: Changes) -> dict[str, Stored | None]:
     """The two may spell a name in different cases."""
-    keys = set(map(str.lower, later))
-    merged = {name: value for name, value in earlier.items() if name.lower() not in keys}
-    merged.update(later)
+    merged = {**earlier, **later}
+    if added := set(map(str.lower, later.keys() - earlier.keys())):
+        for name in itertools.compress(earlier, map(added.__contains__, map(str.lower, earlier))):
+            del merged[name]
     return merged
 
 

@@ -258,6 +258,7 @@ class Schedd:
             await self._bus.send(address, message)
         for reply_to, message in step.replies:
             await self._bus.reply(reply_to, message)
+        await asyncio.sleep(0)  # They leave now, and not after the events have been written.
         for chore in step.chores:
             if isinstance(chore, Publish):
                 self._shell.spawn(self._publish(chore))

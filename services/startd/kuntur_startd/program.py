@@ -2,9 +2,9 @@
 
 import os
 import signal
-from functools import lru_cache
 
-from kuntur_classad import ClassAd, Expr, Stored, format_ads
+from kuntur_classad import ClassAd
+from kuntur_classad.forms.long_form import LongForm
 from kuntur_jobspec.arguments import job_argv, job_environment
 from kuntur_pool import manifest
 from kuntur_pool.accounts import Account
@@ -13,7 +13,6 @@ from kuntur_proto.jobs import JobStatus
 from kuntur_startd.deputy.calls import JOB_AD, MACHINE_AD, Limits, Program
 from kuntur_startd.instructions import Launch
 
-_SHORT_CHARS = 1024
 _PATH = b"/usr/local/bin:/usr/bin:/bin"
 
 _KILL_SIGNALS = {JobStatus.REMOVED: "RemoveKillSig", JobStatus.HELD: "HoldKillSig"}
@@ -42,6 +41,8 @@ _THREAD_VARIABLES = (
     b"TF_NUM_THREADS",
 )
 
+_job_file, _machine_file = LongForm(), LongForm()
+
 
 def program_for(launch: Launch, scratch: bytes, account: Account) -> Program:
     """Raises ValueError if the ad's arguments or environment are malformed."""
@@ -68,7 +69,7 @@ def program_for(launch: Launch, scratch: bytes, account: Account) -> Program:
         stdout=stdout,
         stderr=stderr,
         transferred=sent is not None,
-        ads={JOB_AD: _long_form(ad), MACHINE_AD: _long_form(launch.slot)},
+        ads={JOB_AD: raw(_job_file.text(ad)), MACHINE_AD: raw(_machine_file.text(launch.slot))},
         limits=_limits(launch),
     )
 
@@ -105,21 +106,3 @@ def _environment(
     }
     of_slot = {raw(name): raw(value) for name, value in launch.environment.items()}
     return defaults | own | of_slot | fixed
-
-
-def _long_form(ad: ClassAd) -> bytes:
-    """Most lines are the same for job after job, and printing them costs more than a launch."""
-    lines = ((_remembered_line if _is_short(v) else _line)(name, v) for name, v in ad.items())
-    return b"".join(sorted(lines, key=bytes.lower))
-
-
-def _is_short(value: Stored) -> bool:
-    text = value.text if isinstance(value, Expr) else value
-    return not isinstance(text, str) or len(text) <= _SHORT_CHARS
-
-
-def _line(name: str, value: Stored) -> bytes:
-    return raw(format_ads([ClassAd({name: value})], "long").rstrip("\n") + "\n")
-
-
-_remembered_line = lru_cache(maxsize=2048, typed=True)(_line)

@@ -49,22 +49,36 @@ def _not_an_assignment(line: Source) -> InputError:
     return line.error("expected 'Name = value'", 0, len(line.text), hint)
 
 
+class LongForm:
+    """Ads that follow one another have most lines in common, and those are printed only once."""
+
+    def __init__(self) -> None:
+        self._last: dict[str, Stored] = {}
+        self._lines: dict[str, str] = {}
+
+    def text(self, ad: ClassAd) -> str:
+        """Names are sorted, as in `condor_q -long`."""
+        last, lines, attributes = self._last, self._lines, dict(ad.items())
+        if attributes.keys() != last.keys():
+            lines = {name: lines.get(name, "") for name in sorted(attributes, key=fold_case)}
+        self._last = {}  # in case a line fails
+        for name, value in attributes.items():
+            was = last.get(name)
+            # Equal values may differ in text: 1, 1.0 and true; 0.0 and -0.0.
+            if was is not value and (was != value or repr(was) != repr(value)):
+                lines[name] = f"{OLD_SYNTAX.name(name)} = {_text(value)}\n"
+        self._last, self._lines = attributes, lines
+        return "".join(lines.values())
+
+
 def write_long(ads: Iterable[ClassAd]) -> str:
-    """Names are sorted, as in `condor_q -long`."""
-    lines = []
-    printed: dict[Expr, str] = {}
-    for ad in ads:
-        for name, stored in sorted(ad.items(), key=lambda item: fold_case(item[0])):
-            if not isinstance(stored, Expr):
-                text = _literal(stored)
-            elif not (text := printed.get(stored, "")):
-                text = printed[stored] = OLD_SYNTAX.text(to_tree(stored))
-            lines.append(f"{OLD_SYNTAX.name(name)} = {text}\n")
-        lines.append("\n")
-    return "".join(lines)
+    lines = LongForm()
+    return "".join([f"{lines.text(ad)}\n" for ad in ads])
 
 
-def _literal(value: bool | int | float | str) -> str:
+def _text(value: Stored) -> str:
+    if isinstance(value, Expr):
+        return OLD_SYNTAX.text(to_tree(value))
     if isinstance(value, str) and "\n" not in value and "\r" not in value:
         return OLD_SYNTAX.quoted(value, '"')  # at the line's end, a final backslash is no escape
     return OLD_SYNTAX.literal(value)

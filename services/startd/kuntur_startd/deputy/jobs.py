@@ -231,7 +231,8 @@ class JobDuty:
 
     async def _clear(self, number: int) -> None:
         run = self._runs.pop(number)
-        run.meter.add_disk(await asyncio.to_thread(run.scratch.remove))
+        remove = run.scratch.remove
+        run.meter.add_disk(remove() if run.scratch.is_bare() else await asyncio.to_thread(remove))
 
     async def _sweep(self, traced: Traced) -> None:
         for pause_s in pauses():
