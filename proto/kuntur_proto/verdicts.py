@@ -5,7 +5,8 @@ from typing import Self
 
 from msgspec import Struct
 
-from kuntur_classad import ClassAd, Expr, Place, Stored, Value, to_stored, unparse
+import kuntur_classad  # Its printer and parser are loaded when they are first named.
+from kuntur_classad import ClassAd, Expr, Place, Stored, Value
 from kuntur_proto.privacy import HIDDEN, is_private
 from kuntur_proto.reasons import clip
 
@@ -56,7 +57,9 @@ class Verdict(Struct, frozen=True, omit_defaults=True):
 
 
 def _as_list(pairs: tuple[tuple[str, str], ...]) -> Stored:
-    return to_stored([ClassAd({"Name": name, "Value": value}) for name, value in pairs])
+    return kuntur_classad.to_stored(
+        [ClassAd({"Name": name, "Value": value}) for name, value in pairs]
+    )
 
 
 def _as_pairs(listed: Value) -> tuple[tuple[str, str], ...]:
@@ -98,7 +101,11 @@ def values_seen(
             label = name if home is my else f"TARGET.{name}"
             if label.lower() in seen:
                 continue
-            value = HIDDEN if is_private(key) else unparse(home.evaluate(key, other, now=now))
+            value = (
+                HIDDEN
+                if is_private(key)
+                else kuntur_classad.unparse(home.evaluate(key, other, now=now))
+            )
             seen[label.lower()] = clip(label, _MAX_VALUE_CHARS), clip(value, _MAX_VALUE_CHARS)
             if isinstance(stored := home.get(key), Expr):
                 pending.append((stored, home, other))

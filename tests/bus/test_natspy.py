@@ -4,12 +4,14 @@ import sys
 PROGRAM = """
 import sys
 import kuntur_bus.connection
-assert "aiohttp" not in sys.modules
+assert "aiohttp" not in sys.modules and "nats.js" not in sys.modules
 
 from nats.aio import transport
 assert transport.aiohttp.ClientSession is sys.modules["aiohttp"].ClientSession
+import nats
+assert nats.NATS().jetstream().__class__ is sys.modules["nats.js"].JetStreamContext
 """
 
 
-def test_aiohttp_is_imported_only_for_a_websocket():
+def test_what_kuntur_does_not_use_is_imported_only_for_those_who_do():
     subprocess.run([sys.executable, "-c", PROGRAM], check=True)

@@ -119,3 +119,13 @@ def test_reals_keep_every_bit():
     for real in (0.1 + 0.2, 5e-324, 1.7976931348623157e308, -0.0):
         again = Expr(unparse(real)).evaluate()
         assert (again, math.copysign(1, again)) == (real, math.copysign(1, real))
+
+
+def test_the_long_form_of_an_ad_does_not_depend_on_the_ad_before_it():
+    values = [1, 1.0, True, 0.0, -0.0, 0, False, "1", Expr("1"), float("nan"), 10**12]
+    chance = random.Random(1)
+    ads = [
+        ClassAd({name: chance.choice(values) for name in chance.sample(["a", "B", "c"], k)})
+        for k in chance.choices([1, 2, 3, 3, 3], k=500)
+    ]
+    assert format_ads(ads, "long") == "".join(format_ads([ad], "long") for ad in ads)

@@ -276,3 +276,14 @@ def test_full_log_is_set_aside_and_its_writer_goes_on(tmp_path):
         writer.write(b"next\n")
     assert log.text() == "next\n"
     assert (tmp_path / "schedd.log.old").stat().st_size == logs.MAX_LOG_BYTES + 1
+
+
+def test_a_service_has_its_own_title_and_none_of_the_supervisors_files(make_pool):
+    pool = make_pool("DAEMON_LIST = COLLECTOR\n")
+    os.kill(first := pool.pid("collector"), signal.SIGKILL)
+    eventually(lambda: pool.pid("collector") != first)
+    pool.kuntur("status")
+    collector = psutil.Process(pool.pid("collector"))
+    assert " ".join(collector.cmdline()).strip() == "kuntur collector pool"
+    assert os.getsid(collector.pid) == collector.pid
+    assert not [file for file in collector.open_files() if "supervisor" in file.path]

@@ -1,11 +1,12 @@
-"""nats-py, without the cost of WebSockets.
+"""nats-py, without the cost of the parts that Kuntur does not use.
 
-Where aiohttp is installed, nats-py imports it, which doubles the time that a command takes to
-start. Here it is imported only when somebody in this process does use a WebSocket.
+It imports its JetStream client, and aiohttp for WebSockets, which would more than double the time
+that a command takes to start. Here each is imported only when somebody in this process uses it.
 """
 
 import sys
 from importlib import import_module
+from types import ModuleType
 
 _FOR_WEBSOCKETS = ("aiohttp", "multidict")
 
@@ -20,10 +21,12 @@ class _Deferred:
 
 if "aiohttp" not in sys.modules and "nats" not in sys.modules:
     sys.modules["aiohttp"] = None  # type: ignore[assignment]
+    sys.modules["nats.js"] = ModuleType("nats.js")
     try:
         _transport = import_module("nats.aio.transport")
     finally:
-        del sys.modules["aiohttp"]
+        del sys.modules["aiohttp"], sys.modules["nats.js"]
+    vars(sys.modules["nats"])["js"] = _Deferred("nats.js")
     vars(_transport).update({module: _Deferred(module) for module in _FOR_WEBSOCKETS})
 
 from nats import errors  # noqa: E402

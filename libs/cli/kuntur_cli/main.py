@@ -1,5 +1,6 @@
 """Finds the command, runs it, and turns whatever goes wrong into a message and an exit status."""
 
+import atexit
 import gc
 import os
 import signal
@@ -32,6 +33,7 @@ def main(argv: list[str] | None = None) -> int:
 def guarded(command: Callable[[], int | Coroutine[None, None, int]], *, usage_status: int) -> int:
     # Looking for cycles at the default pace takes a third of a large listing or submission.
     gc.set_threshold(200_000, 20, 20)
+    atexit.register(gc.freeze)  # or the interpreter looks once more as it ends
     prepare_streams()
     warnings.showwarning = lambda text, *_: report(Diagnostic(str(text), severity="warning"))
     try:

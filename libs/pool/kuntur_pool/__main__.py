@@ -1,4 +1,4 @@
-"""The processes that `kuntur up` starts. Each reports on a pipe that it is ready."""
+"""The supervisor that `kuntur up --detach` leaves behind. It reports on a pipe how it has fared."""
 
 import os
 import sys
@@ -7,55 +7,34 @@ from pathlib import Path
 
 from kuntur_classad import InputError
 from kuntur_pool.directory import PoolDirectory, PoolError
+from kuntur_pool.keeper import Keeper
 from kuntur_pool.roster import READY
 
 
-class _Starter:
-    """Whoever waits at the other end of the pipe. It is told once; a restart has no pipe."""
+def supervise(path: str, nats_program: str, descriptor: str) -> int:
+    untold = [int(descriptor)]
 
-    def __init__(self, *pipe: str) -> None:
-        self._pipes = [int(descriptor) for descriptor in pipe]
+    def tell() -> None:
+        with os.fdopen(untold.pop(), "wb") as pipe:
+            pipe.write(READY)
 
-    def tell(self) -> None:
-        if self._pipes:
-            with os.fdopen(self._pipes.pop(), "wb") as pipe:
-                pipe.write(READY)
-
-    def tell_if_there(self) -> None:
-        with suppress(BrokenPipeError):
-            self.tell()
-
-    def tell_last(self, answer: bytes) -> None:
-        """The pipe closes only with this process, so the listener finds its lock free."""
-        if self._pipes:
-            with suppress(BrokenPipeError), open(self._pipes.pop(), "wb", closefd=False) as pipe:
-                pipe.write(answer)
-
-
-def main(arguments: list[str]) -> int:
-    starter = _Starter(*arguments[3:])
+    # The caller reaps the parent at once, and is left with no child to look after.
+    if os.fork():
+        os._exit(0)
     try:
-        match arguments[:3]:
-            case ["serve", role, name]:
-                from kuntur_pool.serving import serve
-
-                return serve(role, name, ready=starter.tell_if_there)
-            case ["supervise", path, nats_program]:
-                from kuntur_pool.keeper import Keeper
-
-                # The caller reaps the parent at once, and is left with no child to look after.
-                if os.fork() == 0:
-                    with suppress(BrokenPipeError):
-                        Keeper(PoolDirectory(Path(path)), Path(nats_program)).run(starter.tell)
-                return 0
+        with suppress(BrokenPipeError):
+            Keeper(PoolDirectory(Path(path)), Path(nats_program)).run(tell)
     except (PoolError, InputError) as error:
         print(error, file=sys.stderr)
-        if arguments[0] == "supervise":
-            starter.tell_last(os.fsencode(str(error)))
+        if untold:
+            # The pipe closes only with this process, so the listener finds its lock free.
+            with suppress(BrokenPipeError), open(untold.pop(), "wb", closefd=False) as pipe:
+                pipe.write(os.fsencode(str(error)))
         return 1
-    print("this module is started by `kuntur up`; use that or `kuntur serve`", file=sys.stderr)
-    return 2
+    return 0
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    if len(sys.argv) != 4:
+        sys.exit("this module is started by `kuntur up`; use that or `kuntur serve`")
+    sys.exit(supervise(*sys.argv[1:]))

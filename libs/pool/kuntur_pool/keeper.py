@@ -13,22 +13,23 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from kuntur_classad import InputError
 from kuntur_pool import nats_server
 from kuntur_pool.directory import PoolDirectory
 from kuntur_pool.enrolment import enrol
 from kuntur_pool.errors import PoolError, explained
+from kuntur_pool.forking import Fork, load_shared
 from kuntur_pool.log_lines import Lines, LogSettings
 from kuntur_pool.logs import Log, rotate
 from kuntur_pool.room import has_room, has_run_out, require_room
-from kuntur_pool.roster import NATS, Member, Process, Roster, wait_until
-from kuntur_pool.serving import default_name, installed_services, principal_of
+from kuntur_pool.roster import NATS, READY, Member, Process, Roster, wait_until
+from kuntur_pool.serving import default_name, installed_services, principal_of, serve
 from kuntur_pool.stopping import stop_members
 from kuntur_proto.admin import NO_RESTART
 from kuntur_proto.subjects import POOL, Role, escape
 
 log = logging.getLogger(__name__)
 
-KUNTUR_POOL = (sys.executable, "-P", "-m", "kuntur_pool")
 SUPERVISOR = "supervisor"
 
 _CORE = (Role.COLLECTOR, Role.NEGOTIATOR, Role.SCHEDD, Role.STARTD)
@@ -63,9 +64,8 @@ def wanted_services(directory: PoolDirectory) -> list[Role]:
 class _Child:
     service: str
     name: str
-    command: list[str]
     log: Log
-    popen: subprocess.Popen[bytes] | None = None
+    popen: subprocess.Popen[bytes] | Fork | None = None
     member: Member | None = None
     started_at: float = 0
     delay_s: float = 0
@@ -105,12 +105,13 @@ class Keeper:
                 self._stop()
 
     def _start_server(self) -> None:
-        command = nats_server.prepare(self._directory, self._nats_program, self._port)
+        self._command = nats_server.prepare(self._directory, self._nats_program, self._port)
         self._store = self._directory.nats_folder / self._directory.require_home().store
         for role in wanted_services(self._directory):
             enrol(self._directory, principal_of(role, default_name(self._directory, role)))
-        child = self._add(NATS, POOL, command)
+        child = self._add(NATS, POOL)
         pid = self._spawn(child)
+        load_shared()
         self._await(child, lambda: self._directory.is_listening(pid))
 
     def _start_services(self) -> None:
@@ -118,7 +119,7 @@ class Keeper:
             starting = []
             for role in wanted_services(self._directory):
                 name = default_name(self._directory, role)
-                child = self._add(role, name, [*KUNTUR_POOL, "serve", role, name])
+                child = self._add(role, name)
                 # Our writing end stays open, so only the child's word makes the pipe readable.
                 heard, tell = os.pipe()
                 pipes.callback(os.close, heard)
@@ -128,29 +129,18 @@ class Keeper:
             for child, heard in starting:
                 self._await(child, partial(_is_readable, heard))
 
-    def _add(self, service: str, name: str, command: list[str]) -> _Child:
-        child = _Child(str(service), name, command, Log(self._directory.log_file(service)))
+    def _add(self, service: str, name: str) -> _Child:
+        child = _Child(str(service), name, Log(self._directory.log_file(service)))
         self._children.append(child)
         return child
 
     def _spawn(self, child: _Child, *ready_pipe: int) -> int:
-        folder = self._directory.nats_folder if child.service == NATS else self._directory.path
-        if child.service == NATS:
-            require_room(self._store)
-            self._was_full = False
-        cure = "check that it is still installed, and the limits on processes and memory"
-        with child.log.open() as output, explained(f"run {child.command[0]}", cure):
-            child.popen = subprocess.Popen(
-                [*child.command, *map(str, ready_pipe)],
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                pass_fds=ready_pipe,
-                cwd=folder,
-                env={**os.environ, "KUNTUR_POOL": str(self._directory.path)},
-                # Ctrl-C reaches the supervisor alone, which stops the others in their order.
-                start_new_session=True,
-            )
+        """In a session of its own: Ctrl-C reaches only the supervisor, which keeps an order."""
+        with child.log.open() as output:
+            if child.service == NATS:
+                child.popen = self._run_server(output.fileno())
+            else:
+                child.popen = self._fork(child, output.fileno(), ready_pipe)
         pid = child.popen.pid
         restarts = child.member.restarts + 1 if child.member else 0
         child.member = Member(
@@ -161,6 +151,26 @@ class Keeper:
         log.info("started %s %s as pid %d", child.service, child.name, pid)
         return pid
 
+    def _run_server(self, output: int) -> subprocess.Popen[bytes]:
+        require_room(self._store)
+        self._was_full = False
+        cure = "check that it is still installed, and the limits on processes and memory"
+        with explained(f"run {self._command[0]}", cure):
+            return subprocess.Popen(
+                self._command,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                cwd=self._directory.nats_folder,
+                start_new_session=True,
+            )
+
+    def _fork(self, child: _Child, output: int, ready_pipe: tuple[int, ...]) -> Fork:
+        run = partial(_serve, self._directory, child, list(ready_pipe))
+        title = f"kuntur {child.service} {child.name}"
+        with explained(f"start the {child.service}", "check the limits on processes and memory"):
+            return Fork(run, title=title, cwd=self._directory.path, output=output, keep=ready_pipe)
+
     def _await(self, child: _Child, is_ready: Callable[[], object]) -> None:
         def failures() -> list[_Child]:
             return [other for other in self._children if other.has_failed()]
@@ -170,6 +180,7 @@ class Keeper:
             raise PoolError(f"the pool in {self._directory.path} was stopped while it started")
         for failed in failures():
             assert failed.popen is not None
+            assert failed.popen.returncode is not None
             how, self._failure = _fate(failed.popen.returncode), failed.service
             raise PoolError(f"{failed.service} {how} as the pool started; {failed.log.ending()}")
         if not in_time:
@@ -215,7 +226,7 @@ class Keeper:
             log.warning("the disk of %s was full, and has room again; restarting nats", self._store)
             self._was_full = False
             for child in self._children:
-                if child.service == NATS and child.popen:
+                if isinstance(child.popen, subprocess.Popen):
                     child.popen.terminate()
 
     def _let_go(self, child: _Child) -> None:
@@ -270,6 +281,22 @@ class Keeper:
             for number in numbers:
                 restore.callback(signal.signal, number, signal.signal(number, on_signal))
             yield wakeups
+
+
+def _serve(directory: PoolDirectory, child: _Child, ready_pipe: list[int]) -> int:
+    """The supervisor is told once that the service is ready. A restart has no pipe."""
+
+    def tell() -> None:
+        if ready_pipe:
+            with suppress(BrokenPipeError), os.fdopen(ready_pipe.pop(), "wb") as pipe:
+                pipe.write(READY)
+
+    os.environ["KUNTUR_POOL"] = str(directory.path)
+    try:
+        return serve(child.service, child.name, ready=tell)
+    except (PoolError, InputError) as error:
+        print(error, file=sys.stderr)
+        return 1
 
 
 def _is_readable(pipe: int, timeout_s: float = 0) -> bool:

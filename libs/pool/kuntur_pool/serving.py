@@ -71,7 +71,7 @@ def serve(
         signal.signal(number, lambda *_: os._exit(0))
     signal.signal(signal.SIGHUP, lambda *_: None)
     systemd = os.environ.pop("NOTIFY_SOCKET", None)
-    # The supervisor imports this module too, and has no use for a client of the bus.
+    # Commands import this module too, and have no use for these.
     from kuntur_bus.service import Replication, Shell, run_service
     from kuntur_pool.accounts import install_rules, rules_of
     from kuntur_pool.dashboard import Dashboard

@@ -12,7 +12,7 @@ from kuntur_pool.configs import admit
 from kuntur_pool.directory import PoolDirectory
 from kuntur_pool.disk import Lock
 from kuntur_pool.errors import PoolError
-from kuntur_pool.keeper import KUNTUR_POOL, SUPERVISOR, Keeper
+from kuntur_pool.keeper import SUPERVISOR, Keeper
 from kuntur_pool.logs import Log
 from kuntur_pool.nats_program import find_nats_server
 from kuntur_pool.pulse import pulses
@@ -125,7 +125,15 @@ def _detach(directory: PoolDirectory, nats_program: Path, lock: Lock) -> None:
     with os.fdopen(heard, "rb") as answers:
         with os.fdopen(tell, "wb"), log.open() as output:
             subprocess.run(
-                [*KUNTUR_POOL, "supervise", directory.path, nats_program, str(tell)],
+                [
+                    sys.executable,
+                    "-P",
+                    "-m",
+                    "kuntur_pool",
+                    directory.path,
+                    nats_program,
+                    str(tell),
+                ],
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
