@@ -7,9 +7,6 @@ from kuntur_proto.commands import Edited, Submitted
 from kuntur_proto.wire import encode
 from kuntur_schedd.admission import soundness
 from kuntur_schedd.userlog import passages
-from tests.admission.conftest import make_schedd, schedd
-
-__all__ = ["make_schedd", "schedd"]
 
 
 @pytest.fixture(autouse=True)

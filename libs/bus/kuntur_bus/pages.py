@@ -1,5 +1,6 @@
 """Answering a query a page at a time, so that a long one holds up nothing else."""
 
+import re
 from collections.abc import Iterable
 from typing import Protocol
 
@@ -12,6 +13,9 @@ from kuntur_proto.wire import Refusal
 
 PAGE_S = 0.05
 PAGE_BYTES = 4 << 20
+MAX_EXPRESSION_CHARS = 500_000
+
+_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 
 
 class Query(Protocol):
@@ -21,7 +25,21 @@ class Query(Protocol):
     def limit(self) -> int | None: ...
 
 
+def check_length(what: str, text: str) -> None:
+    """A service parses an expression in one go. Strings are quick to read."""
+    if len(text) > MAX_EXPRESSION_CHARS:
+        chars = len(_STRING.sub('""', text))
+        if chars > MAX_EXPRESSION_CHARS:
+            reason = (
+                f"{what} has {chars:,} characters outside its strings, "
+                f"and the limit is {MAX_EXPRESSION_CHARS:,}"
+            )
+            hint = 'put many names into one string, as in stringListMember(Machine, "a, b")'
+            raise RefusedError(Refusal(clip(reason), hint))
+
+
 def parse_constraint(text: str | None) -> Expr | None:
+    check_length("the constraint", text or "")
     try:
         return None if text is None else parse_expr(text)
     except InputError as error:

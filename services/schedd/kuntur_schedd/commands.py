@@ -25,6 +25,7 @@ from kuntur_proto.users import User, user_of
 from kuntur_proto.wire import Message, SlowDown
 from kuntur_schedd import actions, work
 from kuntur_schedd.admission import edits, submissions
+from kuntur_schedd.admission.allowance import allowance
 from kuntur_schedd.dispatch import Dispatch
 from kuntur_schedd.handover.desk import Desk
 from kuntur_schedd.records import Spooled
@@ -130,10 +131,10 @@ class Commands:
         submissions.check_not_routed(submit.jobs)
         submissions.check_counts(queue, sender.name, count, settings.admission)
         prepare = partial(
-            submissions.prepare,
+            allowance(count)(submissions.prepare),
             *(submit, key, user_of(sender), settings, self._schedd_ad(), clock().wall),
         )
-        if count <= work.PART:
+        if submissions.is_quick(submit.jobs):
             record = prepare()
         else:
             record = yield prepare

@@ -4,6 +4,7 @@ import itertools
 import re
 from collections.abc import Iterator
 
+from kuntur_bus.pages import check_length
 from kuntur_classad import AdTable, ClassAd, Expr, Stored
 from kuntur_config.spelling import near_miss
 from kuntur_jobspec.commands import PLAIN
@@ -13,6 +14,7 @@ from kuntur_proto.jobs import JobStatus
 from kuntur_proto.reasons import clip
 from kuntur_schedd import attributes, spans, work
 from kuntur_schedd.admission import soundness, tables
+from kuntur_schedd.admission.allowance import allowance
 from kuntur_schedd.admission.checks import run_checks
 from kuntur_schedd.admission.requirements import check_requirements
 from kuntur_schedd.admission.rules import Rules
@@ -53,6 +55,7 @@ def decide(
     """
     rules, changes = settings.admission, edit.attributes
     _check_names(changes, user, is_admin, rules)
+    check_length("the edit", "".join(v.text for v in changes.values() if isinstance(v, Expr)))
     soundness.check_syntax(AdTable(changes, (), [()]))
     constraint = Constraint(edit.selection, at, view_of(user, is_admin))
     chosen = yield from _choose(queue, edit.selection, constraint, user, is_admin)
@@ -68,8 +71,9 @@ def decide(
                 else:
                     del chosen[job]
             kept = (job for job in part if job in chosen)
-            for _, siblings in itertools.groupby(kept, lambda job: job.cluster):
-                _check(list(siblings), edit, rules, schedd, at, warnings)
+            with allowance(len(part)):
+                for _, siblings in itertools.groupby(kept, lambda job: job.cluster):
+                    _check(list(siblings), edit, rules, schedd, at, warnings)
             yield None
 
     unchecked = list(chosen)

@@ -1,10 +1,9 @@
 """What any job must be for the schedd to store and run it, whatever the site's rules."""
 
-import re
 from collections.abc import Callable, Iterable, Set
 from itertools import islice
 
-from kuntur_bus.pages import ad_bytes, value_bytes
+from kuntur_bus.pages import ad_bytes, check_length, value_bytes
 from kuntur_classad import AdTable, Expr, InputError, Stored
 from kuntur_classad.limits import Budget
 from kuntur_jobspec.attributes.universes import Universe
@@ -16,10 +15,8 @@ from kuntur_schedd.admission.rules import Limit
 from kuntur_schedd.admission.wording import refusal, show
 from kuntur_schedd.throttle import MAX_IDLE, MAX_IN_PLAY
 
-MAX_EXPRESSION_CHARS = 500_000
 MAX_COPIED_BYTES = 1 << 30
 
-_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _LABELS = (
     *("JobPrio", "AccountingGroup", "JobLeaseDuration"),
     *("JobMachineAttrs", "JobMachineAttrsHistoryLength"),
@@ -62,23 +59,11 @@ _FORMS: dict[str, _Form] = {
 
 def check_syntax(jobs: AdTable) -> None:
     for name, value in tables.expressions(jobs):
-        _check_length(name, value)
+        check_length(f"the job's {name}", value.text)
         try:
             value.check()
         except InputError as error:
             raise refusal(f"the job's {name} does not parse: {error}") from None
-
-
-def _check_length(name: str, value: Expr) -> None:
-    """Each service that parses it does so in one go. Strings are quick to read."""
-    if len(value.text) > MAX_EXPRESSION_CHARS:
-        chars = len(_STRING.sub('""', value.text))
-        if chars > MAX_EXPRESSION_CHARS:
-            raise refusal(
-                f"the job's {name} has {chars:,} characters outside its strings, "
-                f"and the limit is {MAX_EXPRESSION_CHARS:,}",
-                'put many names into one string, as in stringListMember(Machine, "a, b")',
-            )
 
 
 def check_forms(jobs: AdTable, edited: Set[str] | None = None) -> None:

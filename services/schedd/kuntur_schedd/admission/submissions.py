@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 
+from kuntur_bus.pages import ad_bytes, value_bytes
 from kuntur_classad import AdTable, ClassAd, InputError, Stored
 from kuntur_jobspec import Transform
 from kuntur_jobspec.attributes.rules import RULES, place_attribute
 from kuntur_proto.commands import Submit
 from kuntur_proto.reasons import clip
 from kuntur_proto.users import OWNER_UID, User
+from kuntur_schedd import work
 from kuntur_schedd.admission import soundness, tables
 from kuntur_schedd.admission.checks import run_checks
 from kuntur_schedd.admission.requirements import check_requirements
@@ -24,6 +26,7 @@ _PER_JOB = ("ProcId", "GlobalJobId")
 _NOT_TAKEN = (*_PER_JOB, OWNER_UID)
 """From neither a user nor a transform, whether or not the schedd sets them."""
 _MOST_WARNINGS = 20
+_QUICK_BYTES = 50_000
 
 
 def admit(
@@ -77,6 +80,14 @@ def prepare(
         # Bytes that are not UTF-8 are stored as expressions. Queue what a replay will read.
         jobs = AdTable.from_plain(jobs.to_plain())
     return ClusterSubmitted(at, key, owner, submit.cluster, jobs, tuple(map(clip, warnings)))
+
+
+def is_quick(jobs: AdTable) -> bool:
+    """To `prepare`, however costly their expressions are."""
+    if len(jobs) > work.PART // 100:
+        return False
+    own_bytes = sum(value_bytes(value) for row in jobs.rows for value in row)
+    return ad_bytes(jobs.shared) + own_bytes <= _QUICK_BYTES
 
 
 def check_not_routed(jobs: AdTable) -> None:
