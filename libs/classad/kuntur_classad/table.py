@@ -76,8 +76,16 @@ class AdTable:
 
 
 def column_of(ads: Iterable[ClassAd], name: str) -> list[Stored | None]:
-    key = fold_case(name)
-    return [ad.lookup(key) for ad in ads]
+    """The attribute of each ad. Neighbours from one table have it in the same place."""
+    key, values = fold_case(name), []
+    layout = parent = position = inherited = None
+    for ad in ads:
+        if ad._layout is not layout or ad.parent is not parent:
+            layout, parent = ad._layout, ad.parent
+            position = layout.positions.get(key)
+            inherited = None if parent is None else parent.lookup(key)
+        values.append(inherited if position is None else ad._values[position])
+    return values
 
 
 def varies(values: Sequence[object]) -> bool:

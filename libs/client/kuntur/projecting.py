@@ -1,7 +1,6 @@
 """Fetching no more of each ad than it takes to evaluate some of its attributes."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from itertools import chain
 
 from kuntur_classad import ClassAd, Expr
 from kuntur_classad.table import column_of
@@ -17,8 +16,8 @@ async def fetch_to_evaluate(fetch: Fetch, names: Sequence[str]) -> list[ClassAd]
     wanted = {name.lower() for name in names}
     for _ in range(_MAX_REFETCHES):
         ads = await fetch(sorted(wanted))
-        values = chain.from_iterable(column_of(ads, name) for name in wanted)
-        expressions = {value for value in values if type(value) is Expr}
+        columns = (it for name in wanted if Expr in map(type, it := column_of(ads, name)))
+        expressions = {value for values in columns for value in values if isinstance(value, Expr)}
         references = [expression.references() for expression in expressions]
         needed = {name for found in references for name in found.my | found.unscoped}
         if needed <= wanted:

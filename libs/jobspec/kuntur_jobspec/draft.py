@@ -158,14 +158,16 @@ class Draft:
 
     def _run_on(self, step: Step, outcomes: list[Attributes]) -> None:
         """Go on to the last job, or to one for which the step reads something new that varies."""
-        inputs = len(self._inputs)
+        inputs, done = self._inputs, len(outcomes)
+        width = len(inputs)
+        keys = inputs[0] if width == 1 else zip(*inputs, strict=True)
         known: dict[object, Attributes] = {}
-        for key in islice(zip(*self._inputs, strict=True), len(outcomes), None):
+        for job, key in enumerate(islice(keys, done, None), done):
             if (outcome := known.get(key)) is None:
-                self._job = len(outcomes)
+                self._job = job
                 outcome = known[key] = step(self)
             outcomes.append(outcome)
-            if len(self._inputs) > inputs:
+            if len(inputs) > width:
                 return
 
     def _read_command(self, command: str) -> _Column[str]:

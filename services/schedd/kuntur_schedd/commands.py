@@ -130,9 +130,10 @@ class Commands:
         queue, settings, count = self._queue, self._dispatch.settings, len(submit.jobs)
         submissions.check_not_routed(submit.jobs)
         submissions.check_counts(queue, sender.name, count, settings.admission)
+        schedd = self._schedd_ad() if settings.admission.requirements else ClassAd()
         prepare = partial(
             allowance(count)(submissions.prepare),
-            *(submit, key, user_of(sender), settings, self._schedd_ad(), clock().wall),
+            *(submit, key, user_of(sender), settings, schedd, clock().wall),
         )
         if submissions.is_quick(submit.jobs):
             record = prepare()

@@ -4,7 +4,7 @@ import time
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial
 
 from kuntur.selection import parse_target
 from kuntur.tools import ToolClient
@@ -101,17 +101,23 @@ def _narrowed(view: View, things: str) -> View:
 
 
 def _command(job: ClassAd) -> str:
-    # Only a table with rows needs these.
-    import shlex
-
-    from kuntur_jobspec.arguments import job_argv
-
+    job_argv, join = _quoting()
     try:
         words = job_argv(job)
     except ValueError:
         words = [job.string("Arguments")]
-    text = shlex.join([job.string("Cmd").rpartition("/")[2], *words])
+    text = join([job.string("Cmd").rpartition("/")[2], *words])
     return text if len(text) <= _COMMAND_CHARS else f"{text[: _COMMAND_CHARS - 3]}..."
+
+
+@cache
+def _quoting() -> tuple[Callable[[ClassAd], list[str]], Callable[[list[str]], str]]:
+    """Only a table with rows needs these, and importing them for each row would be slow."""
+    import shlex
+
+    from kuntur_jobspec.arguments import job_argv
+
+    return job_argv, shlex.join
 
 
 def _run_time(job: ClassAd) -> str:

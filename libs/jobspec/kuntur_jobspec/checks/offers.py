@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import islice
 from operator import itemgetter
 
@@ -221,7 +221,10 @@ def _nested_names(columns: Iterable[list[Value]]) -> set[str]:
 def _decided_clauses(ad: ClassAd) -> list[Expr]:
     requirements = ad.get("Requirements", True)
     whole = requirements if isinstance(requirements, Expr) else Expr(unparse(requirements))
-    return [clause for clause in whole.clauses() if _is_decided_now(clause, ad)]
+    return [clause for clause in _clauses(whole) if _is_decided_now(clause, ad)]
+
+
+_clauses = lru_cache(64)(Expr.clauses)
 
 
 def _is_decided_now(clause: Expr, ad: ClassAd) -> bool:

@@ -65,8 +65,10 @@ def _missing_directories(
             directories.setdefault((ad.string("Iwd"), _directory(ad.string(attribute))), job)
     else:
         iwd = submission.jobs.shared.string("Iwd")
-        for name, job in submission.values(attribute).items():
-            directories.setdefault((iwd, _directory(str(name))), job)
+        names, first = submission.values(attribute), dict[str, int]()
+        for directory, job in zip(map(_directory, map(str, names)), names.values(), strict=True):
+            first.setdefault(directory, job)
+        directories = {(iwd, directory): job for directory, job in first.items()}
     for (iwd, name), job in islice(directories.items(), _MAX_PATHS):
         if is_local(name) and not os.path.isdir(path := Path(iwd, name)):  # noqa: PTH112
             message = f"there is no directory '{path}' for the {command} file"
