@@ -37,6 +37,8 @@ _T = TypeVar("_T")
 _WATCH_S = 5.0
 _FIRST_ANSWER_S, _LONGEST_ANSWER_S = 5.0, 60.0
 _RETRY_S = 0.2
+_GATHER_S = 0.05
+"""Hooks end one by one, and a job that went alone would cost three commits and a cluster."""
 
 
 class DetachedError(Exception):
@@ -98,6 +100,8 @@ class Attachment:
             if moves := self.core.take_moves():
                 await self._ask(Steer(self._fence, moves), Steered)
                 self._counters["moves"] += len(moves)
+                if self.core.intake.is_translating:
+                    await asyncio.sleep(_GATHER_S)
             else:
                 self._all_sent.set()
                 self._moves.clear()

@@ -66,6 +66,10 @@ class Intake:
     def busy(self) -> bool:
         return bool(self._undecided) or self._desk.loads.eased
 
+    @property
+    def is_translating(self) -> bool:
+        return any(self._in_translation.values())
+
     def on_idle(self, job_id: JobId, revision: int, ad: ClassAd) -> None:
         before = self.jobs.get(job_id)
         if before is None or before.revision != revision:
