@@ -48,6 +48,8 @@ class Dispatch:
         self._leases: dict[tuple[str, Boot], Lease] = {}
         self._active: dict[Lease, None] = {}
         """The leases that have something to send."""
+        self._least_priority: dict[str, int] = {}
+        """By submitter: no claim that takes more jobs has a lower one."""
         self.backlog = Backlog()
         if journal.queue.size > backlog.MANY:
             self.gate.refresh((run.job for run in journal.queue.runs.values()), now.wall)
@@ -166,7 +168,7 @@ class Dispatch:
         for id, claiming in list(self.demand.claiming.items()):
             if now.mono >= claiming.give_up_at:
                 self.demand.settle(id, f"{claiming.offer.startd} did not answer")
-        for key, lease in list(self._leases.items()):
+        for lease in [lease for lease in self._leases.values() if now.mono >= lease.quiet_until]:
             lease.ad_bytes = 0
             for run in lease.lapsed(now.mono):
                 reason = (
@@ -176,10 +178,12 @@ class Dispatch:
                 )
                 self._abandon(lease.claims.pop(run.claim), reason, now)
             if not lease.claims:
-                del self._leases[key]
+                del self._leases[lease.startd, lease.boot]
             elif lease.needs_probe(now.mono):
                 lease.probe(now.mono)
                 self._active[lease] = None
+            else:
+                lease.rest()
 
     def probe(self, startd: str | None, now: Now) -> None:
         """Asks one startd, or all, what has become of its claims."""
@@ -234,6 +238,8 @@ class Dispatch:
         offer, shape = claiming.offer, claiming.shape
         self.demand.settle(offer.id, None if report.slots else report.refusal)
         retire_at = now.mono + self.settings.claim_worklife_s
+        least = self._least_priority.get(offer.charge.submitter, shape.priority)
+        self._least_priority[offer.charge.submitter] = min(least, shape.priority)
         for slot in report.slots[: offer.count]:
             if slot.claim not in lease.claims and not is_foreign(slot.name, lease.startd):
                 self.demand.hold(offer.charge, 1)
@@ -306,9 +312,12 @@ class Dispatch:
     def _make_way(self, made: list[Shape]) -> None:
         """Claims for lesser jobs are not reused, so that the negotiator decides afresh."""
         highest = {
-            shape.submitter: shape.priority for shape in sorted(made, key=attrgetter("priority"))
+            shape.submitter: shape.priority
+            for shape in sorted(made, key=attrgetter("priority"))
+            if shape.priority > self._least_priority.get(shape.submitter, shape.priority)
         }
-        for lease in self._leases.values():
+        self._least_priority |= highest
+        for lease in self._leases.values() if highest else ():
             for claim in lease.claims.values():
                 if claim.priority < highest.get(claim.charge.submitter, claim.priority):
                     claim.shape = None

@@ -51,6 +51,8 @@ class Lease:
     """Or the time of the takeover: no earlier schedd can have extended the lease after that."""
     stamp: float | None = None
     probe_at: float = 0.0
+    quiet_until: float = 0.0
+    """Before this, and unless something is heard or ordered, a tick has nothing to do here."""
     claims: dict[str, HeldClaim] = field(default_factory=dict)
     orders: list[Order] = field(default_factory=list)
     grant_due: bool = False
@@ -90,6 +92,10 @@ class Lease:
         silent = now > self.heard_at + renewal_interval_s(self.duration_s) + RETRY_S
         return silent or not all(claim.confirmed for claim in self.claims.values())
 
+    def rest(self) -> None:
+        if all(claim.confirmed for claim in self.claims.values()):
+            self.quiet_until = self.heard_at + renewal_interval_s(self.duration_s)
+
     def probe(self, now: float) -> None:
         self.orders.append(Probe())
         self.probe_at = now + RETRY_S
@@ -99,5 +105,5 @@ class Lease:
         if self.grant_due and self.stamp is not None:
             grant = Grant(self.stamp, self.duration_s)
         orders = Orders(epoch, tuple(self.orders), self.boot, grant)
-        self.orders, self.grant_due = [], False
+        self.orders, self.grant_due, self.quiet_until = [], False, 0.0
         return orders

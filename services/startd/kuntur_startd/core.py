@@ -115,7 +115,6 @@ class Core:
         claim = peer.claims[report.claim]
         if isinstance(report, Started):
             self._warden.on_usage(claim, report.usage, now)
-            self._report_started(claim)
         else:
             self._finish(peer, claim, report, now)
 

@@ -9,6 +9,8 @@ from kuntur_proto.jobs import Evicted, Failed, Usage
 from kuntur_proto.verdicts import Verdict
 
 _SHORTEST_CPU_WINDOW_S = 1.0
+_NEWSWORTHY_GROWTH = 1.02
+_NEWSWORTHY_AGEING = 1.25
 
 
 class Phase(Enum):
@@ -43,6 +45,8 @@ class Stint:
     began: Now
     usage: Usage | None = None
     """None until the job's process exists."""
+    told: Usage | None = None
+    """The last sample that was news."""
     executing_since: int | None = None
     pid: int | None = None
     cpus_usage: float = 0.0
@@ -70,6 +74,14 @@ class Stint:
                 peaks["ResidentSetSize"] = peaks["ImageSize"] = usage.memory_kib
                 peaks["MemoryUsage"] = -(-usage.memory_kib // 1024)
         return peaks
+
+    def is_news(self, usage: Usage) -> bool:
+        """Every sample of every job in a large pool would be more than a schedd can read."""
+        return (told := self.told) is None or (
+            usage.wall_s >= told.wall_s * _NEWSWORTHY_AGEING
+            or usage.memory_kib > told.memory_kib * _NEWSWORTHY_GROWTH
+            or usage.disk_kib > told.disk_kib * _NEWSWORTHY_GROWTH
+        )
 
     def measure(self, usage: Usage) -> None:
         self.usage, before = usage, self.cpus_measured

@@ -40,13 +40,13 @@ class Warden:
         slots: Slots,
         advertiser: Advertiser,
         instruct: Callable[[Instruction], None],
-        report_turn: Callable[[OpenClaim], None],
+        report: Callable[[OpenClaim], None],
     ) -> None:
         self.drainage: Drainage | None = None
         self._slots = slots
         self._advertiser = advertiser
         self._instruct = instruct
-        self._report_turn = report_turn
+        self._report = report
         self._standing: dict[str, Phase] = {}
         self._load = readings.Load()
         self._starts = readings.Starts()
@@ -81,11 +81,13 @@ class Warden:
     def on_usage(self, claim: OpenClaim, usage: Usage, now: Now) -> None:
         stint, limit_mib = claim.tenure.stint, claim.slot.resources.memory_mib
         assert stint is not None
-        before = stint.usage
         stint.measure(usage)
         stint.executing_since = stint.executing_since or int(now.wall)
-        if not before or (before.memory_kib, before.disk_kib) != (usage.memory_kib, usage.disk_kib):
-            self._advertiser.touch(claim.slot.name)
+        if stint.is_news(usage):
+            told, stint.told = stint.told, usage
+            if not told or (told.memory_kib, told.disk_kib) != (usage.memory_kib, usage.disk_kib):
+                self._advertiser.touch(claim.slot.name)
+            self._report(claim)
         if usage.memory_kib > 1024 * limit_mib and claim.slot.parent.plan.policy.limits_memory:
             self._review(claim, now)  # an admin's own rule for this has the first word
             hold = over_memory(stint.job, stint.slot, usage.memory_kib, now.wall)
@@ -265,7 +267,7 @@ class Warden:
         if suspended != (claim.tenure.phase is Phase.SUSPENDED):
             stint.turns, stint.turned_by = stint.turns + 1, verdict
             self._instruct(Suspend(claim.key, suspended))
-            self._report_turn(claim)
+            self._report(claim)
         if phase is not claim.tenure.phase:
             self._enter(claim, phase, now)
             slot = claim.slot
