@@ -52,6 +52,10 @@ simulate seeds="10000" *options:
 bench *arguments:
     @python -m tests.benchmarks "$@"
 
+# Hold 100,000 running jobs on 10,000 simulated machines, with a million queued; see --help
+scale *arguments:
+    @python -m tests.benchmarks.scale "$@"
+
 # Run many jobs through a pool, and check that nothing in it grows; see --help
 soak *arguments:
     python -m tests.soak "$@"

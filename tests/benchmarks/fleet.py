@@ -26,7 +26,8 @@ pace but the repeats of lost messages, and the usage of jobs that are under 40 s
 class Fleet(Machines):
     def __init__(self, directory):
         super().__init__(directory, {})
-        self.running = self.started = self.finished = self.halted = 0
+        self.running = self.finished = 0
+        self.halts = []
         self._model = Machine.detect("model", directory.config(Role.STARTD))
         self._nodes = {}
         self._round = deque()
@@ -85,11 +86,11 @@ class Fleet(Machines):
         for instruction in step.instructions:
             match instruction:
                 case Launch(key=key):
-                    self.running, self.started = self.running + 1, self.started + 1
+                    self.running += 1
                     node.jobs[key] = clock.monotonic()
                     node.report(key, Started(key.claim, key.run))
                 case Halt(key=key) if key in node.jobs:
-                    self.halted += 1
+                    self.halts.append(instruction.reason)
                     self._end(node, key, Evicted(instruction.reason))
         if step.instructions:
             await self._take_step(node)
@@ -104,7 +105,7 @@ class _Node:
 
     def usage(self, key):
         age_s = clock.monotonic() - self.jobs[key]
-        return Usage(wall_s=age_s, user_cpu_s=age_s, memory_kib=400_000, disk_kib=100)
+        return Usage(wall_s=age_s, user_cpu_s=age_s, memory_kib=100_000, disk_kib=100)
 
     def report(self, key, report):
         self.core.on_report(key.schedd, report, clock.now())

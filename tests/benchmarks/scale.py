@@ -141,7 +141,7 @@ class Scale:
         queued = [queued for summary in summaries for queued in summary.owners.values()]
         running, idle = sum(q.running for q in queued), sum(q.idle for q in queued)
         print(f"the schedds have {running:,} running and {idle:,} idle jobs")
-        require(fleet.halted == 0, f"{fleet.halted} jobs were stopped")
+        require(not fleet.halts, f"{len(fleet.halts)} jobs were stopped: {fleet.halts[:3]}")
         require(fleet.running >= 0.99 * cores, f"the machines run only {fleet.running} jobs")
         require(0.99 * cores <= running <= cores, f"the schedds count {running} running jobs")
         require(idle >= 0.9 * QUEUED_A_CORE * cores, f"only {idle} jobs are idle")

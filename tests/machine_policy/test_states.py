@@ -320,3 +320,21 @@ def test_job_starts_are_recent_for_twenty_minutes(make_node):
         return node.slot()["JobStarts"], node.slot()["RecentJobStarts"]
 
     assert [starts_after(n) for n in (1, 239, 1)] == [(1, 1), (1, 1), (1, 0)]
+
+
+def test_the_schedd_hears_of_growth_at_once_and_of_a_steady_job_ever_less_often(make_node):
+    node = make_node()
+    job = node.start()
+
+    def is_told(**usage):
+        node.wait(2)
+        node.reports.clear()
+        job.use(**usage)
+        return any(isinstance(report, Started) for report in node.reports)
+
+    told = [is_told(memory_kib=1000) for _ in range(100)]
+    assert told[:4] == [True] * 4
+    assert 1 <= sum(told[50:]) <= 4
+    assert is_told(memory_kib=1030)
+    assert not is_told(memory_kib=1040)
+    assert is_told(memory_kib=1040, disk_kib=1)
