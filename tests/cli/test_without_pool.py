@@ -13,6 +13,7 @@ import pytest
 from kuntur.selection import select
 from kuntur_cli.commands import COMMANDS, load_command
 from kuntur_cli.main import main
+from kuntur_cli.table import Column, print_table
 from kuntur_pool.directory import account_name
 
 
@@ -129,3 +130,9 @@ def test_an_id_as_text_is_not_taken_apart():
 def test_eval_does_not_load_the_bus():
     code = "import sys, kuntur_cli.main as m; m.main(['eval', '1']); print('nats' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "1\nFalse\n"
+
+
+def test_a_table_is_aligned_whatever_its_cells_hold(capsys):
+    columns = [Column("A", str), Column("N", lambda row: "9" * len(row), True), Column("B", str)]
+    print_table(columns, ["%s", "日本語"])
+    assert capsys.readouterr().out == "A         N  B\n%s       99  %s\n日本語  999  日本語\n"

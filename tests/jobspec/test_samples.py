@@ -6,7 +6,7 @@ from functools import partial
 
 import pytest
 
-from kuntur.machines import check_with_machines
+from kuntur.machines import check_with_machines, first_sample
 from kuntur_bus.pages import fill_page, parse_constraint
 from kuntur_jobspec.checks import check_submission
 from tests.jobspec.test_checks import machine
@@ -53,7 +53,8 @@ class Collector:
 def checked(desk, text, machines):
     file, collector = desk.read(f"{text}\nqueue 2"), Collector(machines)
     check = partial(check_submission, file, file.jobs(1))
-    assert asyncio.run(check_with_machines(collector, check)) == check(machines), text
+    sample = asyncio.run(first_sample(collector))
+    assert asyncio.run(check_with_machines(collector, sample, check)) == check(machines), text
     return collector.sent
 
 

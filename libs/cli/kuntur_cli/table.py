@@ -30,20 +30,22 @@ class Column(NamedTuple, Generic[Row]):
 def print_table(columns: Sequence[Column[Row]], rows: Sequence[Row]) -> None:
     """On a terminal, a last cell that does not fit goes on lines of its own, and stays whole."""
     filled = [(column, _cells(column, rows)) for column in columns]
-    *leading, last = [
+    shown = [
         _aligned([printable(column.title), *cells], column.right)
         for column, cells in filled
         if any(cells) or not column.optional
     ]
-    lines = [_GAP.join(cells).rstrip() for cells in zip(*leading, last, strict=True)]
+    forms, table = [form for form, _ in shown], [cells for _, cells in shown]
+    whole, leading = _GAP.join(forms), _GAP.join(forms[:-1])
+    lines = [(whole % row).rstrip() for row in zip(*table, strict=True)]
     if leading and sys.stdout.isatty():
         terminal = os.get_terminal_size(sys.stdout.fileno()).columns
-        for number, line in enumerate(lines):
-            if _width(line) > terminal > 0:
-                start = _GAP.join(cells[number] for cells in leading).rstrip()
-                lines[number] = "\n".join([start, *_wrapped(last[number], terminal)])
+        for number, row in enumerate(zip(*table, strict=True)):
+            if _width(lines[number]) > terminal > 0:
+                start = (leading % row[:-1]).rstrip()
+                lines[number] = "\n".join([start, *_wrapped(row[-1], terminal)])
     lines[0] = paint(lines[0], "bold", sys.stdout)
-    sys.stdout.writelines(f"{line}\n" for line in lines)
+    sys.stdout.write("\n".join(lines) + "\n")
 
 
 def _cells(column: Column[Row], rows: Sequence[Row]) -> list[str]:
@@ -55,11 +57,13 @@ def _cells(column: Column[Row], rows: Sequence[Row]) -> list[str]:
     return for_each(cast("Sequence[ClassAd]", rows), column.reads, cell)
 
 
-def _aligned(cells: list[str], right: bool) -> list[str]:
-    widths = {cell: _width(cell) for cell in set(cells)}
-    widest, pad = max(widths.values()), str.rjust if right else str.ljust
-    padded = {cell: pad(cell, len(cell) + widest - width) for cell, width in widths.items()}
-    return list(map(padded.__getitem__, cells))
+def _aligned(cells: list[str], right: bool) -> tuple[str, list[str]]:
+    """A format for the column, and its cells. Formats know nothing of wide characters."""
+    if all(map(str.isascii, cells)):
+        return f"%{'' if right else '-'}{max(map(len, cells))}s", cells
+    widths, pad = list(map(_width, cells)), str.rjust if right else str.ljust
+    widest = max(widths)
+    return "%s", [pad(it, len(it) + widest - own) for it, own in zip(cells, widths, strict=True)]
 
 
 def _width(text: str) -> int:

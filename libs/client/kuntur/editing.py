@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from kuntur.link import Link
-from kuntur.machines import check_with_machines
+from kuntur.machines import check_with_machines, first_sample
 from kuntur_classad import ClassAd, InputError, Place, Stored, parse_stored
 from kuntur_jobspec.checks import check_edit
 from kuntur_jobspec.checks.edited import EditedJobs
@@ -28,7 +28,7 @@ async def edit(link: Link, schedd: Address, request: Edit) -> Edited:
     )
     if not queued or not (jobs := EditedJobs(queued, request.attributes)).bears_on_matching():
         return edited
-    doubts = await check_with_machines(link, partial(check_edit, jobs))
+    doubts = await check_with_machines(link, await first_sample(link), partial(check_edit, jobs))
     texts = (f"{doubt.message}\n  {doubt.hint}".rstrip() for doubt in doubts)
     return Edited(edited.count, (*edited.warnings, *texts))
 

@@ -20,12 +20,20 @@ _MOST_GUESSES = 8
 _LONGEST_GUESS_CHARS = 100_000
 
 
-async def check_with_machines(link: Link, check: Check) -> list[Diagnostic]:
+async def first_sample(link: Link) -> list[ClassAd] | None:
     """The queue takes jobs without a collector, so its absence must not hold a submission up."""
+    with contextlib.suppress(UnavailableError):
+        return await _machines(link, _MACHINES, _FIRST_SAMPLE)
+    return None
+
+
+async def check_with_machines(
+    link: Link, sample: list[ClassAd] | None, check: Check
+) -> list[Diagnostic]:
+    """`sample` is what `first_sample` gave."""
+    if sample is None or len(sample) < _FIRST_SAMPLE:
+        return check(sample, False)
     try:
-        sample = await _machines(link, _MACHINES, _FIRST_SAMPLE)
-        if len(sample) < _FIRST_SAMPLE:
-            return check(sample, False)
         tried: set[str] = set()
         while len(tried) < _MOST_GUESSES:
             try:
@@ -35,7 +43,7 @@ async def check_with_machines(link: Link, check: Check) -> list[Diagnostic]:
             if guess in tried or not (found := await _one_that_meets(link, guess)):
                 break
             tried.add(guess)
-            sample += found
+            sample = [*sample, *found]
         return check(await _machines(link, _MACHINES, None), False)
     except UnavailableError:
         return check(None, False)

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Awaitable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -11,7 +11,7 @@ from pathlib import Path
 from kuntur import spooling
 from kuntur.errors import RefusedError, UnavailableError
 from kuntur.link import ANSWER_S, Link, new_key
-from kuntur.machines import check_with_machines
+from kuntur.machines import check_with_machines, first_sample
 from kuntur.userlogs import check_logs, create_logs
 from kuntur_classad import AdTable, ClassAd, Diagnostic, InputError, Place
 from kuntur_config import Config
@@ -83,12 +83,15 @@ def _with_ids(jobs: AdTable, cluster: int, owner: str) -> Iterator[ClassAd]:
 async def submit(link: Link, schedd: Address, file: SubmitFile, spool: bool) -> Submission:
     key = new_key()
     for _ in range(_MAX_RESERVATIONS):
-        reserved: ClusterReserved = await link.ask(schedd, ReserveCluster(key), ClusterReserved)
+        reserved, sampling = await _reserve(link, schedd, key)
         cluster, spooled = reserved.cluster, None
         try:
+            sample = await sampling
             jobs = file.jobs(cluster)
             logs = check_logs(file, jobs)
-            findings = await check_with_machines(link, partial(check_submission, file, jobs))
+            findings = await check_with_machines(
+                link, sample, partial(check_submission, file, jobs)
+            )
             warnings = _warnings(file, jobs, findings)
             if spool or await spooling.is_needed(link, schedd, reserved, jobs):
                 jobs, doubts = spooling.prepare(file, jobs)
@@ -114,6 +117,22 @@ async def submit(link: Link, schedd: Address, file: SubmitFile, spool: bool) -> 
             warnings += [Diagnostic(text, severity="warning") for text in answer.warnings]
             return Submission(cluster, answer.count, tuple(warnings), spooled is not None, jobs)
     raise UnavailableError(f"the {schedd} keeps restarting, and nothing was queued", "see its log")
+
+
+async def _reserve(
+    link: Link, schedd: Address, key: str
+) -> tuple[ClusterReserved, Awaitable[list[ClassAd] | None]]:
+    """Asks the collector for some machines meanwhile."""
+    sampling = asyncio.create_task(first_sample(link))
+    try:
+        reserved: ClusterReserved = await link.ask(schedd, ReserveCluster(key), ClusterReserved)
+    except BaseException:
+        sampling.cancel()
+        await asyncio.gather(sampling, return_exceptions=True)
+        raise
+    if sampling.done() and not sampling.exception() and sampling.result() is None:
+        return reserved, first_sample(link)  # The whole pool may only just have come back.
+    return reserved, sampling
 
 
 def _warnings(file: SubmitFile, jobs: AdTable, checked: list[Diagnostic]) -> list[Diagnostic]:
