@@ -115,10 +115,10 @@ class Job:
 
 def _merged(earlier: Changes, later: Changes) -> dict[str, Stored | None]:
     """The two may spell a name in different cases."""
-    merged = {**earlier, **later}
-    if added := set(map(str.lower, later.keys() - earlier.keys())):
-        for name in itertools.compress(earlier, map(added.__contains__, map(str.lower, earlier))):
-            del merged[name]
+    merged, keys = dict(earlier), set(map(str.lower, later))
+    for name in itertools.compress(earlier, map(keys.__contains__, map(str.lower, earlier))):
+        del merged[name]
+    merged.update(later)
     return merged
 
 
