@@ -2,11 +2,12 @@
 
 import random
 
+import numpy as np
 import pytest
 
 from kuntur_classad import ClassAd, Expr, is_true, matches
-from kuntur_negotiator.columns.evaluation import Evaluation, as_rank
-from kuntur_negotiator.columns.table import Table
+from kuntur_classad.columns.evaluation import Evaluation, as_rank
+from kuntur_classad.columns.table import Table
 from kuntur_negotiator.matchmaker import Criterion, Matchmaker, ShapeKey, SlotKey, fit
 from kuntur_proto.jobs import Resources
 
@@ -39,6 +40,9 @@ FORMS = [
     "({} ?: {})",
     "ifThenElse({}, {}, {})",
     "isUndefined({})",
+    "({} =?= undefined)",
+    '({} == "x")',
+    '(A != "X" && TARGET.B == "7" && {})',
     "size(string({}))",
     "(time() % 7 > {})",
     "(CurrentTime - {})",
@@ -100,8 +104,8 @@ def test_every_expression_has_the_plain_value_for_every_slot(seed):
                 plain = [text.evaluate(my, target, now=now) for my, target in pairs]
                 holds = evaluation.holds(text, None, in_slot=in_slot).tolist()
                 assert holds == list(map(is_true, plain)), text
-                ranks = evaluation.ranks(text, None, in_slot=in_slot).tolist()
-                assert ranks == list(map(as_rank, plain)), text
+                ranks = np.broadcast_to(evaluation.ranks(text, None, in_slot=in_slot), len(plain))
+                assert ranks.tolist() == list(map(as_rank, plain)), text
 
 
 def plain_best(job, slots, criteria, barred, now):

@@ -104,7 +104,7 @@ def test_work_at_sites_does_not_excuse_others_from_sharing_the_slots():
     rig.offers([(grid("far", RequestCpus=100), 1), (job("one"), 4)], "other")
     assert rig.granted([(job("two"), 50)]) == [0]
     market = rig.core.market
-    dues = market.dues(market.usage.total, list(market.shapes()), NOW)
+    dues = market.dues(market.usage.total, NOW)
     assert dues == {"far@site": 100, "one@site": 2, "two@site": 2}
 
 

@@ -6,8 +6,8 @@ import weakref
 import pytest
 
 from kuntur_classad import ClassAd, Expr
-from kuntur_negotiator.columns.evaluation import Evaluation
-from kuntur_negotiator.columns.table import Table
+from kuntur_classad.columns.evaluation import Evaluation
+from kuntur_classad.columns.table import Table
 from kuntur_proto.jobs import JobStatus
 from kuntur_schedd.queue import Cluster, Job
 from kuntur_schedd.shapes import Shapes
@@ -59,7 +59,8 @@ def test_a_shape_whose_first_job_waits_does_not_grow_as_the_others_are_edited():
 
 def test_the_negotiator_keeps_no_plan_of_a_job_that_is_gone():
     table = Table()
-    table.put("slot", ClassAd({"Memory": 5}))
+    for memory in (5, 6):
+        table.put(memory, ClassAd({"Memory": memory}))
     requirements = Expr("TARGET.Memory > 1 && TARGET.Memory < 77")
     assert Evaluation(table, ClassAd(), 0.0).holds(requirements, None).all()
     reference = weakref.ref(requirements)

@@ -115,8 +115,11 @@ class ClassAd(MutableMapping[str, Stored]):
             flat = self._flat()
             self._layout, self._values = Layout(list(flat)), list(flat.values())
 
+    def _own(self) -> Iterator[tuple[str, Stored | None]]:
+        return zip(self._layout.names, self._values, strict=True)
+
     def _flat(self) -> dict[str, Stored]:
-        own = zip(self._layout.names, self._values, strict=True)
+        own = self._own()
         if self.parent is None:
             return {name: stored for name, stored in own if stored is not None}
         flat = self.parent._flat()
@@ -180,6 +183,11 @@ class ClassAd(MutableMapping[str, Stored]):
             if (stored := self.lookup(key)) is not None:
                 kept[self._spelling(key) or key] = stored
         return ClassAd(kept)
+
+    def expressions(self) -> dict[str, Expr]:
+        """The attributes that are no literals."""
+        pairs = self.items() if self.parent is not None else self._own()
+        return {name: stored for name, stored in pairs if type(stored) is Expr}
 
     def references(self, names: Iterable[str]) -> References:
         """Every name that evaluating `names` may look up: here (`my`) and in the other ad."""
@@ -269,6 +277,14 @@ class NestedAd(ClassAd):
         if name not in self:
             return UNDEFINED
         return evaluate(at_home, self, self._home.other if target is None else target, now)
+
+
+def lookup_in_each(ads: list[ClassAd], key: str) -> list[Stored | None]:
+    """Most ads of a kind share their layout, and so have the attribute in the same place."""
+    layout = ads[-1]._layout if ads else EMPTY_LAYOUT
+    if (at := layout.positions.get(key)) is None:
+        return [ad.lookup(key) for ad in ads]
+    return [ad._values[at] if ad._layout is layout else ad.lookup(key) for ad in ads]
 
 
 def _same(left: object, right: object) -> bool:

@@ -13,6 +13,7 @@ from .values import ERROR, Special
 
 if TYPE_CHECKING:
     from .ad import ClassAd, Value
+    from .columns.plans import Plan
     from .syntax import Node
 
 _LONGEST_INTERNED_CHARS = 500_000
@@ -33,18 +34,25 @@ class References:
     """It may differ even between evaluations at one moment, as with random() but not time()."""
     functions: frozenset[str] = frozenset()
     """Those that are called, whether or not they exist."""
+    scopes: frozenset[str] = frozenset()
+    """Words such as `parent` in `parent.x`, for which an attribute of that name would stand."""
+
+    def __or__(self, other: References) -> References:
+        return References(*[getattr(self, name) | getattr(other, name) for name in self.__slots__])
 
 
 class Expr:
     """An expression in new syntax. One that does not parse evaluates to ERROR."""
 
-    __slots__ = ("__weakref__", "_references", "_text", "_tree", "compiled", "cost")
+    __slots__ = ("__weakref__", "_references", "_text", "_tree", "compiled", "cost", "plan")
 
     _text: str
     _tree: Node | None
     _references: References | None
     compiled: Compiled | None
     cost: int
+    plan: Plan | None
+    """Like `compiled`, for many ads at once."""
 
     def __new__(cls, text: str) -> Expr:
         expr = _interned.recent.get(text)
@@ -139,7 +147,7 @@ class Expr:
 def _made(text: str) -> Expr:
     expr = object.__new__(Expr)
     expr._text = text
-    expr._tree = expr._references = expr.compiled = None
+    expr._tree = expr._references = expr.compiled = expr.plan = None
     return expr
 
 

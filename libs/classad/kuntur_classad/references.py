@@ -6,7 +6,7 @@ from .ad import ClassAd
 from .expr import Expr, References
 from .functions.registry import find_function
 from .scope import SCOPE_WORDS
-from .syntax import Call, Literal, Name, Node, Record, Select, Subscript, children
+from .syntax import Call, Literal, Name, Node, Record, Select, Subscript, attribute_of, children
 from .values import fold_case
 
 
@@ -16,6 +16,7 @@ class _Finder:
         self.target: set[str] = set()
         self.unscoped: set[str] = set()
         self.functions: set[str] = set()
+        self.scopes: set[str] = set()
         self.volatile = self.dynamic = self.random = False
 
     def visit(self, node: Node, local: frozenset[str]) -> None:
@@ -35,6 +36,8 @@ class _Finder:
             ):
                 other = word.lower() in ("target", "other")
                 self._note(self.target if other else self.my, fold_case(name))
+                if attribute_of(node) is None:
+                    self.scopes.add(word.lower())
                 return
             case Select(_, name):
                 # A name that a nested ad lacks is looked for in the ads around it.
@@ -63,6 +66,7 @@ class _Finder:
         self.target |= found.target
         self.unscoped |= found.unscoped
         self.functions |= found.functions
+        self.scopes |= found.scopes
         self.volatile |= found.volatile
         self.dynamic |= found.dynamic
         self.random |= found.random
@@ -77,6 +81,7 @@ class _Finder:
             self.dynamic,
             self.random,
             frozenset(self.functions),
+            frozenset(self.scopes),
         )
 
 

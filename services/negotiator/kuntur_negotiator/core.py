@@ -1,6 +1,7 @@
 """The leading negotiator's core: ads and demand in, offers out, whenever either has changed."""
 
 from collections.abc import Iterable
+from itertools import chain, islice
 
 from msgspec.structs import replace
 
@@ -33,9 +34,11 @@ from kuntur_proto.wire import Message
 _REVIEW_S = 5.0
 """How often rules that read the clock are tried again, shares follow usage, and usage is stored."""
 _DIAGNOSIS_S = 1.0
+_DIAGNOSIS_S_PER_SLOT = 0.0005
+"""A reason stands for longer in a large pool, where it takes longer to find."""
 _COSTLY_REST = 10
 """A costly reason is renewed only so often that it takes one part in this of its user's credit."""
-_MAX_DIAGNOSED_SLOTS = 20_000
+_MAX_DIAGNOSED_SLOTS = 50_000
 """In one step, summed over the shapes."""
 
 
@@ -55,11 +58,11 @@ class Core:
         self._room = Room(self.market)
         self._lookout = lookout
         self._follower = Follower()
-        self._changed = self._look = False
+        self._changed = self._look = self._renews = False
         self._changed_at = self._review_at = now.mono
         self._step = Step()
-        self._paused: set[Shape] = set()
-        """The shapes of a pass that waits for a shortlist."""
+        self._paused: int | None = None
+        """The horizon of a pass that waits for a shortlist."""
         self._asked_about: dict[ShapeKey, Explanation | None] = {}
         """By users, from `prepare` until `explain`."""
         self._explained = 0
@@ -107,7 +110,8 @@ class Core:
         for schedd in list(market.schedds.values()):
             self._watch(schedd, now)
         self._changed |= market.sites.on_tick(now) or market.effort.is_unfinished()
-        self._look = True
+        self._changed |= market.lift_bars(now)
+        self._look = self._renews = True
         if now.mono >= self._review_at:
             self._review_at = now.mono + _REVIEW_S
             self._review(now)
@@ -158,6 +162,7 @@ class Core:
         market, step, self._step = self.market, self._step, Step()
         step.messages += self._lookout.take_messages(now)
         step.messages += [(Address(*who), Resend()) for who in self._follower.to_ask(now.mono)]
+        market.review_schedds()
         if self._changed or self._look or self._paused or self.crew.surveys:
             self._decide(step, now)
             step.counts[WORK] = market.effort.total
@@ -185,50 +190,53 @@ class Core:
         self._changed = self._look = False
         market.effort.begin_step(sum(len(s.shapes) for s in market.schedds.values()), now)
         changed |= self._room.hand_over(now)
-        waiting = [shape for shape in market.shapes() if shape.unserved]
         if changed:
             self._changed_at = now.mono
-        if paused := self._paused:
+        paused, self._paused = self._paused, None
+        if paused:
             # Shapes that have come since wait for the next pass, or they could hold up every one.
             self._changed = changed = True
-            waiting, self._paused = [shape for shape in waiting if shape in paused], set()
         if changed:
-            self.crew.ask_for_slots(waiting, now)
-            outcome = placing.place(market, waiting, self.crew.awaits, now)
+            horizon = paused or market.waitlist.joined
+            if not paused:
+                self.crew.ask_for_slots(market.waitlist.untried, now)
+            outcome = placing.place(market, horizon, self.crew.awaits, now)
             if outcome is Pass.PAUSED:
-                self._paused, self._look = set(waiting), look
+                self._paused, self._look = horizon, look
                 return
             if outcome is Pass.MORE:
                 step.more = self._changed = True
                 return
             self._changed |= outcome is Pass.BEHIND
-            waiting = [shape for shape in waiting if shape.unserved]
         step.more = self._changed
         diagnosed = self._use_surveys(now)
         # An offer does not wait for the reasons of other shapes; the next step sees to those.
         if (changed or look) and not market.made:
-            diagnosed |= self._diagnose(waiting, now)
+            diagnosed |= self._diagnose(now)
         if look or diagnosed:
-            self._room.look([shape for shape in waiting if not shape.for_site], now)
+            self._room.look(now)
         if changed or diagnosed:
-            placing.set_allowances(market, waiting, now)
+            placing.set_allowances(market, now)
 
-    def _diagnose(self, waiting: list[Shape], now: Now) -> bool:
-        """New shapes first, and then those whose reason is oldest. Returns whether any was."""
-        crew, effort = self.crew, self.market.effort
-        before = min(self._changed_at, now.mono - _DIAGNOSIS_S)
-        stale = [s for s in waiting if s.diagnosed_at is None or s.diagnosed_at < before]
+    def _diagnose(self, now: Now) -> bool:
+        """New shapes, and after a tick those whose reason is oldest. Returns whether any was."""
+        crew, effort, waitlist = self.crew, self.market.effort, self.market.waitlist
+        slots = len(self.market.supply.slots)
+        stale: Iterable[Shape] = waitlist.unexplained
+        if self._renews:
+            before = min(self._changed_at, now.mono - _DIAGNOSIS_S - slots * _DIAGNOSIS_S_PER_SLOT)
+            old = (s for s in waitlist.explained_before(before) if s.renew_at <= now.mono)
+            stale, self._renews = chain(stale, old), False
         if effort.is_unfinished():
-            stale = [s for s in stale if effort.is_settled(s) or s in effort.of(s).costly]
-        stale.sort(key=lambda shape: shape.diagnosed_at or 0.0)
-        most = 1 + _MAX_DIAGNOSED_SLOTS // (len(self.market.supply.slots) + len(waiting) + 100)
-        own = [shape for shape in stale[:most] if not crew.ask_why(shape, now)]
+            stale = (s for s in stale if effort.is_settled(s) or s in effort.of(s).costly)
+        most = 1 + _MAX_DIAGNOSED_SLOTS // (slots + len(waitlist) + 250)
+        own = [shape for shape in islice(stale, most) if not crew.ask_why(shape, now)]
         for shape in own:
             if effort.has_allowance(shape) or shape in effort.of(shape).costly:
                 spent = effort.total
                 self._note_reason(shape, self._why(shape, None, now), now)
                 if (steps := effort.total - spent) > TURN_STEPS:
-                    shape.diagnosed_at = now.mono + _COSTLY_REST * steps / CREDIT_STEPS_PER_S
+                    shape.renew_at = now.mono + _COSTLY_REST * steps / CREDIT_STEPS_PER_S
         return bool(own)
 
     def _use_surveys(self, now: Now) -> bool:
@@ -244,7 +252,7 @@ class Core:
         return bool(surveys)
 
     def _note_reason(self, shape: Shape, found: Explanation, now: Now) -> None:
-        shape.diagnosed_at = now.mono
+        self.market.waitlist.set_diagnosed(shape, now.mono)
         if (reason := clip(found.summary, 500)) != shape.reason:
             shape.reason = shape.schedd.reasons[shape.key.id] = reason
 
@@ -271,6 +279,8 @@ class Core:
         except OutOfTurn:
             shape.contends |= contended
             return costliness.unexplained(market, shape, now.wall)
+        finally:
+            market.waitlist.note(shape)
         is_late = found.cause in ("busy", "unavailable") and not effort.is_settled(shape)
         return costliness.behind(market, shape) if is_late else found
 
@@ -285,11 +295,6 @@ class Core:
             if offered.frees_slot_at is not None and offered.frees_slot_at <= now.mono:
                 market.free_slot(offered)
                 self._changed = True
-        for shape in schedd.shapes.values():
-            for slot in [slot for slot, until in shape.barred.items() if until <= now.mono]:
-                del shape.barred[slot]
-                market.reconsider(shape)
-                self._changed, shape.diagnosed_at = True, None
 
     def _review(self, now: Now) -> None:
         market, supply = self.market, self.market.supply

@@ -61,7 +61,8 @@ def on_demand(market: Market, schedd: Schedd, demand: Demand, now: Now) -> None:
         schedd.shaped_by = demand.shaped_by or frozenset()
         withdraw(market, schedd, schedd.shapes.keys() - {told.id for told in demand.shapes})
         for shape in schedd.shapes.values():
-            shape.reason, shape.diagnosed_at = "", None
+            shape.reason = ""
+            market.waitlist.set_diagnosed(shape, None)
     for charge, claims in held.items():
         market.hold(schedd, charge, claims - schedd.held.pop(charge, 0), now)
         if claims:
@@ -103,7 +104,7 @@ def messages_for(market: Market, schedd: Schedd, now: Now) -> list[Message]:
     if schedd.silent_since is not None:
         return []
     messages: list[Message] = []
-    if not market.supply.reads <= schedd.shaped_by and now.mono >= schedd.ask_at:
+    if not schedd.is_heard and now.mono >= schedd.ask_at:
         schedd.ask_at = now.mono + RETRY_S
         messages.append(ShapeBy(market.supply.reads))
     unanswered = schedd.acknowledged < schedd.sent and now.mono >= schedd.send_at
@@ -134,11 +135,12 @@ def _settle(market: Market, schedd: Schedd, demand: Demand, now: Now) -> None:
             continue
         shape = market.settle(schedd, id, now).shape
         if id in refusals or shape.refusals:
-            shape.diagnosed_at = None
+            market.waitlist.set_diagnosed(shape, None)
         shape.refusals = shape.refusals + 1 if id in refusals else 0
         if id in refusals:
             pause_s = min(0.25 * 2 ** min(shape.refusals, 10), _MAX_BAR_S)
-            shape.barred[offered.slot], shape.refusal = now.mono + pause_s, refusals[id]
+            shape.refusal = refusals[id]
+            market.bar(shape, offered.slot, now.mono + pause_s)
 
 
 def _on_shape(market: Market, schedd: Schedd, told: ShapeDemand, now: Now) -> None:
@@ -158,4 +160,6 @@ def _on_shape(market: Market, schedd: Schedd, told: ShapeDemand, now: Now) -> No
     if told.first is None:
         withdraw(market, schedd, [told.id])
     else:
-        schedd.shapes[told.id].idle, schedd.shapes[told.id].first = told.idle, told.first
+        shape = schedd.shapes[told.id]
+        shape.idle, shape.first = told.idle, told.first
+        market.waitlist.note(shape)

@@ -1,5 +1,7 @@
 """Why a shape waits. It asks what placing asks, so it cannot say that a job matches and no more."""
 
+from itertools import takewhile
+
 from msgspec.structs import replace
 
 from kuntur_bus.clock import Now
@@ -97,8 +99,8 @@ def _pair(shape: Shape, slot: Standing, now: Now) -> tuple[str, str] | None:
         return "start", f"{name} does not accept it: {clause}"
     if isinstance(lack := fit(job, empty, now.wall), str):
         return "too_large", f"it is too large for {name}: {lack}"
-    if (state := slot.ad.string("State")) != "Unclaimed":
-        return "busy", f"it would fit {name}, which is in the state {state}"
+    if slot.state != "Unclaimed":
+        return "busy", f"it would fit {name}, which is in the state {slot.state}"
     if obstacle := _obstacle(job, slot.free_ad(), now):
         return "busy", f"it would fit {name} if that were empty, but now {obstacle}"
     if slot.withheld:
@@ -139,20 +141,15 @@ def _busy(
         f"It would fit {found.count} of the pool's {len(supply.slots)} slots if they were empty.",
         f"It takes {_amounts(takes)}. Between them they have free {_amounts(found.free)}.",
     ]
-    if kept := [slot.key.name for slot in slots if slot.withheld]:
-        evidence.append(f"Kept for other jobs: {', '.join(kept[:_MAX_SLOTS_NAMED])}.")
-    ahead = sum(
-        other.idle
-        for other in market.shapes()
-        if other.submitter == name
-        and not other.for_site
-        and (-other.priority, other.first) < (-shape.priority, shape.first)
-    )
-    if ahead:
+    if kept := [slot for slot in slots if slot.withheld]:
+        names = ", ".join(slot.key.name for slot in kept[:_MAX_SLOTS_NAMED])
+        evidence.append(f"Kept for other jobs: {names}.")
+    line = takewhile(lambda other: other is not shape, market.waitlist.lines.get(name, ()))
+    if ahead := sum(other.idle for other in line):
         evidence.append(f"{ahead} idle jobs of {name} go first, by priority or by age.")
 
-    for slot in slots:
-        if slot.withheld and slot.is_open and not _obstacle(shape.ad, slot.free_ad(), now):
+    for slot in kept:
+        if slot.is_open and not _obstacle(shape.ad, slot.free_ad(), now):
             summary = f"{slot.key.name} has room for it, but is being kept for another job"
             advice = "It starts when running jobs elsewhere end, or once that job has had its turn."
             return Explanation(summary, tuple(evidence), (advice,), cause="busy")
@@ -175,10 +172,9 @@ def _busy(
 
 def _share(market: Market, shape: Shape, evidence: list[str], now: Now) -> Explanation:
     usage, name = market.usage, shape.submitter
-    waiting = [other for other in market.shapes() if other.unserved]
-    dues = market.dues(usage.total, waiting, now)
+    dues = market.dues(usage.total, now)
     due, used = dues.get(name, 0.0), usage.of(name)
-    rivals = {other.submitter for other in waiting if other.contends} - {name}
+    rivals = market.waitlist.rivals() - {name}
     owed = sorted(rival for rival in rivals if usage.of(rival) < dues[rival] - EPSILON)
 
     def standing(submitter: str) -> str:

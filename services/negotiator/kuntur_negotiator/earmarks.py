@@ -3,7 +3,7 @@
 What is earmarked counts as used for every other job, and claims under it are not reused.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from kuntur_bus.clock import Now
 from kuntur_bus.feeds import RETRY_S
@@ -13,8 +13,8 @@ from kuntur_negotiator.usage import EPSILON
 from kuntur_proto.matching import Charge
 
 
-def add(market: Market, line: Sequence[Shape], shape: Shape, now: Now) -> None:
-    """For an overdue shape, in its submitter's line."""
+def add(market: Market, shape: Shape, is_first: bool, now: Now) -> None:
+    """For an overdue shape, which may be the first in its submitter's line."""
     if shape.charge is None or not market.settings.max_reserved:
         return
     amounts = market.amounts(shape.charge)
@@ -23,7 +23,7 @@ def add(market: Market, line: Sequence[Shape], shape: Shape, now: Now) -> None:
     for cap, amount in amounts.items():
         if cap in market.earmarks or not _lacks(market, cap, amount):
             continue
-        if _is_passed_over(market, shape, cap, amount, shape is line[0], now):
+        if _is_passed_over(market, shape, cap, amount, is_first, now):
             market.earmarks[cap] = Earmark(shape, amount, now.mono, now.mono)
 
 

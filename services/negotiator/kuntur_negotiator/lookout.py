@@ -68,7 +68,7 @@ class Lookout:
         return {key for part in parts.tolist() for key in self._stamps[part]}
 
     def _stamp(self, key: SlotKey, position: Position | None) -> None:
-        part = zlib.crc32(ascii(key).encode()) % VIEW_PARTS
+        part = zlib.crc32(ascii(key.name).encode()) % VIEW_PARTS
         self._digests[part] ^= self._stamps[part].pop(key, 0)
         if position:
             stamp = self._stamps[part][key] = _hash(repr((*key, position.boot, position.number)))

@@ -1,8 +1,9 @@
 """All that the negotiator knows, and the questions that each of its decisions asks of it."""
 
+import heapq
 import itertools
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from kuntur_bus.clock import Now
@@ -18,6 +19,7 @@ from kuntur_negotiator.shares import Claimant, Share, divide
 from kuntur_negotiator.sites import Sites
 from kuntur_negotiator.supply import Supply, with_resources
 from kuntur_negotiator.usage import Usage
+from kuntur_negotiator.waitlist import Waitlist
 from kuntur_proto.jobs import Resources
 from kuntur_proto.matching import Charge, parse_limits
 
@@ -44,6 +46,7 @@ class Market:
         self.sites = Sites(self.supply)
         self.effort = Effort()
         self.usage = Usage(settings.groups)
+        self.waitlist = Waitlist()
         self.schedds: dict[str, Schedd] = {}
         self.earmarks: dict[Cap, Earmark] = {}
         self.must_save = False
@@ -52,6 +55,8 @@ class Market:
         """The offers that have yet to be sent."""
         self._offer_ids = (f"{epoch}.{number}" for number in itertools.count(1))
         self._quotas: tuple[float, dict[Group, float]] | None = None
+        self._bars: list[tuple[float, ShapeKey, SlotKey]] = []
+        """A heap, by when each ends."""
 
     def configure(self, settings: Settings) -> None:
         self.settings = self.accounts.settings = settings
@@ -66,6 +71,13 @@ class Market:
         for schedd in self.schedds.values():
             if self.supply.reads <= schedd.shaped_by:
                 yield from schedd.shapes.values()
+
+    def review_schedds(self) -> None:
+        for schedd in self.schedds.values():
+            if schedd.is_heard != (self.supply.reads <= schedd.shaped_by):
+                schedd.is_heard = not schedd.is_heard
+                for shape in schedd.shapes.values():
+                    self.waitlist.note(shape)
 
     @property
     def capacity(self) -> float:
@@ -108,9 +120,9 @@ class Market:
     def effective_priority(self, submitter: str, now: Now) -> float:
         return self.account(submitter, now).real_priority * self.accounts.factor(submitter)
 
-    def dues(self, amount: float, waiting: Iterable[Shape], now: Now) -> dict[str, float]:
+    def dues(self, amount: float, now: Now) -> dict[str, float]:
         """What is at a site is not given back, so where it exceeds a due the others have less."""
-        claimants, at_sites = self._claimants(waiting, now), self.usage.at_sites
+        claimants, at_sites = self._claimants(self.waitlist.asks(), now), self.usage.at_sites
         fixed: dict[str, float] = {}
         while True:
             left = max(0.0, amount - sum(fixed.values()))
@@ -121,22 +133,17 @@ class Market:
             fixed |= {name: at_sites[name] for name in over}
             claimants = [claimant for claimant in claimants if claimant.name not in fixed]
 
-    def shares(
-        self, waiting: Iterable[Shape], now: Now, *, all_contend: bool = False
-    ) -> dict[str, Share]:
-        """Each submitter's fair part of the pool, given what they hold and wait for."""
-        claimants = self._claimants(waiting, now, all_contend)
+    def shares(self, asks: Mapping[str, float], now: Now) -> dict[str, Share]:
+        """Each submitter's fair part of the pool, given what they hold and ask for."""
+        claimants = self._claimants(asks, now)
         # A site need not say how large it is.
         amount = max(self.capacity, 1.0) if self.sites.ads else self.capacity
         return divide(amount, claimants, self.settings.groups, self.quotas)
 
-    def _claimants(
-        self, waiting: Iterable[Shape], now: Now, all_contend: bool = False
-    ) -> list[Claimant]:
+    def _claimants(self, asks: Mapping[str, float], now: Now) -> list[Claimant]:
         wants = dict(self.usage.by_submitter)
-        for shape in waiting:
-            asked = shape.unserved * shape.weight if all_contend or shape.contends else 0.0
-            wants[shape.submitter] = wants.get(shape.submitter, 0.0) + asked
+        for name, asked in asks.items():
+            wants[name] = wants.get(name, 0.0) + asked
         claimants = []
         for name, wanted in wants.items():
             account, group = self.account(name, now), self.settings.groups.find(name)
@@ -174,6 +181,7 @@ class Market:
             self.sites.count_match(placement.slot, now)
         else:
             self.supply.offer(*placement, 1)
+        self.waitlist.note(shape)
         self.hold(schedd, charge, 1, now)
         for name in self.cap_names(charge):
             names = self.accounts.books.limit_holders.setdefault(schedd.name, [])
@@ -189,16 +197,36 @@ class Market:
     def settle(self, schedd: Schedd, id: str, now: Now) -> Offered:
         offered = schedd.offers.pop(id)
         offered.shape.offered -= offered.count
+        self.waitlist.note(offered.shape)
         self.free_slot(offered)
         self.hold(schedd, offered.charge, -offered.count, now)
         return offered
 
+    def bar(self, shape: Shape, slot: SlotKey, until: float) -> None:
+        shape.barred[slot] = until
+        heapq.heappush(self._bars, (until, shape.key, slot))
+
+    def lift_bars(self, now: Now) -> bool:
+        """Returns whether any has ended."""
+        lifted = False
+        while self._bars and self._bars[0][0] <= now.mono:
+            until, key, slot = heapq.heappop(self._bars)
+            schedd = self.schedds.get(key.schedd)
+            if schedd and (shape := schedd.shapes.get(key.id)) and shape.barred.get(slot) == until:
+                del shape.barred[slot]
+                self.reconsider(shape)
+                self.waitlist.set_diagnosed(shape, None)
+                lifted = True
+        return lifted
+
     def reconsider(self, shape: Shape) -> None:
         """Its matches are worked out afresh, if they are wanted again."""
+        self.waitlist.set_untried(shape)
         for matchmaker in (self.supply.free, self.supply.empty, self.sites.matchmaker):
             matchmaker.reconsider(shape.key)
 
     def forget(self, shape: Shape) -> None:
+        self.waitlist.note(shape)
         self.effort.forget(shape)
         for matchmaker in (self.supply.free, self.supply.empty, self.sites.matchmaker):
             matchmaker.forget(shape.key)

@@ -15,10 +15,11 @@ from typing import NamedTuple
 import numpy as np
 
 from kuntur_classad import ClassAd, Expr, matches
+from kuntur_classad.columns.column import Rows, grown
+from kuntur_classad.columns.evaluation import Evaluation, as_rank
+from kuntur_classad.columns.table import Table
+from kuntur_classad.columns.vectors import Array
 from kuntur_classad.limits import OutOfTurn, current_turn
-from kuntur_negotiator.columns.evaluation import Evaluation, as_rank
-from kuntur_negotiator.columns.table import Rows, Table, grown
-from kuntur_negotiator.columns.vectors import Array
 from kuntur_proto.jobs import Resources
 from kuntur_proto.scouting import Shortlist
 from kuntur_proto.slots import RequestError, consumption, resources_of, shortage
@@ -111,16 +112,22 @@ class Matchmaker:
         if ad is not None:
             self._last_change += 1
             self._changes[key] = self._last_change
-            table.put(key, ad, only)
+            row = table.put(key, ad, only)
             if not known:
                 self._arrivals = grown(self._arrivals, len(table))
                 self._changed = grown(self._changed, len(table))
-                self._arrivals[len(table) - 1] = self._last_change
-            self._changed[table.rows[key]] = self._last_change
+                self._arrivals[row] = self._last_change
+            self._changed[row] = self._last_change
         elif known:
             for numbers in (self._arrivals, self._changed):
                 numbers[table.rows[key]] = numbers[len(table) - 1]
             table.remove(key)
+
+    def touch(self, key: SlotKey) -> None:
+        """The slot's ad is the same, but its expressions may have other values."""
+        if (row := self.table.rows.get(key)) is not None:
+            del self._changes[key]
+            self._changed[row] = self._changes[key] = self._last_change = self._last_change + 1
 
     def forget(self, shape: ShapeKey) -> None:
         self._lines.pop(shape, None)
@@ -140,6 +147,11 @@ class Matchmaker:
     @property
     def last_change(self) -> int:
         return self._last_change
+
+    @property
+    def newest(self) -> int:
+        """The last change of any slot that is still here."""
+        return next(reversed(self._changes.values()), 0)
 
     def knows(self, shape: ShapeKey) -> bool:
         return shape in self._lines
@@ -181,9 +193,9 @@ class Matchmaker:
         """The rows whose slots the job accepts, and that accept the job."""
         evaluation = Evaluation(self.table, job, now)
         passed = evaluation.holds(REQUIREMENTS, rows)
-        if passed.any():
+        if np.count_nonzero(passed):
             passed = passed & evaluation.holds(REQUIREMENTS, rows, in_slot=True)
-        return np.flatnonzero(passed) if rows is None else rows[passed]
+        return passed.nonzero()[0] if rows is None else rows[passed]
 
     def _first(
         self, line: _Line, now: float, barred: Container[SlotKey], cut: _Order | None
@@ -245,7 +257,7 @@ class Matchmaker:
             # The shorter stride stands if the turn ends here.
             rows, sweep.stride = rows[: sweep.stride], sweep.stride // 4
             matching = self.matching(line.job, rows, now)
-            ranked = list(self._rank_best(line.job, matching, keeps + 1, now))
+            ranked = self._rank_best(line.job, matching, keeps + 1, now)
             sweep.stride = 2 * len(rows)
         line.heap += [(order, self._changes[key], key) for order, key in ranked]
         line.heap.sort()
@@ -262,20 +274,26 @@ class Matchmaker:
         if line.seen < 0 or self._is_bloated(line):
             self._fill(line, now)
             return
-        latest = reversed(self._changes.items())
-        changed = [key for key, _ in itertools.takewhile(lambda item: item[1] > line.seen, latest)]
-        line.seen = self._last_change
+        since, line.seen = line.seen, self._last_change
         if line.told:
             (told, doubted), line.told = line.told, None
+            changed = map(self.table.keys.__getitem__, self._rows_changed(since).tolist())
             self._take_up(line, told, {*doubted, *changed}, now)
             return
-        if len(changed) <= _FEW_SLOTS:
-            ranked = self._rank_each(line.job, changed, now)
+        latest = itertools.islice(reversed(self._changes.items()), _FEW_SLOTS + 1)
+        few = [key for key, change in latest if change > since]
+        if len(few) <= _FEW_SLOTS:
+            ranked = list(self._rank_each(line.job, few, now))
         else:
-            rows = np.array([self.table.rows[key] for key in changed])
-            ranked = self._rank_best(line.job, self.matching(line.job, rows, now), len(rows), now)
+            rows = self.matching(line.job, self._rows_changed(since), now)
+            ranked = self._rank_best(line.job, rows, max(line.size, _FEW_SLOTS), now)
+            if len(ranked) < len(rows):
+                line.cut = min(ranked[-1][0], line.cut or ranked[-1][0])
         for order, key in ranked:
             heapq.heappush(line.heap, (order, self._changes[key], key))
+
+    def _rows_changed(self, since: int) -> Array:
+        return np.flatnonzero(self._changed[: len(self.table)] > since)
 
     def _take_up(self, line: _Line, told: Shortlist, doubted: Set[SlotKey], now: float) -> None:
         rows = self.table.rows
@@ -297,7 +315,7 @@ class Matchmaker:
             ranked = sorted(self._rank_each(line.job, keys, now))
         else:
             rows = self.matching(line.job, None if among is None else np.array(among), now)
-            ranked = list(self._rank_best(line.job, rows, line.size, now))
+            ranked = self._rank_best(line.job, rows, line.size, now)
             if len(ranked) < len(rows):
                 line.cut = ranked[-1][0]
         line.heap = [(order, self._changes[key], key) for order, key in ranked]
@@ -320,26 +338,30 @@ class Matchmaker:
 
     def _rank_best(
         self, job: ClassAd, rows: Array, most: int, now: float
-    ) -> Iterator[tuple[_Order, SlotKey]]:
+    ) -> list[tuple[_Order, SlotKey]]:
         """The best of the rows, in order. A criterion is evaluated only for those still in."""
+        if not len(rows):
+            return []
         evaluation = Evaluation(self.table, job, now)
-        keys: list[Array] = []
+        scores: list[Array | float] = []
         tied = True
         for criterion in (*self._criteria, None):
+            score: Array | float
             if criterion is None:
-                key = self._arrivals[rows]
+                score = -self._arrivals.take(rows)
             else:
-                key = -evaluation.ranks(criterion.expression, rows, in_slot=criterion.in_slot)
-            keys.append(key)
-            if tied and len(rows) > most:
-                least = key.min()
-                last = least if most == 1 else np.partition(key, most - 1)[most - 1]
-                tied = last == least
-                if len(kept := np.flatnonzero(key <= last)) < len(rows):
-                    rows, keys = rows[kept], [earlier[kept] for earlier in keys]
-        best = np.lexsort(keys[::-1])[:most]
-        orders = zip(*(key[best].tolist() for key in keys), strict=True)
-        return zip(orders, (self.table.keys[row] for row in rows[best].tolist()), strict=True)
+                score = evaluation.ranks(criterion.expression, rows, in_slot=criterion.in_slot)
+            scores.append(score)
+            if tied and len(rows) > most and isinstance(score, np.ndarray):
+                best = score[score.argmax()]
+                last = best if most == 1 else np.partition(score, -most)[-most]
+                tied = last == best
+                if len(kept := (score >= last).nonzero()[0]) < len(rows):
+                    rows = rows[kept]
+                    scores = [s[kept] if isinstance(s, np.ndarray) else s for s in scores]
+        columns = [(-s).tolist() if isinstance(s, np.ndarray) else [-s] * len(rows) for s in scores]
+        keys = map(self.table.keys.__getitem__, rows.tolist())
+        return sorted(zip(zip(*columns, strict=True), keys, strict=True))[:most]
 
 
 def fit(job: ClassAd, slot: ClassAd, now: float) -> Resources | str:

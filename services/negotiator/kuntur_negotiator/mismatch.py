@@ -7,10 +7,10 @@ from collections import Counter
 import numpy as np
 
 from kuntur_classad import UNDEFINED, ClassAd, Expr, Value, explain_mismatch, unparse
+from kuntur_classad.columns.evaluation import Evaluation
+from kuntur_classad.columns.table import Table
+from kuntur_classad.columns.vectors import Array
 from kuntur_classad.syntax import Chain, attribute_of, without_parens
-from kuntur_negotiator.columns.evaluation import Evaluation
-from kuntur_negotiator.columns.table import Table
-from kuntur_negotiator.columns.vectors import Array
 from kuntur_negotiator.matchmaker import REQUIREMENTS, SlotKey, fit
 from kuntur_proto.reasons import clip
 from kuntur_proto.why import Clause, Explanation

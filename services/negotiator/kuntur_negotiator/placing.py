@@ -3,7 +3,7 @@
 import heapq
 import math
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from enum import Enum, auto
 from functools import partial
 
@@ -18,6 +18,7 @@ from kuntur_negotiator.matchmaker import Placement
 from kuntur_negotiator.rounds import Rounds
 from kuntur_negotiator.schedds import Shape
 from kuntur_negotiator.usage import EPSILON
+from kuntur_negotiator.waitlist import Lines, asks_of, in_order
 from kuntur_proto.matching import MAX_WEIGHT, Charge, site_charge
 
 MAX_PLACEMENTS = 2000
@@ -38,45 +39,36 @@ class Pass(Enum):
 Awaits = Callable[[Shape], bool]
 
 
-def in_order(shapes: Sequence[Shape]) -> dict[str, deque[Shape]]:
-    """Each submitter's shapes: the highest priority first, and then the oldest."""
-    lines: dict[str, deque[Shape]] = {}
-    for shape in sorted(shapes, key=lambda shape: (-shape.priority, shape.first)):
-        lines.setdefault(shape.submitter, deque()).append(shape)
-    return lines
-
-
-def place(market: Market, waiting: Sequence[Shape], awaits: Awaits, now: Now) -> Pass:
-    rounds = Rounds(market, now)
-    due = rounds.remaining(waiting)
-    outcome = _place(market, rounds, waiting, [s for s in due if not s.for_site], awaits, now)
+def place(market: Market, horizon: int, awaits: Awaits, now: Now) -> Pass:
+    rounds, waitlist, free = Rounds(market, horizon, now), market.waitlist, market.supply.free
+    outcome = Pass.DONE
+    if free.table.keys and (waitlist.untried or waitlist.are_all_due(free.newest)):
+        outcome = _place(market, rounds, None, awaits, now)
     if outcome is not Pass.PAUSED and market.sites.matchmaker.table.keys:
-        grid = [shape for shape in due if shape.for_site]
-        grid = [s for s in grid if rounds.attempt(s, market.sites.best, now) is not None]
-        at_sites = _place(market, rounds, grid, grid, awaits, now)
+        due = list(filter(rounds.is_due, waitlist.for_sites))
+        grid = [s for s in due if rounds.attempt(s, market.sites.best, now) is not None]
+        at_sites = _place(market, rounds, grid, awaits, now) if grid else Pass.DONE
         outcome = outcome if at_sites is Pass.DONE else at_sites
     goes_on = rounds.close(is_whole=outcome is Pass.DONE)
     return Pass.BEHIND if goes_on and outcome is Pass.DONE else outcome
 
 
 def _place(
-    market: Market,
-    rounds: Rounds,
-    waiting: Sequence[Shape],
-    due: Sequence[Shape],
-    awaits: Awaits,
-    now: Now,
+    market: Market, rounds: Rounds, grid: list[Shape] | None, awaits: Awaits, now: Now
 ) -> Pass:
-    """The submitter who has the least of their share goes next. All are for slots, or for sites.
+    """The submitter who has the least of their share goes next: at sites if `grid` is given.
 
     A share is not cut down to what is wanted here, or one who wants little would always go last.
     A slot that nobody under their due can use goes to whoever can, so none stands idle.
     """
-    if not due or not (has_room := market.matchmaker_for(due[0]).table.keys):
-        return Pass.DONE
-    lines, at_sites = in_order(due), due[0].for_site
-    rivals = [shape for shape in waiting if shape.for_site == at_sites]
-    shares = market.shares(rivals, now, all_contend=at_sites)
+    waitlist, free = market.waitlist, market.supply.free
+    has_room = (market.sites.matchmaker if grid else free).table.keys
+    tries_all = not grid and waitlist.are_all_due(free.newest)
+    if tries_all:
+        lines = {name: deque(line) for name, line in waitlist.lines.items()}
+    else:
+        lines = in_order(grid or waitlist.untried)
+    shares = market.shares(asks_of(grid) if grid else waitlist.asks(with_sites=False), now)
     floors = {name: market.account(name, now).floor for name in lines}
     priorities = {name: market.effective_priority(name, now) for name in lines}
 
@@ -86,7 +78,12 @@ def _place(
         filled = round((used + 0.5) / entitled, 12) if entitled else math.inf
         return used >= floors[name], filled, priorities[name], lines[name][0].waiting_since, name
 
-    turns, placed, began = sorted(map(turn, lines)), 0, market.effort.total
+    def line_up(lines: Lines) -> list[tuple[bool, float, float, float, str]]:
+        for line in lines.values():
+            rounds.skip(line)
+        return sorted(turn(name) for name, line in lines.items() if line)
+
+    turns, placed, began = line_up(lines), 0, market.effort.total
     while turns and has_room:
         if placed >= MAX_PLACEMENTS or (placed and market.effort.total > began + _MAX_STEPS):
             return Pass.MORE
@@ -103,13 +100,18 @@ def _place(
         if not found or not line[0].unserved:
             line.popleft()
         rounds.skip(line)
-        if line:
+        if tries_all and not waitlist.are_all_due(free.newest):
+            # The slots that had changed are taken, and the stuck shapes have seen all others.
+            tries_all, lines = False, in_order(waitlist.untried)
+            turns = line_up(lines)
+        elif line:
             heapq.heappush(turns, turn(name))
     return Pass.DONE
 
 
 def _find(market: Market, shape: Shape, now: Now) -> tuple[Placement, Charge] | None:
     matchmaker = market.matchmaker_for(shape)
+    market.waitlist.set_untried(shape)
     while placement := matchmaker.best(shape.key, shape.ad, now.wall, shape.barred):
         if shape.for_site:
             charge = site_charge(shape.ad, market.sites.ad(placement.slot), now.wall)
@@ -122,14 +124,15 @@ def _find(market: Market, shape: Shape, now: Now) -> tuple[Placement, Charge] | 
         by_machine = isinstance(shape.ad.get("ConcurrencyLimits"), Expr)
         if not (by_machine and cap.cause == "concurrency_limit"):
             return None
-        shape.barred[placement.slot] = now.mono + RETRY_S
+        market.bar(shape, placement.slot, now.mono + RETRY_S)
         current_turn().spend()
+    market.waitlist.set_stuck(shape, matchmaker.last_change)
     return None
 
 
-def set_allowances(market: Market, waiting: Sequence[Shape], now: Now) -> None:
+def set_allowances(market: Market, now: Now) -> None:
     """Divides what is in use, since memory or requirements may keep that below the pool's size."""
-    dues = market.dues(market.usage.total, waiting, now)
+    dues = market.dues(market.usage.total, now)
     kept = {
         name: math.floor(dues[name] + EPSILON) / used
         for name, used in market.usage.by_submitter.items()

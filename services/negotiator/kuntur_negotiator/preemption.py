@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from kuntur_bus.clock import Now
 from kuntur_classad import ClassAd, Expr, Stored, is_true, matches, rank
-from kuntur_negotiator.columns.evaluation import as_rank
+from kuntur_classad.columns.evaluation import as_rank
 from kuntur_negotiator.market import Market
 from kuntur_negotiator.matchmaker import fit
 from kuntur_negotiator.schedds import Shape
@@ -41,8 +41,12 @@ def submitter_on(claimed: ClassAd) -> str:
     return claimed.string("AccountingGroup") or claimed.string("RemoteUser")
 
 
-def find(market: Market, shape: Shape, spare: Mapping[str, float], now: Now) -> Preemption | None:
-    """`spare` is how far each submitter is above their due; below it, it is negative.
+def find(
+    market: Market, shape: Shape, spare: Mapping[str, float], now: Now
+) -> tuple[Preemption | None, int]:
+    """The best, and how many claims it has looked at.
+
+    `spare` is how far each submitter is above their due; below it, it is negative.
 
     Priority takes only from those who stay at their due, for one who does not pass theirs. So no
     preemption can be answered by another.
@@ -52,15 +56,16 @@ def find(market: Market, shape: Shape, spare: Mapping[str, float], now: Now) -> 
         and spare.get(shape.submitter, 0.0) + shape.weight <= EPSILON
     )
     slots = market.supply.slots if by_priority else market.supply.ranking
-    found = []
+    found, visits = [], 0
     for slot in slots.values():
         # An offer that was just taken up is in the slot's ad too, and would cost one more victim.
         is_settled = not slot.withheld and not slot.offered.cpus
         if slot.claims and is_settled and slot.key not in shape.barred:
+            visits += len(slot.claims)
             candidates = sorted(_victims(market, shape, slot, by_priority, now), key=_order)
             if candidates and (victims := _enough(shape, slot, candidates, spare, now)):
                 found.append(Preemption(slot, victims))
-    return min(found, key=lambda p: (p.victims[-1].order, len(p.victims)), default=None)
+    return min(found, key=lambda p: (p.victims[-1].order, len(p.victims)), default=None), visits
 
 
 def _order(victim: Victim) -> tuple[bool, float]:

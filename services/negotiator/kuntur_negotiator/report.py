@@ -13,10 +13,9 @@ def share_ads(market: Market, now: Now) -> Iterator[ClassAd]:
     """Percentages are of the whole pool."""
     usage, root = market.usage, market.settings.groups
     capacity = max(market.capacity, usage.total)
-    waiting = list(market.shapes())
-    dues = {name: share.due for name, share in market.shares(waiting, now).items()}
+    dues = {name: share.due for name, share in market.shares(market.waitlist.asks(), now).items()}
     idle: Counter[str] = Counter()
-    for shape in waiting:
+    for shape in market.shapes():
         idle[shape.submitter] += shape.idle
 
     def shares(name: str, kind: str, due: float, used: float) -> ClassAd:

@@ -1,6 +1,6 @@
 """Keeping a slot for one shape while it empties: after a preemption, or for a large job."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -12,8 +12,7 @@ from kuntur_negotiator import earmarks, preemption
 from kuntur_negotiator.caps import cap_reached
 from kuntur_negotiator.market import Market
 from kuntur_negotiator.matchmaker import Placement, fit
-from kuntur_negotiator.placing import in_order
-from kuntur_negotiator.preemption import Victim, claim_id
+from kuntur_negotiator.preemption import Victim, claim_id, submitter_on
 from kuntur_negotiator.schedds import Shape
 from kuntur_negotiator.supply import Standing, as_if_empty
 from kuntur_negotiator.tally import fitting
@@ -28,6 +27,8 @@ _MAX_SEARCHES = 20
 """In one look. Each may go through all the pool's claims."""
 _MAX_CLOSED_SLOTS = 50
 """For one shape at a time."""
+_VISITS_PER_S = 20_000
+"""Of slots and claims. In a large pool, searches are further apart."""
 
 
 @dataclass(slots=True, eq=False)
@@ -48,6 +49,8 @@ class Room:
         self._closing: list[tuple[Address, MakeRoom]] = []
         self._searched: dict[Shape, None] = {}
         """Since the last look that got through all shapes."""
+        self._visits = 0
+        self._rests_until = 0.0
 
     def of(self, shape: Shape) -> list[Reservation]:
         return [reservation for reservation in self.reservations if reservation.shape is shape]
@@ -66,35 +69,14 @@ class Room:
         dropped = earmarks.drop(self._market, {kept.shape for kept in self.reservations}, now)
         return dropped or len(self.reservations) < before
 
-    def look(self, waiting: Sequence[Shape], now: Now) -> None:
+    def look(self, now: Now) -> None:
         """Makes reservations for shapes that no free slot suits."""
-        market, settings, effort = self._market, self._market.settings, self._market.effort
-        may_preempt = settings.preempts and bool(
-            market.supply.ranking or settings.preemption_requirements
-        )
-        overdue = now.mono - settings.reserve_after_s
-        contenders = [shape for shape in waiting if shape.contends]
-        if not may_preempt and not any(shape.waiting_since <= overdue for shape in contenders):
+        if now.mono < self._rests_until or not self._market.waitlist.rivals():
             return
-        spare = self._spare(waiting, now)
-        lines = in_order(contenders)
-        searches = 0
-        for name in sorted(lines, key=spare.__getitem__):
-            for shape in lines[name]:
-                if shape in self._searched or not self._may_search(shape):
-                    continue
-                if (searches := searches + 1) > _MAX_SEARCHES:
-                    return
-                self._searched[shape] = None
-                preempt = partial(self._preempt, shape, spare, now)
-                while may_preempt and effort.search(shape, preempt) and effort.has_allowance(shape):
-                    pass
-                is_next = shape.priority == lines[name][0].priority
-                if is_next and shape.waiting_since <= overdue:
-                    earmarks.add(market, lines[name], shape, now)
-                    if spare[name] < 1 - EPSILON:
-                        effort.search(shape, partial(self._make_way, shape, spare[name], now))
-        self._searched.clear()
+        self._visits = 0
+        self._search(now)
+        if self._visits > _VISITS_PER_S // 2:
+            self._rests_until = now.mono + self._visits / _VISITS_PER_S
 
     def messages(self, now: Now) -> list[tuple[Address, MakeRoom]]:
         """Those for a reservation are repeated for as long as it lasts."""
@@ -114,18 +96,51 @@ class Room:
                 messages.append((startd, MakeRoom(claims, clip(f"making room for {whom}"))))
         return messages
 
+    def _search(self, now: Now) -> None:
+        market, settings, effort = self._market, self._market.settings, self._market.effort
+        may_preempt = settings.preempts and bool(
+            market.supply.ranking or settings.preemption_requirements
+        )
+        overdue, lines = now.mono - settings.reserve_after_s, market.waitlist.lines
+        contenders = (shape for line in lines.values() for shape in line if shape.contends)
+        if not may_preempt and not any(shape.waiting_since <= overdue for shape in contenders):
+            return
+        spare = self._spare(now)
+        searches = 0
+        for name in sorted(lines, key=spare.__getitem__):
+            first = None
+            for shape in (shape for shape in lines[name] if shape.contends):
+                first = first or shape
+                if shape in self._searched or not self._may_search(shape):
+                    continue
+                if (searches := searches + 1) > _MAX_SEARCHES or self._is_tired():
+                    return
+                self._searched[shape] = None
+                preempt = partial(self._preempt, shape, spare, now)
+                while may_preempt and effort.search(shape, preempt):
+                    if self._is_tired() or not effort.has_allowance(shape):
+                        break
+                if shape.priority == first.priority and shape.waiting_since <= overdue:
+                    earmarks.add(market, shape, shape is first, now)
+                    if spare[name] < 1 - EPSILON:
+                        effort.search(shape, partial(self._make_way, shape, spare[name], now))
+        self._searched.clear()
+
+    def _is_tired(self) -> bool:
+        return self._visits > _VISITS_PER_S
+
     def _may_search(self, shape: Shape) -> bool:
         effort = self._market.effort
         return effort.is_settled(shape) and effort.has_allowance(shape)
 
-    def _spare(self, waiting: Sequence[Shape], now: Now) -> dict[str, float]:
+    def _spare(self, now: Now) -> dict[str, float]:
         """How far each submitter will be above their due once the reservations are through."""
         market = self._market
         # A slot may be on offer before its last holder has said that it is given back.
         held = sum(
             c.weight * n for schedd in market.schedds.values() for c, n in schedd.held.items()
         )
-        dues = market.dues(held, waiting, now)
+        dues = market.dues(held, now)
         spare = {name: market.usage.of(name) - due for name, due in dues.items()}
         for reservation in self.reservations:
             _account_for(reservation, spare)
@@ -134,7 +149,8 @@ class Room:
     def _preempt(self, shape: Shape, spare: dict[str, float], now: Now) -> bool:
         if len(self.of(shape)) >= min(shape.unserved, _MAX_SEARCHES):
             return False
-        found = preemption.find(self._market, shape, spare, now)
+        found, visits = preemption.find(self._market, shape, spare, now)
+        self._visits += visits
         if found is None:
             return False
         with self._as_if_handed_over(now):
@@ -155,14 +171,14 @@ class Room:
         if self.of(shape) or not (may_drain or may_close):
             return
         slots = fitting(market.supply, shape.ad, now)
+        self._visits += len(slots)
         slots = [s for s in slots if s.claims and not s.withheld and s.key not in shape.barred]
         if may_close:
             self._close_claims(shape, slots, now)
-        if not may_drain or any(_in_the_way(shape, slot, now) for slot in slots):
+        if not may_drain or any(self._in_the_way(shape, slot, now) for slot in slots):
             return
         for slot in sorted(slots, key=lambda slot: len(slot.claims)):
-            is_open = slot.ad.string("State") == "Unclaimed"
-            if is_open and (charge := self._charge(shape, slot, now)):
+            if slot.state == "Unclaimed" and (charge := self._charge(shape, slot, now)):
                 self._reserve(Reservation(shape, slot, now.mono, [], charge))
                 return
 
@@ -174,19 +190,24 @@ class Room:
         for slot in slots:
             if len(self._closing) >= most:
                 return
-            claims = tuple(
-                claim_id(claimed)
-                for claimed in _in_the_way(shape, slot, now)
-                if preemption.submitter_on(claimed) != shape.submitter
-            )
-            if claims:
+            others = [c for c in slot.claims.values() if submitter_on(c) != shape.submitter]
+            if claims := tuple(map(claim_id, self._in_the_way(shape, slot, now, others))):
                 startd = Address(Role.STARTD, slot.key.startd)
                 self._closing.append((startd, MakeRoom(claims, reason)))
+
+    def _in_the_way(
+        self, shape: Shape, slot: Standing, now: Now, among: list[ClassAd] | None = None
+    ) -> list[ClassAd]:
+        """The claims of which any one would leave room for the job."""
+        self._visits += len(slot.claims)
+        sizes = [(resources_of(c), c) for c in (slot.claims.values() if among is None else among)]
+        enough = {s for s in dict(sizes) if preemption.has_room_without(shape, slot, [s], now)}
+        return [claimed for size, claimed in sizes if size in enough]
 
     def _reserve(self, reservation: Reservation) -> None:
         self._market.supply.withhold(reservation.slot, True)
         self.reservations.append(reservation)
-        reservation.shape.diagnosed_at = None
+        self._market.waitlist.set_diagnosed(reservation.shape, None)
 
     def _charge(self, shape: Shape, slot: Standing, now: Now) -> Charge | None:
         """None if the job could not have the slot even if it were empty."""
@@ -224,7 +245,7 @@ class Room:
         if awaited & open_claims and now.mono < reservation.since + market.settings.reserve_for_s:
             return True
         # Another slot gets the next try.
-        shape.barred[slot.key] = now.mono + max(market.settings.reserve_after_s, RETRY_S)
+        market.bar(shape, slot.key, now.mono + max(market.settings.reserve_after_s, RETRY_S))
         return False
 
 
@@ -233,10 +254,3 @@ def _account_for(reservation: Reservation, spare: dict[str, float]) -> None:
     spare[shape.submitter] = spare.get(shape.submitter, 0.0) + shape.weight
     for victim in reservation.victims:
         spare[victim.submitter] = spare.get(victim.submitter, 0.0) - victim.weight
-
-
-def _in_the_way(shape: Shape, slot: Standing, now: Now) -> list[ClassAd]:
-    """The claims of which any one would leave room for the job."""
-    sizes = [(resources_of(claimed), claimed) for claimed in slot.claims.values()]
-    enough = {size for size in dict(sizes) if preemption.has_room_without(shape, slot, [size], now)}
-    return [claimed for size, claimed in sizes if size in enough]

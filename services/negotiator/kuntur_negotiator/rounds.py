@@ -1,7 +1,7 @@
 """Where each user's tries stopped when their allowance ran out, so that they go on from there."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 from kuntur_bus.clock import Now
@@ -16,7 +16,8 @@ Found = TypeVar("Found")
 class Rounds:
     """For one pass. A round tries each of a user's shapes once, and may take many passes."""
 
-    def __init__(self, market: Market, now: Now) -> None:
+    def __init__(self, market: Market, horizon: int, now: Now) -> None:
+        """Shapes that joined the waitlist after `horizon` are left for the next pass."""
         self.keeps_a_share = False
         """One who is about to go on was due a slot, so nobody gets more than their share."""
         self._market = market
@@ -26,15 +27,18 @@ class Rounds:
         self._put_off: set[Tab] = set()
         self._interrupted: list[Shape] = []
         self._changes = self._count_changes()
-
-    def remaining(self, waiting: Sequence[Shape]) -> Sequence[Shape]:
-        """Without those that have had their try, and costly ones that must rest."""
-        effort, left_out = self._effort, set[Shape]()
-        for tab in effort.tabs.values():
+        self._horizon = horizon
+        for tab in self._effort.tabs.values():
             tab.costly = set(filter(self._has_work, tab.costly))
-            left_out |= tab.passed
-            left_out.update(s for s in tab.costly if not effort.may_go_on(s, self._now))
-        return [shape for shape in waiting if shape not in left_out] if left_out else waiting
+
+    def is_due(self, shape: Shape) -> bool:
+        """Not if it has had its try, or is costly and must rest."""
+        tab = self._effort.of(shape)
+        if tab in self._stopped or shape in tab.passed:
+            return False
+        if shape in tab.costly and not self._effort.may_go_on(shape, self._now):
+            return False
+        return self._market.waitlist.number(shape) <= self._horizon
 
     def attempt(self, shape: Shape, work: Callable[[Shape, Now], Found], now: Now) -> Found | None:
         effort, tab = self._effort, self._effort.of(shape)
@@ -55,16 +59,17 @@ class Rounds:
                 self._stop(tab)
                 return None
             shape.contends = False
+            self._market.waitlist.note(shape)
         tab.passed.add(shape)
         return None
 
     def skip(self, line: deque[Shape]) -> None:
-        """Drops from the front the shapes of those who have been stopped."""
-        while self._stopped and line and self._effort.of(line[0]) in self._stopped:
+        """Drops from the front the shapes that are not due."""
+        while line and not self.is_due(line[0]):
             line.popleft()
 
     def put_off(self, shapes: Iterable[Shape]) -> None:
-        self._put_off.update(map(self._effort.of, shapes))
+        self._put_off.update(map(self._effort.of, filter(self.is_due, shapes)))
 
     def close(self, *, is_whole: bool) -> bool:
         """Returns whether another pass should follow at once."""

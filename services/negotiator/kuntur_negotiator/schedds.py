@@ -13,7 +13,7 @@ _STEPS_PER_CHAR = 15
 
 
 def expressions_of(job: ClassAd) -> list[Expr]:
-    return [value for _, value in job.items() if isinstance(value, Expr)]
+    return list(job.expressions().values())
 
 
 def steps_to_read(job: ClassAd) -> int:
@@ -51,6 +51,8 @@ class Shape:
     reason: str = ""
     """As told to the schedd."""
     diagnosed_at: float | None = None
+    renew_at: float = 0.0
+    """Its reason stands at least until then."""
     reading_steps: int = 0
     """What it will take to parse its expressions, until they have been."""
     rests_until: float = 0.0
@@ -94,6 +96,8 @@ class Schedd:
     boot: str = ""
     doubted_at: float = -math.inf
     shaped_by: frozenset[str] = frozenset()
+    is_heard: bool = False
+    """Its shapes tell apart all that machines look at, so they are matched."""
     shapes: dict[int, Shape] = field(default_factory=dict)
     held: Counter[Charge] = field(default_factory=Counter)
     offers: dict[str, Offered] = field(default_factory=dict)

@@ -99,5 +99,5 @@ class Scout:
         if not is_possible:
             why_not = mismatch.explain(supply.empty.table, job, now.wall)
             return Finding(question.number, free, empty, why_not)
-        slots = (slot for slot in fitting(supply, job, now) if slot.key not in apart)
+        slots = [slot for slot in fitting(supply, job, now) if slot.key not in apart]
         return Finding(question.number, free, empty, tally(slots))

@@ -4,10 +4,10 @@ from msgspec.structs import replace
 
 from kuntur_bus.clock import Now
 from kuntur_classad import ClassAd, explain_mismatch, matches
+from kuntur_classad.columns.evaluation import Evaluation
+from kuntur_classad.columns.table import Table
 from kuntur_negotiator import mismatch
 from kuntur_negotiator.caps import cap_reached
-from kuntur_negotiator.columns.evaluation import Evaluation
-from kuntur_negotiator.columns.table import Table
 from kuntur_negotiator.diagnosis import others_hold_limit
 from kuntur_negotiator.market import Market
 from kuntur_negotiator.matchmaker import SlotKey

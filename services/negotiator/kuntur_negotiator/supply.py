@@ -1,10 +1,11 @@
 """The pool's slots as the negotiator sees them: as they are now, and as they would be if empty."""
 
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from kuntur_bus.ads import Changed
 from kuntur_classad import ClassAd, Expr, References, Stored
-from kuntur_negotiator.columns.evaluation import as_rank
+from kuntur_classad.columns.evaluation import as_rank
 from kuntur_negotiator.matchmaker import Criterion, Matchmaker, SlotKey
 from kuntur_negotiator.settings import Settings
 from kuntur_proto.jobs import Resources
@@ -27,6 +28,10 @@ class Standing:
 
     key: SlotKey
     ad: ClassAd
+    state: str = ""
+    is_partitionable: bool = False
+    resources: Resources = _NOTHING
+    """As its ad has them."""
     weight: float = 0.0
     """When it is empty."""
     offered: Resources = _NOTHING
@@ -39,16 +44,20 @@ class Standing:
         """With what is on offer taken off, and `freed` given back."""
         if self.offered == freed:
             return self.ad
-        free = minus(minus(resources_of(self.ad), self.offered), freed, -1)
+        free = self.free if freed is _NOTHING else minus(self.free, freed, -1)
         return with_resources(self.ad, free)
 
     @property
+    def free(self) -> Resources:
+        return self.resources if self.offered is _NOTHING else minus(self.resources, self.offered)
+
+    @property
     def is_open(self) -> bool:
-        if self.ad.string("State") != "Unclaimed":
+        if self.state != "Unclaimed":
             return False
-        if not self.ad.boolean("PartitionableSlot"):
+        if not self.is_partitionable:
             return self.offered == _NOTHING
-        return self.ad.integer("Cpus") > self.offered.cpus
+        return self.resources.cpus > self.offered.cpus
 
 
 def with_resources(slot: ClassAd, resources: Resources) -> ClassAd:
@@ -131,9 +140,9 @@ class Supply:
             self._publish(slot)
 
     def on_time_passed(self) -> bool:
-        for slot in self._volatile.values():
-            self._publish(slot)
-            self.empty.set_slot(slot.key, as_if_empty(slot.ad))
+        for key in self._volatile:
+            self.free.touch(key)
+            self.empty.touch(key)
         return bool(self._volatile)
 
     def _claims_of(self, key: SlotKey) -> dict[str, ClassAd]:
@@ -141,24 +150,20 @@ class Supply:
         return self._dynamic.setdefault(key, {})
 
     def _put(self, key: SlotKey, ad: ClassAd) -> None:
-        slot = self.slots.setdefault(key, Standing(key, ad, claims=self._claims_of(key)))
-        slot.ad = ad
+        if (slot := self.slots.get(key)) is None:
+            slot = self.slots[key] = Standing(key, ad, claims=self._claims_of(key))
+        slot.ad, slot.state, slot.resources = ad, ad.string("State"), resources_of(ad)
+        slot.is_partitionable = ad.boolean("PartitionableSlot")
         slot.claims.pop(key.name, None)
-        if ad.string("State") in _CLAIMED:
+        if slot.state in _CLAIMED:
             slot.claims[key.name] = ad
         empty = as_if_empty(ad)
         self._weigh(slot, empty)
         self.empty.set_slot(key, empty)
         self._publish(slot)
 
-        # A job's own expressions can reach any attribute of the slot, and through it the job.
-        names = resource_names(ad)
-        rounding = {rounding_attribute(name) for name in names}
-        found = ad.references(n for n, v in ad.items() if isinstance(v, Expr) and n not in rounding)
-        self.learn(found.target.union(f"request{name.lower()}" for name in names), found)
-        for rule in map(ad.get, rounding):
-            if isinstance(rule, Expr):
-                self.learn(rule.references().my | rule.references().unscoped, rule.references())
+        names, bare, found = _read_by(tuple(ad.expressions().items()), resource_names(ad))
+        self.learn(names.union([name for name in bare if ad.lookup(name) is None]), found)
         _mark(self._volatile, slot, found.volatile)
         _mark(self.ranking, slot, isinstance(ad.get("Rank"), Expr))
 
@@ -189,6 +194,27 @@ class Supply:
             # A name that is computed cannot be listed, and one that is not UTF-8 cannot be sent.
             listed = {name for name in names if name.isprintable()}
             self.reads |= listed | {EVERY_NAME} if found.dynamic or listed != names else listed
+
+
+@lru_cache(maxsize=32)
+def _read_by(
+    expressions: tuple[tuple[str, Expr], ...], resources: tuple[str, ...]
+) -> tuple[frozenset[str], frozenset[str], References]:
+    """What a slot with these expressions reads in a job, and what it reads there unless it has it.
+
+    A job's own expressions can reach any attribute of the slot, and through it the job.
+    """
+    ad, rounding = ClassAd(dict(expressions)), set(map(rounding_attribute, resources))
+    found = ad.references(name for name, _ in expressions if name not in rounding)
+    names = {f"request{name.lower()}" for name in resources}
+    for reached in map(ad.lookup, found.my):
+        if isinstance(reached, Expr):
+            names |= reached.references().target
+    for rule in map(ad.get, rounding):
+        if isinstance(rule, Expr):
+            names |= rule.references().my | rule.references().unscoped
+            found |= References(dynamic=rule.references().dynamic)
+    return frozenset(names), found.target, found
 
 
 def _mark(index: dict[SlotKey, Standing], slot: Standing, belongs: bool) -> None:

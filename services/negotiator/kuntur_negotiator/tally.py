@@ -10,7 +10,7 @@ from kuntur_classad import ClassAd
 from kuntur_negotiator.matchmaker import SlotKey
 from kuntur_negotiator.supply import Standing, Supply
 from kuntur_proto.scouting import Tally
-from kuntur_proto.slots import minus, resources_of
+from kuntur_proto.slots import total
 from kuntur_proto.why import Explanation
 
 
@@ -30,19 +30,18 @@ def fitting(
     if among is not None:
         rows = np.array(sorted(table.rows[key] for key in among if key in table.rows), np.intp)
     matching = supply.empty.matching(job, rows, now.wall)
-    return [supply.slots[table.keys[row]] for row in matching.tolist()]
+    return list(map(supply.slots.__getitem__, map(table.keys.__getitem__, matching.tolist())))
 
 
-def tally(slots: Iterable[Standing], earlier: Tally | None = None) -> Tally:
+def tally(slots: list[Standing], earlier: Tally | None = None) -> Tally:
     start = earlier or Tally()
-    count, unclaimed, example = start.count, start.unclaimed, start.example
-    free, in_use, states = start.free, start.in_use, set(start.states)
-    for slot in slots:
-        count += 1
-        in_use = in_use or bool(slot.claims or slot.offered.cpus)
-        states.add(state := slot.ad.string("State"))
-        if state == "Unclaimed":
-            unclaimed, example = unclaimed + 1, example or slot.key
-            if slot.is_open and not slot.withheld:
-                free = minus(free, resources_of(slot.free_ad()), -1)
-    return Tally(count, unclaimed, example, free, in_use, frozenset(states))
+    unclaimed = [slot for slot in slots if slot.state == "Unclaimed"]
+    free = [slot.free for slot in unclaimed if slot.is_open and not slot.withheld]
+    return Tally(
+        start.count + len(slots),
+        start.unclaimed + len(unclaimed),
+        start.example or (unclaimed[0].key if unclaimed else None),
+        total([start.free, *free]),
+        start.in_use or any(slot.claims or slot.offered.cpus for slot in slots),
+        start.states | {slot.state for slot in slots},
+    )

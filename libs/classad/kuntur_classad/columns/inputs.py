@@ -3,8 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from kuntur_classad import ClassAd, Expr, References
-from kuntur_negotiator.columns.table import Table, is_random
+from ..ad import ClassAd
+from ..expr import Expr, References
+from .table import Table
 
 
 @dataclass(slots=True)
@@ -12,6 +13,7 @@ class Inputs:
     job: set[str] = field(default_factory=set)
     slot: set[str] = field(default_factory=set)
     reads_clock: bool = False
+    names_target: bool = False
     unlisted: bool = False
     """The value is random, or depends on attributes whose names are computed."""
 
@@ -21,25 +23,27 @@ class Inputs:
 
 
 def inputs_of(expression: Expr, in_slot: bool, job: ClassAd, table: Table[Any]) -> Inputs:
-    inputs = Inputs(unlisted=is_random(expression))
+    inputs = Inputs()
     pending: list[tuple[References, bool]] = [(expression.references(), in_slot)]
     while pending:
         found, in_slot = pending.pop()
         inputs.reads_clock |= found.volatile
-        inputs.unlisted |= found.dynamic
+        inputs.names_target |= bool(found.target)
+        inputs.unlisted |= found.dynamic or found.random
+        own = found.my | found.unscoped | found.scopes
         if in_slot:
-            of_slot, of_job = found.my | found.unscoped, found.target | found.unscoped
+            of_slot, of_job = own, found.target | found.unscoped
         else:
             lacking = [name for name in found.unscoped if job.lookup(name) is None]
-            of_slot, of_job = found.target.union(lacking), found.my | found.unscoped
+            of_slot, of_job = found.target.union(lacking), own
         for name in of_job - inputs.job:
             inputs.job.add(name)
             if isinstance(stored := job.lookup(name), Expr):
-                inputs.unlisted |= is_random(stored)
+                inputs.unlisted |= name in found.scopes
                 pending.append((stored.references(), False))
         for name in of_slot - inputs.slot:
             inputs.slot.add(name)
             if (column := table.attribute(name)).expressions:
-                inputs.unlisted |= column.is_random
+                inputs.unlisted |= name in found.scopes
                 pending.append((column.reads, True))
     return inputs

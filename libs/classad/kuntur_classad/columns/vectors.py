@@ -3,12 +3,13 @@
 import math
 import operator
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kuntur_classad import ERROR, UNDEFINED
+from ..values import ERROR, UNDEFINED, fold_case
 
 Array = NDArray[Any]
 
@@ -39,8 +40,9 @@ class NotNumericError(Exception):
     """Floats would not give what the plain evaluator does."""
 
 
-class Vector(NamedTuple):
-    """Each array may also be a scalar, which stands for every slot."""
+@dataclass(slots=True)
+class Vector:
+    """Each array may also be a scalar, which stands for every slot. None is ever written to."""
 
     values: Any
     """0 where the state is not IS_NUMBER."""
@@ -53,7 +55,12 @@ class Vector(NamedTuple):
 
     @property
     def truth(self) -> Any:
-        return self.values if _is_boolean(self.values) else self.values != 0
+        values = self.values
+        return values if type(values) is np.ndarray and values.dtype is _BOOLEANS else values != 0
+
+
+TRUTHS = Vector(False, BOOLEAN, 1.0), Vector(True, BOOLEAN, 1.0)
+_UNDEFINED = Vector(0.0, 0, 0.0, IS_UNDEFINED)
 
 
 def classify(value: object) -> tuple[int, float, int]:
@@ -72,15 +79,27 @@ def classify(value: object) -> tuple[int, float, int]:
 
 
 def constant(value: object) -> Vector:
+    if type(value) is bool:
+        return TRUTHS[value]
     state, number, kind = classify(value)
     if state == IS_OTHER:
         raise NotNumericError
     return Vector(number, kind, abs(number), state or None)
 
 
+def equal_to(text: str, stored: object) -> Vector:
+    if stored is None:
+        return _UNDEFINED
+    if not isinstance(stored, str):
+        raise NotNumericError
+    return TRUTHS[len(stored) <= 4 * len(text) and fold_case(stored) == fold_case(text)]
+
+
+def is_undefined(operand: Vector) -> Vector:
+    return Vector(operand.states == IS_UNDEFINED, BOOLEAN, 1.0)
+
+
 def combine(symbol: str, left: Vector, right: Vector) -> Vector:
-    if symbol in ("&&", "||"):
-        return _logic(left, right, decisive=symbol == "||")
     # An error outranks undefined, as their numbers do.
     states = right.states if left.states is None else left.states
     if left.states is not None and right.states is not None:
@@ -105,10 +124,10 @@ def combine(symbol: str, left: Vector, right: Vector) -> Vector:
 
 def negate(symbol: str, operand: Vector) -> Vector:
     if symbol == "!":
-        return _masked(operand.values == 0, BOOLEAN, 1.0, operand.states)
+        return _masked(np.logical_not(operand.values), BOOLEAN, 1.0, operand.states)
     if symbol != "-" or operand.types & BOOLEAN:
         raise NotNumericError
-    return operand._replace(values=-_floats(operand.values))
+    return Vector(-_floats(operand.values), operand.types, operand.bound, operand.states)
 
 
 def merge(size: int, parts: list[tuple[Array, Vector]]) -> Vector:
@@ -122,20 +141,24 @@ def merge(size: int, parts: list[tuple[Array, Vector]]) -> Vector:
     return Vector(values, types, bound, states if states.any() else None)
 
 
-def _logic(left: Vector, right: Vector, *, decisive: bool) -> Vector:
+def logic(left: Vector, right: Vector, decisive: bool) -> Vector:
+    """`||` if true is decisive. Where no slot differs and all is defined, it gives of `TRUTHS`."""
     a, b = left.truth, right.truth
     if left.states is None and right.states is None:
         # numpy is many times slower with a scalar boolean than with two arrays.
-        if not isinstance(a, np.ndarray):
-            return Vector(decisive if a == decisive else b, BOOLEAN, 1.0)
-        if not isinstance(b, np.ndarray):
-            return Vector(decisive if b == decisive else a, BOOLEAN, 1.0)
-        return Vector(a | b if decisive else a & b, BOOLEAN, 1.0)
+        if type(a) is not np.ndarray:
+            a, b = b, a
+        if type(b) is np.ndarray:
+            return Vector(a | b if decisive else a & b, BOOLEAN, 1.0)
+        if b == decisive:
+            return TRUTHS[decisive]
+        return Vector(a, BOOLEAN, 1.0) if type(a) is np.ndarray else TRUTHS[bool(a)]
     first, second = (IS_NUMBER if side.states is None else side.states for side in (left, right))
     left_decides = (first == IS_NUMBER) & (a == decisive)
     right_decides = (second == IS_NUMBER) & (b == decisive) & (first != IS_ERROR)
     states = np.where(left_decides | right_decides, IS_NUMBER, np.maximum(first, second))
-    return _masked(a | b if decisive else a & b, BOOLEAN, 1.0, states if states.any() else None)
+    values = a | b if decisive else a & b
+    return _masked(values, BOOLEAN, 1.0, states[()] if states.any() else None)
 
 
 def _masked(values: Any, types: int, bound: float, states: Any) -> Vector:
@@ -144,9 +167,5 @@ def _masked(values: Any, types: int, bound: float, states: Any) -> Vector:
     return Vector(values, types, bound, states)
 
 
-def _is_boolean(values: Any) -> bool:
-    return getattr(values, "dtype", None) is _BOOLEANS
-
-
 def _floats(values: Any) -> Any:
-    return values.astype(float) if _is_boolean(values) else values
+    return values.astype(float, copy=False) if type(values) is np.ndarray else float(values)
