@@ -176,7 +176,7 @@ class Pool:
         catalog, now, answer = self.catalog, self.now, None
         match message:
             case ads.QueryAds():
-                answer = _page(catalog.ads(message.my_type, message.cursor), message)
+                answer = catalog.query(message, now)
             case sites.SurveyPool():
                 answer = catalog.survey(message.schedd)
             case sites.Advertise():

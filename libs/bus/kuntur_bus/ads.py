@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from kuntur_bus.feeds import Feed, Follower
 from kuntur_classad import ClassAd
+from kuntur_classad.values import fold_case
 from kuntur_config import Config
 from kuntur_proto.ads import AdChange, AdUpdate
 from kuntur_proto.sites import IS_SITE
@@ -95,6 +96,8 @@ class Changed(NamedTuple):
     ad: ClassAd
     arrived: bool = False
     gone: bool = False
+    names: frozenset[str] | None = None
+    """The only attributes that may have changed, in lower case."""
 
 
 def _make_own(sender: Principal, change: AdChange) -> bool:
@@ -102,7 +105,8 @@ def _make_own(sender: Principal, change: AdChange) -> bool:
     ad = change.set
     if "Name" in ad:
         ad["Name"] = change.name
-    ad.pop(IS_SITE, None)
+    if IS_SITE in ad:
+        del ad[IS_SITE]
     if sender.role is Role.SCHEDD:
         submitter = change.name.removesuffix(SUBMITTER)
         if change.name != sender.name and submitter != change.name:
@@ -134,14 +138,16 @@ class Mirror:
         changed = [Changed(sender, name, ads.pop(name), gone=True) for name in gone if name in ads]
         for change in changes:
             ad = ads.get(change.name)
-            arrived = ad is None
+            arrived, names = ad is None, None
             if ad is None or whole:
                 ad = ads[change.name] = change.set
             else:
                 for attribute in change.unset:
                     ad.pop(attribute, None)
-                ad.update(change.set)
-            changed.append(Changed(sender, change.name, ad, arrived=arrived))
+                ad.update(change.set.items())
+                names = frozenset(map(fold_case, (*change.unset, *change.set)))
+            ad.share_layout()
+            changed.append(Changed(sender, change.name, ad, arrived, False, names))
         return changed
 
     def expire(self, now: float) -> list[Changed]:

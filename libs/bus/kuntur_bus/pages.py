@@ -66,20 +66,21 @@ def fill_page(
     query: Query,
     *,
     past_limit: bool = False,
+    at: float | None = None,
 ) -> AdPage:
     """Each candidate comes with what, as text, is the cursor that resumes after it. One without
     an ad is only a place at which to pause. With `past_limit`, a full page has a cursor too.
+    `at` is the time that the constraint sees, if that is not now.
     """
     ads: list[ClassAd] = []
     size, last = 0, None
     now = clock.now()
+    at = now.wall if at is None else at
     for cursor, ad in candidates:
         if len(ads) == query.limit:
             return AdPage(ads, str(last) if past_limit and ads else None)
         last = cursor
-        if ad is not None and (
-            constraint is None or is_true(constraint.evaluate(ad, now=now.wall))
-        ):
+        if ad is not None and (constraint is None or is_true(constraint.evaluate(ad, now=at))):
             ads.append(ad.copy() if query.projection is None else ad.project(query.projection))
             size += ad_bytes(ads[-1])
         if size > PAGE_BYTES or clock.monotonic() > now.mono + PAGE_S:

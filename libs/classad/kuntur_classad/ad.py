@@ -14,7 +14,8 @@ from .values import UNDEFINED, AbsTime, RelTime, Special, fold_case
 
 Stored: TypeAlias = bool | int | float | str | Expr
 
-_STORED_TYPES = frozenset({bool, int, float, str, Expr})
+_NUMBER_TYPES = frozenset({bool, int, float})
+_STORED_TYPES = _NUMBER_TYPES | {str, Expr}
 
 
 class ClassAd(MutableMapping[str, Stored]):
@@ -59,12 +60,11 @@ class ClassAd(MutableMapping[str, Stored]):
 
     def to_plain(self) -> dict[str, Plain]:
         """The wire form: literals as themselves, and an expression as its text in a 1-tuple."""
-        own = zip(self._layout.names, self._values, strict=True)
         return {
-            name: value
-            if isinstance(value, (int, float)) or (type(value) is str and value.isascii())
+            name: value  # type: ignore[misc]
+            if type(value) in _NUMBER_TYPES or (type(value) is str and value.isascii())
             else plain_value(value)
-            for name, value in (own if self.parent is None else self._flat().items())
+            for name, value in (self._own() if self.parent is None else self._flat().items())
             if value is not None
         }
 
@@ -166,6 +166,11 @@ class ClassAd(MutableMapping[str, Stored]):
         if self.parent is None and self._layout.shared:
             return ClassAd.from_layout(self._layout, self._values.copy())
         return ClassAd(self)
+
+    def share_layout(self) -> None:
+        """For an ad that is kept for long. One that has gained a name has a layout of its own."""
+        if not self._layout.shared:
+            self._layout = shared_layout(tuple(self._layout.names))
 
     def own_names(self) -> Iterator[str]:
         """Those that this ad does not leave to its parent: it has them, or has deleted them."""
@@ -277,14 +282,6 @@ class NestedAd(ClassAd):
         if name not in self:
             return UNDEFINED
         return evaluate(at_home, self, self._home.other if target is None else target, now)
-
-
-def lookup_in_each(ads: list[ClassAd], key: str) -> list[Stored | None]:
-    """Most ads of a kind share their layout, and so have the attribute in the same place."""
-    layout = ads[-1]._layout if ads else EMPTY_LAYOUT
-    if (at := layout.positions.get(key)) is None:
-        return [ad.lookup(key) for ad in ads]
-    return [ad._values[at] if ad._layout is layout else ad.lookup(key) for ad in ads]
 
 
 def _same(left: object, right: object) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from .expr import Expr
 from .limits import MAX_INTEGER, MIN_INTEGER
@@ -13,10 +13,10 @@ if TYPE_CHECKING:
 
 Plain: TypeAlias = bool | int | float | str | tuple[str]
 
-# Most strings of a pool ("LINUX", "Idle") are in every ad. The table is emptied when full.
-_SHARED_STRINGS = 20_000
+# Most strings and integers of a pool ("LINUX", 1300) are in every ad. It is emptied when full.
+_SHARED_VALUES = 20_000
 _LONGEST_SHARED = 400
-_strings: dict[str, str] = {}
+_shared: dict[str | int, str | int] = {}
 
 
 def plain_value(stored: Stored) -> Plain:
@@ -51,25 +51,26 @@ def _escaped(stored: str | Expr) -> str:
 
 
 def load_values(
-    names: Sequence[str], values: Iterable[object], *, gaps: bool = False
+    names: Sequence[str], values: Iterable[Any], *, gaps: bool = False
 ) -> list[Stored | None]:
     """Check values that came off the wire. None is allowed only with `gaps`."""
-    if len(_strings) > _SHARED_STRINGS:
-        _strings.clear()
-    share = _strings.setdefault
-    loaded: list[Stored | None] = []
-    for value in values:
-        if type(value) is int and MIN_INTEGER <= value <= MAX_INTEGER:
-            loaded.append(value)
-        elif type(value) is str:
-            loaded.append(share(value, value) if len(value) <= _LONGEST_SHARED else value)
-        elif type(value) is bool or type(value) is float or (value is None and gaps):
-            loaded.append(value)
-        elif isinstance(value, (list, tuple)) and len(value) == 1 and type(value[0]) is str:
-            loaded.append(Expr(value[0]))
-        else:
+    if len(_shared) > _SHARED_VALUES:
+        _shared.clear()
+    share, loaded = _shared.setdefault, list(values)
+    for at, value in enumerate(loaded):
+        kind = type(value)
+        if kind is bool or kind is float or (kind is int and 0 <= value <= 256):
+            continue
+        if kind is str:
+            if len(value) <= _LONGEST_SHARED:
+                loaded[at] = share(value, value)
+        elif kind is int and MIN_INTEGER <= value <= MAX_INTEGER:
+            loaded[at] = share(value, value)
+        elif (kind is list or kind is tuple) and len(value) == 1 and type(value[0]) is str:
+            loaded[at] = Expr(value[0])
+        elif not (value is None and gaps):
             raise ValueError(
-                f"{names[len(loaded)][:80]!r} must be a boolean, a 64-bit integer, a real, "
-                f"a string or [expression], not this {type(value).__name__}"
+                f"{names[at][:80]!r} must be a boolean, a 64-bit integer, a real, "
+                f"a string or [expression], not this {kind.__name__}"
             )
     return loaded

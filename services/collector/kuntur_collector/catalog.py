@@ -1,17 +1,22 @@
 """The collector's core: everyone's ads, who sent them and when."""
 
-import bisect
+import heapq
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from kuntur_bus.ads import Changed, Mirror
 from kuntur_bus.clock import Now
+from kuntur_bus.pages import fill_page, parse_constraint
 from kuntur_bus.sites import SiteBoard
-from kuntur_classad import ClassAd
+from kuntur_classad import ClassAd, Expr, unparse
+from kuntur_classad.values import fold_case
 from kuntur_collector import sites
-from kuntur_collector.updates import Mark, counted, hearsay
+from kuntur_collector.index import Index
+from kuntur_collector.updates import Mark, counted, with_hearsay
 from kuntur_config import Config
-from kuntur_proto.ads import AdUpdate
+from kuntur_proto.ads import AdUpdate, QueryAds
+from kuntur_proto.commands import AdPage
 from kuntur_proto.events import AdArrived, AdChanged, AdExpired, AdWithdrawn, Detail
 from kuntur_proto.reasons import clip
 from kuntur_proto.site_checks import check_site_ad
@@ -40,9 +45,11 @@ class Catalog:
         self.mirror = Mirror()
         self.board = SiteBoard()
         self._heard: dict[Principal, _Heard] = {}
-        self._order: list[tuple[str, Principal | None, str]] | None = None
-        """A site has no sender here."""
+        self._index = Index()
         self._phases: dict[tuple[Principal, str], tuple[str, str]] = {}
+        """Of the slots that are not dynamic."""
+        self._stems: Counter[str] = Counter()
+        """Of the names of the startds' ads."""
 
     def on_update(self, sender: Principal, update: AdUpdate, now: Now) -> list[Announcement]:
         before = self._heard.get(sender, _NEVER)
@@ -53,9 +60,7 @@ class Catalog:
     def on_site_news(self, news: SiteNews, now: Now) -> list[Announcement]:
         """Of what another collector was told."""
         stood = {record.name: bool(self.board.standing(record.name)) for record in news.records}
-        unknown = [name for name in stood if name not in self.board.records]
-        if self.board.hear(news, now) and unknown:
-            self._order = None
+        self.board.hear(news, now)
         return [
             (name, AdWithdrawn("Machine") if before else AdArrived("Machine"))
             for name, before in stood.items()
@@ -81,8 +86,6 @@ class Catalog:
         lifetime_s = self.config.integer("CLASSAD_LIFETIME")
         record = sites.advertised(known, ad, sender, lifetime_s, now)
         self.board.post(record)
-        if known is None:
-            self._order = None
         kept = None if record.ad is ad else count_in(record.ad, SEQUENCE)
         answer = Advertised(lifetime_s, kept)
         return answer, [(name, AdArrived("Machine"))] if is_new else []
@@ -100,12 +103,7 @@ class Catalog:
         if (queue := queues.get(schedd)) is None:
             known = ", ".join(queues) or "none"
             raise sites.refusal(f"the pool has no schedd named '{schedd}'; it has {known}")
-        slots = [
-            ad
-            for sender, ads in self.mirror.ads.items()
-            for ad in ads.values()
-            if sender.role is Role.STARTD and not ad.boolean("DynamicSlot")
-        ]
+        slots = [self.mirror.ads[sender][name] for sender, name in self._phases]
         return PoolSurveyed(
             _total(slots, "TotalSlotCpus"),
             _total([slot for slot in slots if slot.string("State") == "Unclaimed"], "Cpus"),
@@ -120,34 +118,42 @@ class Catalog:
         announcements = self._note(expired, AdExpired)
         return announcements + [(name, AdExpired("Machine")) for name in self.board.expire(now)]
 
-    def ads(self, my_type: str | None, after: str | None) -> Iterator[tuple[str, ClassAd]]:
-        """In the order of their names, each with the cursor that resumes after it."""
-        if self._order is None:
-            self._order = [(f"{name} site", None, name) for name in self.board.records]
-            for holder, ads in self.mirror.ads.items():
-                self._order += [(f"{name} {holder.token}", holder, name) for name in ads]
-            self._order.sort(key=_cursor)
-        order, wanted = self._order, my_type and my_type.lower()
-        added: dict[Principal, ClassAd] = {}
-        start = 0 if after is None else bisect.bisect(order, after, key=_cursor)
-        for cursor, sender, name in order[start:]:
+    def query(self, query: QueryAds, now: Now) -> AdPage:
+        constraint = parse_constraint(query.constraint)
+        candidates = self.ads(query.my_type, query.cursor, constraint, now.wall)
+        return fill_page(candidates, constraint, query, at=now.wall)
+
+    def ads(
+        self, my_type: str | None, after: str | None, hint: Expr | None = None, now: float = 0.0
+    ) -> Iterator[tuple[str, ClassAd]]:
+        """In the order of their names, each with the cursor that resumes after it.
+
+        It may leave out those for which `hint` does not hold.
+        """
+        wanted = my_type and fold_case(my_type)
+        of_type = Expr(f"MyType == {unparse(wanted)}") if wanted else None
+        heap: list[tuple[str, Principal | None, str]] = [
+            *self._index.candidates([each for each in (of_type, hint) if each], now)
+        ]
+        if wanted in (None, "machine"):
+            heap += [(f"{name} site", None, name) for name in self.board.records]
+        if after is not None:
+            heap = [entry for entry in heap if entry[0] > after]
+        heapq.heapify(heap)
+        while heap:
+            cursor, sender, name = heapq.heappop(heap)
             if sender is None:
-                if wanted in (None, "machine") and (record := self.board.standing(name)):
+                if record := self.board.standing(name):
                     yield cursor, sites.as_listed(record)
                 continue
-            ad = self.mirror.ads[sender][name]
-            if wanted is None or ad.string("MyType").lower() == wanted:
-                if sender not in added:
-                    heard = self._heard[sender]
-                    added[sender] = ClassAd(hearsay(str(sender), heard.at, heard.updates))
-                listed = added[sender].copy()
-                listed.parent = ad
-                yield cursor, listed
+            ad, heard = self.mirror.ads[sender][name], self._heard[sender]
+            if wanted is None or fold_case(ad.string("MyType")) == wanted:
+                yield cursor, with_hearsay(ad, str(sender), heard.at, heard.updates)
 
     def _startd_of(self, name: str) -> str | None:
         """Slots come and go, so all names that end in a startd's are its own."""
         name = name.lower()
-        for sender in self.mirror.ads:
+        for sender in self.mirror.ads if _stem(name) in self._stems else ():
             is_slot = name.startswith("slot") and name.endswith(f"@{sender.name.lower()}")
             if sender.role is Role.STARTD and (
                 is_slot or name in map(str.lower, self.mirror.ads[sender])
@@ -160,10 +166,15 @@ class Catalog:
     ) -> list[Announcement]:
         announcements: list[Announcement] = []
         for change in changes:
-            if change.arrived or change.gone:
-                self._order = None
+            self._index.note(change)
+            if (change.arrived or change.gone) and change.sender.role is Role.STARTD:
+                stem = _stem(change.name.lower())
+                self._stems[stem] += 1 if change.arrived else -1
+                if not self._stems[stem]:
+                    del self._stems[stem]
             # These come and go with their jobs, whose events tell of that.
             if change.ad.boolean("DynamicSlot") or change.ad.get("MyType") == "Submitter":
+                self._phases.pop((change.sender, change.name), None)
                 continue
             if change.arrived or change.gone:
                 kind = departure if change.gone else AdArrived
@@ -189,5 +200,6 @@ def _total(slots: list[ClassAd], name: str) -> int:
     return min(sum(max(slot.integer(name), 0) for slot in slots), 2**62)
 
 
-def _cursor(entry: tuple[str, Principal | None, str]) -> str:
-    return entry[0]
+def _stem(name: str) -> str:
+    """What the names of a startd's slots have in common, or else the whole name."""
+    return name.rpartition("@")[2]

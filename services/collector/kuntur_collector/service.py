@@ -12,8 +12,8 @@ from kuntur_bus.credentials import EVENTS_STORED
 from kuntur_bus.errors import BusError
 from kuntur_bus.events import EventPublisher
 from kuntur_bus.feeds import RETRY_S
-from kuntur_bus.pages import fill_page, parse_constraint
 from kuntur_bus.service import TICK_S, Shell
+from kuntur_bus.steps import Steps
 from kuntur_bus.vitals import Figure
 from kuntur_collector.catalog import Announcement, Catalog
 from kuntur_collector.reader import EventReader
@@ -38,6 +38,8 @@ from kuntur_proto.wire import Message, Refusal
 
 _SEAT = "ad events"
 _LISTEN_S = 0.02
+_GATHER_S = 0.02
+"""After some events, so that those of a whole pool's arrival go out in a few large writes."""
 _QUIET_S = 0.2
 _LONGEST_LISTEN_S = 30.0
 
@@ -47,6 +49,8 @@ class Collector:
         self._shell = shell
         self._retention_s = context.config.integer("EVENT_RETENTION")
         self._catalog = Catalog(context.config)
+        self._steps = Steps()
+        self._announcements: list[Announcement] = []
         shell.vitals.figures.append(self._figures)
 
     async def start(self) -> None:
@@ -54,6 +58,7 @@ class Collector:
         self._events = await EventPublisher.open(shell, self._retention_s)
         self._reader = EventReader(self._events.stream)
         await shell.bus.watch(EVENTS_STORED, lambda _: self._reader.on_stored())
+        shell.spawn(self._steps.run(self._take_step))
         await shell.listen(ADS, self._on_update)
         shell.every(TICK_S, lambda: self._follow_up(self._catalog.on_tick(clock.now())))
         shell.bus.on_reconnect += [self._ask_everyone, self._reader.on_stored]
@@ -69,6 +74,7 @@ class Collector:
         self._shell.spawn(self._events.set_retention(config.integer("EVENT_RETENTION")))
 
     async def stop(self) -> None:
+        await self._shell.briefly(self._steps.taken())
         await self._shell.briefly(self._events.flush())
 
     def _figures(self) -> Iterator[Figure]:
@@ -112,13 +118,21 @@ class Collector:
                 self._follow_up([])
 
     def _follow_up(self, announcements: list[Announcement]) -> None:
-        for subject, detail in announcements if self._shell.seats.holds(_SEAT) else ():
-            self._shell.counters["ad_events"] += 1
-            self._shell.spawn(self._events.announce(subject, detail))
-        for sender in self._catalog.mirror.follower.to_ask(clock.monotonic()):
-            self._shell.spawn(self._shell.bus.send(Address(*sender), Resend()))
+        if self._shell.seats.holds(_SEAT):
+            self._announcements += announcements
+        self._steps.wake()
+
+    async def _take_step(self) -> None:
+        shell, announcements, self._announcements = self._shell, self._announcements, []
         if news := self._catalog.board.take_news(clock.now()):
-            self._shell.spawn(self._shell.bus.send(ADS, news))
+            await shell.bus.send(ADS, news)
+        for sender in self._catalog.mirror.follower.to_ask(clock.monotonic()):
+            await shell.bus.send(Address(*sender), Resend())
+        for subject, detail in announcements:
+            shell.counters["ad_events"] += 1
+            await self._events.announce(subject, detail)
+        if announcements:
+            await asyncio.sleep(_GATHER_S)
 
     def _on_request(self, delivery: Delivery) -> None:
         match delivery.message:
@@ -164,5 +178,4 @@ class Collector:
         return self._catalog.survey(request.schedd)
 
     async def _query(self, query: QueryAds) -> AdPage:
-        constraint = parse_constraint(query.constraint)
-        return fill_page(self._catalog.ads(query.my_type, query.cursor), constraint, query)
+        return self._catalog.query(query, clock.now())

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from kuntur_bus.clock import Now
 from kuntur_bus.errors import RefusedError
 from kuntur_classad import ClassAd
-from kuntur_collector.updates import Mark, counted, hearsay
+from kuntur_collector.updates import Mark, counted, with_hearsay
 from kuntur_config import Config
 from kuntur_pool.reloading import require_admin
 from kuntur_proto.jobs import MAX_SECONDS
@@ -49,8 +49,8 @@ def withdrawn(known: SiteRecord, now: Now) -> SiteRecord:
 
 
 def as_listed(record: SiteRecord) -> ClassAd:
-    added = hearsay(record.sender, record.heard_at, record.updates)
-    return ClassAd(added | {"MyType": "Machine", IS_SITE: True}, parent=record.current_ad())
+    ad = with_hearsay(record.current_ad(), record.sender, record.heard_at, record.updates)
+    return ClassAd({"MyType": "Machine", IS_SITE: True}, parent=ad)
 
 
 def _mark(ad: ClassAd | None) -> Mark | None:

@@ -2,9 +2,13 @@
 
 from typing import NamedTuple
 
-from kuntur_classad import Stored
+from kuntur_classad import ClassAd, Stored
+from kuntur_classad.layout import shared_layout
 from kuntur_proto.sites import Updates
 
+_COUNTS = "UpdatesTotal", "UpdatesSequenced", "UpdatesLost"
+HEARSAY = shared_layout(("LastHeardFrom", "AuthenticatedIdentity", *_COUNTS, "UpdatesHistory"))
+"""The attributes that the collector adds to each of a sender's ads."""
 _HISTORY_BITS = 128
 _MAX_COUNT = 2**31 - 1
 
@@ -27,18 +31,15 @@ def counted(before: Updates, last: Mark | None, mark: Mark | None) -> Updates:
     shift = min(lost, _HISTORY_BITS)
     losses = ((1 << shift) - 1) << (_HISTORY_BITS - shift)
     history = (int.from_bytes(before.history) >> shift | losses) >> 1
-    counts = before.total + 1, before.sequenced + sequenced, before.lost + lost
-    total, sequenced, lost = (min(count, _MAX_COUNT) for count in counts)
-    return Updates(total, sequenced, lost, history.to_bytes(_HISTORY_BITS // 8))
+    return Updates(
+        min(before.total + 1, _MAX_COUNT),
+        min(before.sequenced + sequenced, _MAX_COUNT),
+        min(before.lost + lost, _MAX_COUNT),
+        history.to_bytes(_HISTORY_BITS // 8),
+    )
 
 
-def hearsay(sender: str, heard_at: float, updates: Updates) -> dict[str, Stored]:
-    """The attributes that the collector adds to each of a sender's ads."""
-    return {
-        "LastHeardFrom": int(heard_at),
-        "AuthenticatedIdentity": sender,
-        "UpdatesTotal": updates.total,
-        "UpdatesSequenced": updates.sequenced,
-        "UpdatesLost": updates.lost,
-        "UpdatesHistory": f"0x{updates.history.hex()}",
-    }
+def with_hearsay(ad: ClassAd, sender: str, heard_at: float, updates: Updates) -> ClassAd:
+    counts = updates.total, updates.sequenced, updates.lost
+    values: list[Stored | None] = [int(heard_at), sender, *counts, f"0x{updates.history.hex()}"]
+    return ClassAd.from_layout(HEARSAY, values, ad)

@@ -357,11 +357,17 @@ class Matchmaker:
                 last = best if most == 1 else np.partition(score, -most)[-most]
                 tied = last == best
                 if len(kept := (score >= last).nonzero()[0]) < len(rows):
-                    rows = rows[kept]
-                    scores = [s[kept] if isinstance(s, np.ndarray) else s for s in scores]
+                    rows, scores = rows[kept], _of_rows(scores, kept)
+        if len(rows) > most:
+            kept = np.lexsort([s for s in reversed(scores) if isinstance(s, np.ndarray)])[-most:]
+            rows, scores = rows[kept], _of_rows(scores, kept)
         columns = [(-s).tolist() if isinstance(s, np.ndarray) else [-s] * len(rows) for s in scores]
         keys = map(self.table.keys.__getitem__, rows.tolist())
-        return sorted(zip(zip(*columns, strict=True), keys, strict=True))[:most]
+        return sorted(zip(zip(*columns, strict=True), keys, strict=True))
+
+
+def _of_rows(scores: list[Array | float], kept: Array) -> list[Array | float]:
+    return [score[kept] if isinstance(score, np.ndarray) else score for score in scores]
 
 
 def fit(job: ClassAd, slot: ClassAd, now: float) -> Resources | str:

@@ -6,8 +6,9 @@ from functools import reduce
 
 import numpy as np
 
-from ..ad import ClassAd, Stored, lookup_in_each
+from ..ad import ClassAd, Stored
 from ..expr import Expr, References
+from ..table import column_of
 from ..values import fold_case
 from .vectors import (
     BOOLEAN,
@@ -48,7 +49,7 @@ class Combinations:
         self.names = names
         self.results: dict[Hashable, Results] = {}
         """What was computed from these inputs, for whoever asks again."""
-        values = [lookup_in_each(ads, name) for name in names]
+        values = [column_of(ads, name) for name in names]
         # 1, 1.0 and true are equal to Python, but not to =?=.
         keys = list(zip(*values, *(map(type, each) for each in values), strict=True))
         self._known = {key: code for code, key in enumerate(dict.fromkeys(keys))}
@@ -120,7 +121,7 @@ class Attribute:
         """The codes of the strings, by their lower case."""
         self._has_only_strings = True
 
-        values = lookup_in_each(ads, name)
+        values = column_of(ads, name)
         kinds = set(map(type, values))
         self.first = values[0] if values else None
         self.is_uniform = len(kinds) == 1 and values[-1] == self.first
@@ -175,7 +176,7 @@ class Attribute:
         by_value = {value: self._code(value) for value in dict.fromkeys(values)}
         codes, numbers = np.fromiter(map(by_value.get, values), np.intp, size), np.zeros(size)
         rows = np.flatnonzero(codes == 0)
-        numbers[rows] = [values[row] for row in rows.tolist()]
+        numbers[rows] = np.fromiter(map(values.__getitem__, rows.tolist()), float, len(rows))
         return numbers, codes
 
     def _code(self, value: Stored | None) -> int:

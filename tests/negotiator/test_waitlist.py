@@ -1,0 +1,84 @@
+"""A step goes through no more shapes than a change concerns, and decides as if it did."""
+
+import random
+
+import pytest
+
+from kuntur_classad import Expr
+from kuntur_negotiator.matchmaker import Matchmaker
+from kuntur_negotiator.waitlist import Waitlist, asks_of, in_order
+from kuntur_proto.ads import Position
+from kuntur_proto.jobs import JobId
+from kuntur_proto.matching import Demand, ShapeDemand
+from kuntur_proto.subjects import Principal, Role
+from tests.negotiator.rig import NOW, Rig, job, slot
+
+
+def tell(rig, number, *shapes, seen=0):
+    demand = Demand(Position("boot", number), 60, 1, (1, seen), shapes=shapes)
+    rig.core.on_message(Principal(Role.SCHEDD, "queue"), demand, NOW)
+    return rig.settle()
+
+
+def play(seed):
+    chance, made = random.Random(seed), []
+    rig = Rig([slot(2, Rack=n % 3) for n in range(chance.choice([4, 20]))], LICENCE_LIMIT=3)
+    rig.offers([])
+    market = rig.core.market
+    for number in range(2, 80):
+        if chance.random() < 0.3:
+            ad = slot(chance.choice([0, 1, 4]), Rack=chance.randrange(6))
+            rig.advertise(chance.randrange(20), ad, [rig.core], edition=number)
+        ad = job(
+            chance.choice("ab"),
+            JobPrio=chance.randrange(3),
+            RequestCpus=chance.choice([1, 1, 4]),
+            Requirements=Expr(f"TARGET.Rack == {chance.randrange(8)}"),
+            ConcurrencyLimits=chance.choice(["", "", "licence"]),
+        )
+        idle, first = chance.choice([0, 1, 1, 5]), JobId(1, chance.randrange(50))
+        told = ShapeDemand(chance.randrange(30), idle, first if idle else None, ad)
+        seen = max(0, market.schedds["queue"].sent - chance.choice([0, 3, 3, 3]))
+        made.append([(o.shape, o.slot, o.count) for o in tell(rig, number, told, seen=seen)])
+
+        waiting = [shape for shape in market.shapes() if shape.unserved]
+        lines = {name: list(line) for name, line in in_order(waiting).items()}
+        assert market.waitlist.lines == lines
+        asks = dict.fromkeys(lines, 0) | asks_of(shape for shape in waiting if shape.contends)
+        assert market.waitlist.asks() == asks
+    return made
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_offers_are_those_of_a_negotiator_that_tries_every_shape_each_time(seed, monkeypatch):
+    made = play(seed)
+    monkeypatch.setattr(Waitlist, "set_stuck", lambda *_: None)
+    assert made == play(seed)
+    assert any(made)
+
+
+@pytest.fixture
+def tried(monkeypatch):
+    """The ids of the shapes for which a slot has been sought."""
+    ids, best = set(), Matchmaker.best
+
+    def noting(self, shape, *rest):
+        ids.add(shape.id)
+        return best(self, shape, *rest)
+
+    monkeypatch.setattr(Matchmaker, "best", noting)
+    return ids
+
+
+def test_shapes_that_no_slot_suits_are_left_alone_until_one_changes_and_stays_free(tried):
+    rig = Rig([slot(1), slot(1, Fast=True)])
+    assert rig.offers([(job(RequestCpus=2, RequestMemory=n + 1), 1) for n in range(50)]) == []
+    tried.clear()
+    fast = job(Requirements=Expr("TARGET.Fast"))
+    assert len(tell(rig, 2, ShapeDemand(50, 1, JobId(2, 0), fast))) == 1
+    rig.core.on_tick(NOW)
+    rig.settle()
+    assert tried == {50}
+    rig.advertise(2, slot(2), [rig.core])
+    assert [offer.shape for offer in rig.settle()] == [0]
+    assert tried == {50, 0}
