@@ -82,7 +82,8 @@ class Attachment:
         return self._tasks.create_task(work)
 
     async def confirm(self) -> None:
-        await self._ask(Steer(self._fence, ()), Steered)
+        """In a task of its own, so that a refusal ends them all and is blamed on no site."""
+        await self._tasks.create_task(self._ask(Steer(self._fence, ()), Steered))
 
     async def flush(self) -> None:
         await self._all_sent.wait()
