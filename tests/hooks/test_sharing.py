@@ -22,7 +22,7 @@ JOB_ROUTER_ROUTE_A @=end
 
 def test_one_owners_translations_take_half_a_route_and_go_on_in_order(bench):
     table = read_routes(bench.config(ROUTES))
-    core = Core(Policy(table, bench.hooks(TRANSLATE_JOB=""), ("kuntur",)), Memory(), NOW)
+    core = Core(Policy(table, bench.hooks(TRANSLATE_JOB=""), ("kuntur",)), Memory(), NOW, ())
 
     def submit(cluster, owner, count):
         shared = job(Owner=owner, ClusterId=cluster, JobUniverse=5, JobStatus=1)

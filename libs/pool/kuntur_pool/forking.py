@@ -18,6 +18,9 @@ _SHARED = (
     *("kuntur_bus.ads", "kuntur_bus.log", "kuntur_bus.pages", "kuntur_bus.service"),
     *("kuntur_pool.dashboard", "kuntur_pool.deputy", "kuntur_pool.manifest"),
     *("kuntur_pool.monitoring", "kuntur_pool.reloading", "kuntur_classad.compiler"),
+    # The first job would wait for these, in each service that it passes.
+    "kuntur_classad.references",
+    *(f"kuntur_classad.functions.{name}" for name in ("control", "lists", "numbers", "strings")),
 )
 _SUPERVISORS_SIGNALS = (signal.SIGCHLD, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
