@@ -5845,6 +5845,11 @@ components:
           - type: string
           - type: 'null'
           default: null
+        sample:
+          type: boolean
+          default: false
+          description: Looks at only a few slots, whichever are at hand, and so costs
+            the same in any pool.
       required:
       - type
     ads.Resend:

@@ -42,6 +42,8 @@ class QueryAds(Message, frozen=True):
     projection: tuple[str, ...] | None = None
     limit: Count | None = None
     cursor: str | None = None
+    sample: bool = False
+    """Looks at only a few slots, whichever are at hand, and so costs the same in any pool."""
 
 
 class CallRoll(Message, frozen=True):

@@ -5,10 +5,14 @@ import random
 from functools import partial
 
 import pytest
+from msgspec.structs import replace
 
 from kuntur.machines import check_with_machines, first_sample
-from kuntur_bus.pages import fill_page, parse_constraint
+from kuntur_bus.clock import Now
+from kuntur_collector.catalog import Catalog
 from kuntur_jobspec.checks import check_submission
+from kuntur_proto.ads import AdChange, AdUpdate, Position
+from kuntur_proto.subjects import Principal, Role
 from tests.jobspec.test_checks import machine
 
 KINDS = [
@@ -35,23 +39,29 @@ LINES = [
 
 
 class Collector:
-    """Answers as the collector does, in place of the link to it, and counts the ads."""
+    """The collector's core, in place of the link to it. It counts the ads that it gives out."""
 
-    def __init__(self, machines):
-        self.machines, self.sent = machines, 0
+    def __init__(self, config, machines):
+        self.catalog, self.sent = Catalog(config), 0
+        for number, ad in enumerate(machines):
+            ad.update(MyType="Machine", Name=f"slot1@node{number:03}")
+            changes = (AdChange(ad["Name"], ad),)
+            update = AdUpdate(Position("boot", 1, whole=True), 60, changes)
+            self.catalog.on_update(Principal(Role.STARTD, f"node{number:03}"), update, Now(1, 1))
 
     async def pages(self, _to, query, patience_s):
-        ads, rest = [], enumerate(self.machines)
+        ads = []
         while True:
-            page = fill_page(rest, parse_constraint(query.constraint), query)
+            page = self.catalog.query(query, Now(1, 1))
             ads += page.ads
             if page.cursor is None:
                 self.sent += len(ads)
-                return ads[: query.limit]
+                return ads
+            query = replace(query, cursor=page.cursor)
 
 
 def checked(desk, text, machines):
-    file, collector = desk.read(f"{text}\nqueue 2"), Collector(machines)
+    file, collector = desk.read(f"{text}\nqueue 2"), Collector(desk.config, machines)
     check = partial(check_submission, file, file.jobs(1))
     sample = asyncio.run(first_sample(collector))
     assert asyncio.run(check_with_machines(collector, sample, check)) == check(machines), text
@@ -75,4 +85,4 @@ def test_the_findings_are_those_of_the_whole_pool(desk, seed):
 )
 def test_a_job_that_can_run_needs_few_machines(desk, line):
     machines = [machine(**kind) for kind in KINDS for _ in range(20)]
-    assert checked(desk, line, machines) <= 3
+    assert checked(desk, line, machines) == (2 if line else 1)

@@ -15,7 +15,6 @@ Check = Callable[[Sequence[ClassAd] | None, bool], list[Diagnostic]]
 """Takes machines, and whether they are only a sample."""
 
 _MACHINES = f"{SLOTS_ONLY} && DynamicSlot =!= true"
-_FIRST_SAMPLE = 2
 _MOST_GUESSES = 8
 _LONGEST_GUESS_CHARS = 100_000
 
@@ -23,7 +22,7 @@ _LONGEST_GUESS_CHARS = 100_000
 async def first_sample(link: Link) -> list[ClassAd] | None:
     """The queue takes jobs without a collector, so its absence must not hold a submission up."""
     with contextlib.suppress(UnavailableError):
-        return await _machines(link, _MACHINES, _FIRST_SAMPLE)
+        return await _machines(link, _MACHINES, 1, sample=True)
     return None
 
 
@@ -31,8 +30,8 @@ async def check_with_machines(
     link: Link, sample: list[ClassAd] | None, check: Check
 ) -> list[Diagnostic]:
     """`sample` is what `first_sample` gave."""
-    if sample is None or len(sample) < _FIRST_SAMPLE:
-        return check(sample, False)
+    if sample is None:
+        return check(None, False)
     try:
         tried: set[str] = set()
         while len(tried) < _MOST_GUESSES:
@@ -56,6 +55,8 @@ async def _one_that_meets(link: Link, guess: str) -> list[ClassAd]:
     return []
 
 
-async def _machines(link: Link, constraint: str, limit: int | None) -> list[ClassAd]:
-    query = QueryAds(my_type="Machine", constraint=constraint, limit=limit)
+async def _machines(
+    link: Link, constraint: str, limit: int | None, sample: bool = False
+) -> list[ClassAd]:
+    query = QueryAds(my_type="Machine", constraint=constraint, limit=limit, sample=sample)
     return await link.pages(COLLECTOR, query, patience_s=0)

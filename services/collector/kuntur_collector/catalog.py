@@ -3,6 +3,7 @@
 import heapq
 from collections import Counter
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from kuntur_bus.ads import Changed, Mirror
@@ -24,6 +25,7 @@ from kuntur_proto.sites import SEQUENCE, Advertised, PoolSurveyed, SiteNews, Upd
 from kuntur_proto.subjects import Principal, Role, escape
 
 Announcement = tuple[str, Detail]
+_SAMPLED = 16
 _WITHHELD = ("Owner", "Drained")
 """The states in which a slot takes no jobs. Of the others, the jobs' events tell."""
 
@@ -120,6 +122,8 @@ class Catalog:
 
     def query(self, query: QueryAds, now: Now) -> AdPage:
         constraint = parse_constraint(query.constraint)
+        if query.sample:
+            return AdPage(fill_page(self._at_hand(query.my_type), constraint, query).ads)
         candidates = self.ads(query.my_type, query.cursor, constraint, now.wall)
         return fill_page(candidates, constraint, query, at=now.wall)
 
@@ -149,6 +153,12 @@ class Catalog:
             ad, heard = self.mirror.ads[sender][name], self._heard[sender]
             if wanted is None or fold_case(ad.string("MyType")) == wanted:
                 yield cursor, with_hearsay(ad, str(sender), heard.at, heard.updates)
+
+    def _at_hand(self, my_type: str | None) -> Iterator[tuple[str, ClassAd]]:
+        for sender, name in islice(self._phases, _SAMPLED):
+            ad, heard = self.mirror.ads[sender][name], self._heard[sender]
+            if not my_type or fold_case(ad.string("MyType")) == fold_case(my_type):
+                yield name, with_hearsay(ad, str(sender), heard.at, heard.updates)
 
     def _startd_of(self, name: str) -> str | None:
         """Slots come and go, so all names that end in a startd's are its own."""
