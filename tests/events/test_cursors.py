@@ -142,6 +142,7 @@ def test_cursors_and_ids_do_not_outlive_their_events(make_pool):
     for stream in queue.parent.iterdir():
         if stream.name != "KUNTUR_EVENTS":
             shutil.rmtree(stream)
+    shutil.rmtree(pool.directory.state_folder)
     pool.up()
     pool.kuntur("wait", pool.submit(f"{TRUE}queue"))
     after = read(pool, "--since", before[-1]["cursor"], "--job", "1")

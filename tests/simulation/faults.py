@@ -1,6 +1,8 @@
 """What may befall a pool, besides the weather. Each fault is a function of the pool."""
 
 from kuntur_proto.commands import Action, Selection
+from kuntur_proto.copies import CancelCopies, ForgetCopies, PlaceCopies
+from kuntur_proto.handover import Steer
 from kuntur_proto.machines import Speed
 from kuntur_proto.subjects import Role
 from tests.simulation.collector import Collector
@@ -13,7 +15,7 @@ def menu(pool):
     """A fault that is listed twice comes twice as often."""
     faults = [crash_schedd, rival_schedd, crash_negotiator, upset_negotiators, crash_collector]
     faults += [crash_router, rival_router, pause, cut, isolate, stop_bus, jump_clock, jump_clock]
-    faults += [set_trap] * 3
+    faults += [set_trap] * 3 + [ambush_router]
     if not pool.gentle:
         faults += [crash_startd, isolate_machine, isolate_machine, split_brain, meddle_with_copy]
     return faults + [drain] * 3 * pool.policed
@@ -33,6 +35,12 @@ def crash_collector(pool):
 
 def crash_router(pool):
     _crash(pool, pool.all(Router))
+
+
+def ambush_router(pool, kinds=(Steer, PlaceCopies, CancelCopies, ForgetCopies)):
+    """It dies between two of its steps, which are milliseconds apart."""
+    for router in pool.all(Router):
+        router.dies_at.add(_any(pool, kinds))
 
 
 def crash_startd(pool):

@@ -33,6 +33,8 @@ class Router(Process):
         self.loop = Loop(self)
         self.source = None
         self.addresses = [ADS]
+        self.dies_at = set()
+        """The kinds of request that it does not live to send."""
         self._boots = {}
         hooks, settings = Hooks(world, has_hooks), Settings.read(config)
         workshop = Workshop(Shell(self), Path(), None, hooks, config, settings, _routes(config))
@@ -101,7 +103,11 @@ class SimulatedBus(Bus):
             if not future.done():
                 router.loop.run(lambda: future.set_result(answer))
 
-        if world.send(router, to, message, Inbox(router, answers, settle)):
+        if type(message) in router.dies_at:
+            world.tally["job-router crashes before a request"] += 1
+            router.dies_at = set()
+            router.after(0, router.crash)
+        elif world.send(router, to, message, Inbox(router, answers, settle)):
             router.after(timeout_s, lambda: settle(NoAnswerError(f"the {to} did not answer")))
         else:
             router.after(0.002, lambda: settle(NoListenerError(f"the {to} is not running")))

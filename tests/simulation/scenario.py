@@ -103,6 +103,8 @@ def _calm(pool, calm_s):
     world.weather, world.traps, world.tick_s = Weather(), [], max(_TICKS_S)
     for process in (*world.processes, *pool.hosts):
         process.clock.error_s = 0.0
+    for router in pool.all(Router):
+        router.dies_at.clear()
     pool.site.is_changing = False
     until = STORM_S
     while until < STORM_S + calm_s and (until <= world.stragglers_until or pool.unfinished()):

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,7 @@ from msgspec.structs import replace
 from kuntur_bus.feeds import Follower
 from kuntur_job_router.core.attempts import Attempts, Phase
 from kuntur_job_router.core.sites import Sites
+from kuntur_proto.copies import ForgetCopies
 from kuntur_proto.jobs import Evicted
 from kuntur_schedd import leases
 from kuntur_schedd.copies.reception import Reception
@@ -148,7 +150,8 @@ def ignoring_stray_copies(patch):
         on_sightings(sites, words, [s for s in sightings if s.run in sites._attempts.by_run])
 
     patch.setattr(Sites, "on_sightings", blind)
-    return Plot(faults.crash_router, Weather(lost=0.35), ROUTED), "left behind"
+    ambush = partial(faults.ambush_router, kinds=[ForgetCopies])
+    return Plot(ambush, Weather(), ROUTED, calm_s=200), "left behind"
 
 
 def never_asking_for_missed_ads(patch):

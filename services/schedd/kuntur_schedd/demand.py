@@ -47,6 +47,8 @@ class DemandFeed:
         position = message.epoch, message.number
         if message.schedd_boot != self.feed.boot or position <= self._seen:
             return []
+        if message.epoch > self._seen[0]:
+            self.claiming.clear()  # This negotiator cannot count the offers of an earlier one.
         if message.number > 1 and position != (self._seen[0], self._seen[1] + 1):
             self.feed.whole_wanted = True  # And so the reasons that were missed come again.
         self._seen, self._allowances = position, message.allowances
