@@ -1,12 +1,14 @@
 """Listing the queue by columns gives what making every job's ad would give."""
 
 import random
+from functools import partial
 
 import pytest
 
 from kuntur_bus.pages import parse_constraint
-from kuntur_classad import ClassAd, Expr, is_true
-from kuntur_cli.cells import for_each
+from kuntur_classad import AdTable, ClassAd, Expr, is_true
+from kuntur_cli.cells import for_each, values_of
+from kuntur_cli.listing import show_value
 from kuntur_proto.commands import Action, JobPage, QueryQueue, Selection
 from kuntur_proto.wire import decode, encode
 from kuntur_schedd import listing, work
@@ -112,3 +114,16 @@ def test_a_column_has_the_cell_of_each_ad(seed):
         return repr((ad.evaluate("Mark"), ad.evaluate("Other")))
 
     assert for_each(ads, ["Mark", "Other"], cell) == list(map(cell, ads))
+    for name in choices:
+        show = partial(lambda name, ad: show_value(ad.evaluate(name)), name)
+        assert values_of(ads, name, show) == list(map(show, ads))
+
+
+@pytest.mark.parametrize("odd", [2**63, -(2**63) - 1, {}, b"x"])
+def test_a_long_column_off_the_wire_is_checked_like_a_short_one(odd):
+    rows = [[number] for number in range(500)]
+    plain = {"shared": {}, "columns": ["N"], "rows": rows}
+    assert AdTable.from_plain(plain).rows == list(map(tuple, rows))
+    rows[250] = [odd]
+    with pytest.raises(ValueError, match="'N' must be"):
+        AdTable.from_plain(plain)

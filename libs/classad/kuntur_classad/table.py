@@ -9,6 +9,7 @@ from typing import Any
 from .ad import ClassAd, Stored
 from .expr import Expr
 from .layout import shared_layout
+from .limits import MAX_INTEGER, MIN_INTEGER
 from .plain import load_values, plain_value
 from .values import fold_case
 
@@ -112,7 +113,10 @@ def _is_plain(column: list[Any]) -> bool:
 
 def _loaded(name: str, column: list[Any]) -> Sequence[Stored | None]:
     """Equal strings become one. Those of a long column are not worth sharing with other ads."""
-    if len(column) > _LONG_COLUMN and set(map(type, column)) == {str}:
+    kinds = set(map(type, column)) if len(column) > _LONG_COLUMN else None
+    if kinds == {int} and min(column) >= MIN_INTEGER and max(column) <= MAX_INTEGER:
+        return column
+    if kinds == {str}:
         shared: dict[str, str] = {}
         return list(map(shared.setdefault, column, column))
     return load_values([name] * len(column), column, gaps=True)

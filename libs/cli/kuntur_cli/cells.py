@@ -29,3 +29,11 @@ def for_each(ads: Sequence[ClassAd], reads: Iterable[str], cell: Callable[[Class
         return list(map(cell, ads))
     made = {look: cell(ad) for look, ad in examples.items()}
     return list(map(made.__getitem__, looks))
+
+
+def values_of(ads: Sequence[ClassAd], name: str, show: Callable[[ClassAd], str]) -> list[str]:
+    """`show` reads only this attribute, and gives an integer as its digits."""
+    values = column_of(ads, name)
+    return (
+        list(map(str, values)) if set(map(type, values)) == {int} else for_each(ads, [name], show)
+    )

@@ -8,8 +8,9 @@ from typing import NamedTuple
 from kuntur.projecting import Fetch, fetch_to_evaluate
 from kuntur_classad import ClassAd, Value
 from kuntur_cli.arguments import Parser, add_constraint, count
-from kuntur_cli.output import emit, say
-from kuntur_cli.table import Column, print_table
+from kuntur_cli.cells import values_of
+from kuntur_cli.output import emit, printable, say
+from kuntur_cli.table import Column, print_cells, print_table
 
 
 class View(NamedTuple):
@@ -42,8 +43,8 @@ async def show_listing(arguments: Namespace, fetch: Fetch, view: View) -> int:
         print_ads(ads, as_json=arguments.json)
     elif arguments.attributes:
         ads = await fetch_to_evaluate(fetch, arguments.attributes)
-        columns = [Column(it, partial(_cell, it), reads=[it]) for it in arguments.attributes]
-        print_table(columns, ads)
+        columns = [Column(name, partial(_cell, name)) for name in arguments.attributes]
+        print_cells([(it, values_of(ads, it.title, it.cell)) for it in columns])
     else:
         ads = await fetch(view.attributes)
         print_view(view, ads)
@@ -75,7 +76,7 @@ def show_value(value: Value) -> str:
 
 
 def _cell(name: str, ad: ClassAd) -> str:
-    return show_value(ad.evaluate(name))
+    return printable(show_value(ad.evaluate(name)))
 
 
 def _names(text: str) -> list[str]:

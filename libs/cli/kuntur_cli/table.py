@@ -28,8 +28,11 @@ class Column(NamedTuple, Generic[Row]):
 
 
 def print_table(columns: Sequence[Column[Row]], rows: Sequence[Row]) -> None:
+    print_cells([(column, _cells(column, rows)) for column in columns])
+
+
+def print_cells(filled: Sequence[tuple[Column[Row], list[str]]]) -> None:
     """On a terminal, a last cell that does not fit goes on lines of its own, and stays whole."""
-    filled = [(column, _cells(column, rows)) for column in columns]
     shown = [
         _aligned([printable(column.title), *cells], column.right)
         for column, cells in filled

@@ -16,7 +16,7 @@ async def fetch_to_evaluate(fetch: Fetch, names: Sequence[str]) -> list[ClassAd]
     wanted = {name.lower() for name in names}
     for _ in range(_MAX_REFETCHES):
         ads = await fetch(sorted(wanted))
-        columns = (it for name in wanted if Expr in map(type, it := column_of(ads, name)))
+        columns = (it for name in wanted if Expr in set(map(type, it := column_of(ads, name))))
         expressions = {value for values in columns for value in values if isinstance(value, Expr)}
         references = [expression.references() for expression in expressions]
         needed = {name for found in references for name in found.my | found.unscoped}

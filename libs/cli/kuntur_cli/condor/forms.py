@@ -9,7 +9,7 @@ from kuntur.projecting import Fetch, fetch_to_evaluate
 from kuntur_classad import ClassAd, Diagnostic, Place, parse_expr, unparse
 from kuntur_classad.values import fold_case
 from kuntur_cli.arguments import UsageError
-from kuntur_cli.cells import for_each
+from kuntur_cli.cells import for_each, values_of
 from kuntur_cli.condor.options import Given, Line, Option, lacking
 from kuntur_cli.condor.printf import Source, compile_format, plain, quoted
 from kuntur_cli.output import emit
@@ -37,6 +37,8 @@ class _Field(NamedTuple):
     source: Source
     show: Callable[[ClassAd], str]
     heading: str | None = None
+    is_bare: bool = False
+    """It shows the value, and nothing else."""
 
 
 def constraint_of(line: Line) -> str | None:
@@ -134,7 +136,7 @@ def _automatic(given: Given, has_headings: bool) -> Iterator[_Field]:
     for text in given.values:
         source = Source(text)
         show = partial(_shown, source, given.modifiers, f"{text} = " if is_labelled else "")
-        yield _Field(source, show, text if has_headings else None)
+        yield _Field(source, show, text if has_headings else None, is_bare=not is_labelled)
 
 
 def _shown(source: Source, modifiers: str, label: str, ad: ClassAd) -> str:
@@ -155,9 +157,10 @@ def _rows(
 
 
 def _column(field: _Field, ads: Sequence[ClassAd]) -> list[str]:
-    if field.source.expr is None:
-        return for_each(ads, [field.source.text], field.show)
-    return list(map(field.show, ads))
+    if field.source.expr is not None:
+        return list(map(field.show, ads))
+    name = field.source.text
+    return values_of(ads, name, field.show) if field.is_bare else for_each(ads, [name], field.show)
 
 
 def _separators(line: Line) -> tuple[str, str, str]:

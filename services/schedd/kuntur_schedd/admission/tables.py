@@ -1,5 +1,6 @@
 """Jobs attribute by attribute, so that a check costs little more for a million than for one."""
 
+import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from typing import Any
 
@@ -31,7 +32,10 @@ def expressions(jobs: AdTable) -> Iterator[tuple[str, Expr]]:
 
 def sizes(values: Sequence[Any]) -> Iterator[int]:
     """The `value_bytes` of each."""
-    is_ascii = set(map(type, values)) == {str} and all(map(str.isascii, values))
+    kinds = set(map(type, values))
+    if kinds == {int}:
+        return itertools.repeat(value_bytes(0), len(values))
+    is_ascii = kinds == {str} and all(map(str.isascii, values))
     return map(len if is_ascii else value_bytes, values)
 
 
