@@ -52,6 +52,10 @@ simulate seeds="10000" *options:
 bench *arguments:
     @python -m tests.benchmarks "$@"
 
+# Write the chart and the tables of docs/performance.md from the output of `bench --json`
+bench-page +files:
+    python -m tests.benchmarks.page "$@"
+
 # Hold 100,000 running jobs on 10,000 simulated machines, with a million queued; see --help
 scale *arguments:
     @python -m tests.benchmarks.scale "$@"

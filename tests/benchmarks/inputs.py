@@ -13,6 +13,7 @@ START = false
 JOB_ROUTER_ROUTE_NAMES = Near
 JOB_ROUTER_ROUTE_Near @=end
   UNIVERSE VANILLA
+  REQUIREMENTS Place is undefined
   MaxJobs = 100000
   MaxIdleJobs = 100000
   SET Place "near"

@@ -33,14 +33,14 @@ def running_jobs(run):
     pool.run_true(8)  # Whatever a system starts on first use is there from now on.
 
     def latency_s(number):
-        time.sleep(0.5)
+        pool.rest()
         began = pool.run_date(output := pool.work / f"date{number}.out")
         took_s = float(output.read_text()) - began
         checks.require(took_s > 0, "the job has started before it was submitted")
         return took_s
 
     def throughput():
-        time.sleep(0.5)
+        pool.rest()
         return (count := run.size(600, least=8)) / pool.run_true(count)
 
     run.take("latency", lambda: _median_ms(map(latency_s, range(run.repeats(7)))))

@@ -6,13 +6,12 @@ traceback. Once one is mended, move its input to tests/fuzz/cases/TARGET, which 
 
 import argparse
 import os
-import subprocess
 import sys
 from pathlib import Path
 
 from tests.fuzz.targets import TARGETS
 from tests.pool_fixture import ROOT
-from tests.tools.environment import uv
+from tests.tools.environment import install_apart
 
 HOME = ROOT / ".fuzz"
 PINS = Path(__file__).with_name("requirements.txt")
@@ -26,19 +25,10 @@ def main():
     options = parser.parse_args()
     if unknown := [name for name in options.targets if name not in TARGETS]:
         parser.error(f"there is no target '{unknown[0]}'; choose from {', '.join(TARGETS)}")
-    install()
+    install_apart(PINS, LIBRARY)
     names = options.targets or TARGETS
     engine = [sys.executable, "-m", "tests.fuzz.engine", HOME, str(options.seconds), *names]
     os.execve(sys.executable, engine, {**os.environ, "PYTHONPATH": f"{ROOT}:{LIBRARY}"})
-
-
-def install():
-    """Apart from .venv, because atheris has wheels for few machines."""
-    pinned = ("--python", sys.executable, "--require-hashes", "--requirements", PINS)
-    try:
-        uv("pip", "install", "--target", LIBRARY, "--only-binary", ":all:", *pinned)
-    except subprocess.CalledProcessError:
-        sys.exit("cannot install atheris: it needs the network, and a wheel for this machine")
 
 
 main()

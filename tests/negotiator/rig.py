@@ -1,8 +1,6 @@
 """A negotiator's core, with ads and demand handed to it directly."""
 
-import time
 from collections import Counter, defaultdict
-from contextlib import contextmanager
 
 from kuntur_bus.clock import Now
 from kuntur_classad import ClassAd, Expr
@@ -46,8 +44,7 @@ class Rig:
         self.scouts = {f"scout{n}": Scout(settings, f"scout{n}") for n in range(scouts)}
         self.books = books
         self.counts = defaultdict(Counter)
-        self.cpu_s = Counter()
-        """Like `counts`, by instance."""
+        """By instance."""
         for number, ad in enumerate(slots):
             self.advertise(number, ad, [self.core, *self.scouts.values()])
         self.core.set_peers(self.scouts)
@@ -64,8 +61,7 @@ class Rig:
         shapes = tuple(ShapeDemand(id, n, JobId(1, id), ad) for id, (ad, n) in enumerate(wanted))
         reads = self.core.market.supply.reads
         demand = Demand(WHOLE, 60, 1, (1, 0), shapes=shapes, shaped_by=reads)
-        with self._timed("leader"):
-            self.core.on_message(Principal(Role.SCHEDD, schedd), demand, NOW)
+        self.core.on_message(Principal(Role.SCHEDD, schedd), demand, NOW)
         return self.settle()
 
     def settle(self):
@@ -86,19 +82,12 @@ class Rig:
     def turn(self, name, letters):
         """Letters come and go as bytes."""
         core = self.scouts.get(name, self.core)
-        with self._timed(name):
-            for letter in letters:
-                message = decode_any(letter, Questions | Findings)
-                core.on_message(Principal(*NEGOTIATOR), message, NOW)
-            step = core.take_step(NOW)
-            step.letters = [(addressee, encode(message)) for addressee, message in step.letters]
+        for letter in letters:
+            message = decode_any(letter, Questions | Findings)
+            core.on_message(Principal(*NEGOTIATOR), message, NOW)
+        step = core.take_step(NOW)
+        step.letters = [(addressee, encode(message)) for addressee, message in step.letters]
         return step
-
-    @contextmanager
-    def _timed(self, name):
-        began = time.process_time()
-        yield
-        self.cpu_s[name] += time.process_time() - began
 
     def granted(self, wanted, schedd="queue"):
         """How many jobs of each shape are offered a slot."""

@@ -17,7 +17,7 @@ WANTED = {
     ROOT / "deploy/pins/run.txt": RUN,
 }
 TOOLS = ROOT / "tests/tools/requirements.txt"
-FUZZER = ROOT / "tests/fuzz/requirements.txt"
+APART = [ROOT / f"tests/{name}/requirements.txt" for name in ("fuzz", "benchmarks")]
 
 
 def versions(file):
@@ -35,7 +35,7 @@ def test_pins_cover_pyproject(file):
     assert [text for text in WANTED[file] if not is_pinned(Requirement(text))] == []
 
 
-@pytest.mark.parametrize("file", [*WANTED, TOOLS, FUZZER], ids=lambda file: file.name)
+@pytest.mark.parametrize("file", [*WANTED, TOOLS, *APART], ids=lambda file: file.name)
 def test_pins_have_hashes_and_no_addresses(file):
     assert [pin for pin, hashes in pins(file).items() if not hashes] == []
     assert "://" not in file.read_text()

@@ -2,23 +2,19 @@
 
 import contextlib
 import json
-import os
 import re
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 import pytest
 
 from tests.images import docker, has_engine
-from tests.peers.image import PEERS
+from tests.peers.image import PEERS, PYTHON, UID, volumes
 from tests.pool_fixture import COMMAND_S, MACHINE, ROOT
 from tests.waiting import eventually
 
 CONDOR, SLURM = "condor ce@site 127.0.0.1", "batch slurm"
-UID = os.getuid() or 1500
-"""Ann's. HTCondor takes no jobs from root."""
 POOL = "/home/ann/pool"
 CONFIG = f"""{MACHINE}
 NATS_SERVER = /opt/nats-server
@@ -100,26 +96,18 @@ class Peers:
 def container(nats_program):
     if not has_engine():
         pytest.skip("the peers run in a container, and no Docker engine answers here")
-    python = Path(sys.executable).resolve().relative_to(Path(sys.base_prefix).resolve())
     with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
         # Slurm resolves no name on a host that has only the loopback address.
         network = docker("network", "create", "--internal", f"kuntur-peers-{Path(folder).name}")
         stack.callback(docker, "network", "rm", network)
         Path(folder).chmod(0o755)
-        mounts = {
-            sys.base_prefix: "/opt/python:ro",
-            f"{sys.prefix}/lib": "/opt/venv/lib:ro",
-            nats_program: "/opt/nats-server:ro",
-            ROOT: f"{ROOT}:ro",
-            folder: folder,
-        }
         options = ["--detach", "--rm", "--init", f"--network={network}", "--hostname=localhost"]
-        options += [f"--volume={here}:{there}" for here, there in mounts.items()]
+        options += volumes(nats_program, folder)
         options += ["--env=PYTHONPYCACHEPREFIX=/home/ann/.cache"]
         name = docker("run", *options, PEERS.tag(), "sleep", "1800")
         stack.callback(docker, "rm", "--force", name)
         peers = Peers(name, Path(folder))
-        peers.run(ROOT / "tests/peers/site/start", UID, python, user="root")
+        peers.run(ROOT / "tests/peers/site/start", UID, PYTHON, user="root")
         place = 'mkdir -p "$0" && cat >"$0/test.conf"'
         peers.run("sh", "-c", place, f"{POOL}/config.d", input=CONFIG)
         peers.run("kuntur", "up", "--detach")

@@ -31,6 +31,15 @@ def ensure():
     return VENV / "bin"
 
 
+def install_apart(pins, folder):
+    """Into a folder for PYTHONPATH: for packages that have wheels for few machines."""
+    pinned = ("--python", sys.executable, "--require-hashes", "--requirements", pins)
+    try:
+        uv("pip", "install", "--target", folder, "--only-binary", ":all:", *pinned)
+    except subprocess.CalledProcessError:
+        sys.exit(f"cannot install {pins}: that needs the network, and wheels for this machine")
+
+
 def uv(*arguments):
     # It trusts the machine's certificates only when told to.
     environ = {**os.environ, "UV_NATIVE_TLS": "1"}

@@ -11,6 +11,8 @@ from kuntur_classad import parse_ads
 from tests.benchmarks import checks, inputs, rows
 from tests.benchmarks.watching import PATIENCE_S, Tail, until
 
+REST_S = 0.5
+
 
 @dataclass(frozen=True)
 class Setup:
@@ -60,6 +62,9 @@ class Pool:
                 raise checks.NotDoneError(f"{argv} exited with {process.returncode}: {said}")
             return took_s, output.read()
 
+    def rest(self):
+        time.sleep(REST_S)
+
     def write(self, name, text):
         (self.work / name).write_text(text)
         return name
@@ -79,7 +84,7 @@ class Pool:
         return took_s
 
     def run_date(self, output):
-        """Returns when the submission began, once the job has left the queue."""
+        """Returns when the submission began, once the job has ended."""
         log = output.with_suffix(".log")
         began = self.submit(inputs.jobs(1, "/bin/date", arguments="+%s.%N", output=output, log=log))
         until(Tail(log, "Job terminated.").count, "the job to end", 0.05)
