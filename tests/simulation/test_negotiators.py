@@ -8,7 +8,7 @@ from tests.simulation.ledger import Ledger
 from tests.simulation.schedd import Schedd
 from tests.simulation.storage import Disk
 from tests.simulation.test_sharing import Site
-from tests.simulation.world import BrokenPromiseError
+from tests.simulation.world import BrokenPromiseError, Weather
 
 
 def in_turmoil(site, every_s):
@@ -37,13 +37,14 @@ def test_factors_of_1_2_and_4_converge_to_4_2_1():
     assert any(one.counts[MATCHED] + one.counts[EXPLAINED] for one in everyone if not one.epoch)
 
 
-def play_with_caps():
+def play_with_caps(seed=1, late=0.0):
     """The ledger checks the licences at every start."""
-    site = Site(3, 4, 3, GROUP_NAMES="x", GROUP_QUOTA_x=3, LICENCE_LIMIT=2, CLAIM_WORKLIFE=0)
+    site = Site(3, 4, 3, seed, GROUP_NAMES="x", GROUP_QUOTA_x=3, LICENCE_LIMIT=2, CLAIM_WORKLIFE=0)
     for memory in range(100, 102):
         site.submit("quota", 60, 2, RequestMemory=memory, AccountingGroup="x.user")
         site.submit("limit", 60, 2, RequestMemory=memory, ConcurrencyLimits="licence")
     in_turmoil(site, 3)
+    site.world.weather = Weather(late=late)
     most = 0
     for _ in range(600):
         site.run(0.1)
@@ -61,12 +62,13 @@ def test_the_simulation_notices_a_schedd_that_heeds_two_leaders(monkeypatch):
     on_offers = DemandFeed.on_offers
 
     def credulous(feed, message, now):
-        feed._seen = min(feed._seen, (message.epoch, message.number - 1))
+        if message.epoch != feed._seen[0]:
+            feed._seen = message.epoch, message.number - 1
         return on_offers(feed, message, now)
 
     monkeypatch.setattr(DemandFeed, "on_offers", credulous)
     with pytest.raises(BrokenPromiseError, match="licences"):
-        play_with_caps()
+        [play_with_caps(seed, late=0.1) for seed in range(20)]
 
 
 def test_a_frozen_scout_holds_up_jobs_only_once_and_is_asked_again_when_it_is_back():

@@ -20,10 +20,10 @@ from tests.simulation.world import World
 
 
 class Site:
-    def __init__(self, machines, cpus, negotiators=1, **knobs):
+    def __init__(self, machines, cpus, negotiators=1, seed=1, **knobs):
         knobs |= {"NUM_CPUS": cpus, "MEMORY": 100_000, "DISK": 10**7, "UID_DOMAIN": "site"}
         config = load_config(None, environ={f"_CONDOR_{k}": str(v) for k, v in knobs.items()})
-        self.world = world = World(1)
+        self.world = world = World(seed)
         self.ledger = Ledger(world)
         self.negotiators = Negotiators(world, config, negotiators)
         for number in range(machines):

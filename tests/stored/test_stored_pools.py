@@ -18,6 +18,9 @@ def test_a_stored_pool_opens_whole_and_takes_new_jobs(make_pool, version):
     stored = json.loads((folder / "expected.json").read_text())
     assert {job["JobStatus"] for job in stored["queue"] + stored["history"]} == {1, 2, 3, 4, 5}
 
+    for jobs in (stored["queue"], stored["history"]):
+        assert any("RoutedFromJobId" in job for job in jobs)
+
     found = contents(pool.up())
     for part, items in stored.items():
         assert len(found[part]) == len(items)
