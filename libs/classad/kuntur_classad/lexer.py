@@ -3,7 +3,8 @@
 import re
 import unicodedata
 from collections.abc import Iterator
-from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
 
 from .diagnostic import Diagnostic, InputError, Place
 from .values import ERROR, UNDEFINED, Special, from_bytes, to_bytes
@@ -12,12 +13,12 @@ from .values import ERROR, UNDEFINED, Special, from_bytes, to_bytes
 Token = tuple[str, Special | bool | int | float | str, int, int]
 
 _COMMON = r"""
-    (?P<blank> \s+ | //[^\n]* | /\*.*?\*/ )
-  | (?P<word> [A-Za-z_]\w* )
+    (?P<word> [A-Za-z_]\w* )
   | (?P<number> \.?\d (?: [eE][-+]\d | [\w.] )*+ )
   | (?P<symbol> =\?= | =!= | >>> | << | >> | [<>=!]= | && | \|\| | \?\s*: | /(?!\*)
               | [-+*%<>=!~&|^?:;,.()\[\]{}] )
 """
+_BLANKS = r"(?: \s+ | //[^\n]* | /\*.*?\*/ )*+"
 _NEW_QUOTES = r"""
   | (?P<string> " (?: [^"\\]++ | \\. )*+ " )
   | (?P<name> ' (?: [^'\\]++ | \\. )*+ ' )
@@ -45,8 +46,7 @@ _ESCAPED = dict(zip(b"abfnrtv", (b"\a", b"\b", b"\f", b"\n", b"\r", b"\t", b"\v"
 _SMART_QUOTES = "\u2018\u2019\u201a\u201b\u201c\u201d\u201e\u201f\u00ab\u00bb\u2033"
 
 
-@dataclass(frozen=True, slots=True)
-class Source:
+class Source(NamedTuple):
     """A text, and where it starts in its file."""
 
     text: str
@@ -70,20 +70,25 @@ class Source:
         return InputError(Diagnostic(message, place, hint))
 
 
+@cache
+def _tokens(old_syntax: bool) -> re.Pattern[str]:
+    """A token with the blanks before it, or else only those."""
+    quotes = _OLD_QUOTES if old_syntax else _NEW_QUOTES
+    return re.compile(f"{_BLANKS} (?: {_COMMON} {quotes} | (?P<none>) )", _FLAGS)
+
+
 def tokenize(source: Source, old_syntax: bool) -> Iterator[Token]:
     """Yield tokens, then "end" for ever. A number comes without its sign."""
     text = source.text
-    match = re.compile(_COMMON + (_OLD_QUOTES if old_syntax else _NEW_QUOTES), _FLAGS).match
-    position = 0
-    while position < len(text):
-        found = match(text, position)
-        if found is None:
-            raise stray_character(source, position)
-        kind, lexeme, start, position = found.lastgroup, found[0], position, found.end()
+    for found in _tokens(old_syntax).finditer(text):
+        kind = found.lastgroup or "none"
+        start, position = found.span(kind)
+        lexeme = text[start:position]
         if kind == "symbol":
             yield ("?:" if lexeme[0] == "?" and len(lexeme) > 1 else lexeme), "", start, position
         elif kind == "word":
-            yield *_KEYWORDS.get(lexeme.lower(), ("name", lexeme)), start, position
+            keyword = _KEYWORDS.get(lexeme.lower())
+            yield (*keyword, start, position) if keyword else ("name", lexeme, start, position)
         elif kind == "number":
             yield "number", _number(source, start, position), start, position
         elif kind == "string" or kind == "name":
@@ -92,6 +97,8 @@ def tokenize(source: Source, old_syntax: bool) -> Iterator[Token]:
             else:
                 value = _unescape(source, start, position)
             yield kind, value, start, position
+        elif position < len(text):
+            raise stray_character(source, position)
     position = len(text.rstrip())
     while True:
         yield "end", "", position, position

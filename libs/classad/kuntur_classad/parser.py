@@ -27,10 +27,11 @@ _MEANT = {
     "or": "write '||' for 'or'",
     "in": "write member(value, list) for 'in'",
 }
+_NOWHERE = Place("<expression>")
 
 
 def parse_tree(text: str, *, old_syntax: bool = False, place: Place | None = None) -> Node:
-    parser = Parser(Source(text, place or Place("<expression>")), old_syntax)
+    parser = Parser(Source(text, place or _NOWHERE), old_syntax)
     tree = parser.expression()
     parser.expect("end", "an operator or the end of the expression")
     return tree
@@ -106,7 +107,7 @@ class Parser:
         return node
 
     def _unary(self) -> Node:
-        if self._token[0] not in ("-", "+", "!", "~") or self._at_negative_number():
+        if self._token[0] not in {"-", "+", "!", "~"} or self._at_negative_number():
             return self._postfix()
         operator = self._advance()[0]
         self._descend()
@@ -140,7 +141,8 @@ class Parser:
     def _primary(self) -> Node:
         kind, value, _, _ = self._token
         if kind == "name":
-            name = self._name()
+            self._advance()
+            name = str(value)
             return Call(name, self._items(")", ",;")) if self.accept("(") else Name(name)
         if kind == "number" or self._at_negative_number():
             return self._number()

@@ -8,15 +8,26 @@ import numpy as np
 
 from kuntur_bus.ads import Mirror
 from kuntur_bus.clock import Now
+from kuntur_classad import ClassAd, Expr
 from kuntur_negotiator.matchmaker import SlotKey
 from kuntur_negotiator.settings import Settings
 from kuntur_negotiator.supply import Supply
 from kuntur_proto.ads import AdUpdate, Position, Resend
 from kuntur_proto.scouting import VIEW_PARTS
+from kuntur_proto.slots import RESOURCES
 from kuntur_proto.subjects import Address, Principal, Role
 from kuntur_proto.wire import Message
 
 _DIGEST = np.dtype("<u8")
+_ORDINARY_JOB = ClassAd(
+    {
+        **{f"Request{name}": 1 for name in RESOURCES},
+        "Requirements": Expr(
+            'TARGET.Arch != "" && TARGET.OpSys != "" && TARGET.HasFileTransfer || true'
+        ),
+    }
+)
+"""Reads what `kuntur submit` has every job read, so that the first to come need not wait."""
 
 
 class Lookout:
@@ -46,6 +57,7 @@ class Lookout:
         for change in expired:
             self.supply.on_change(change)
             self._stamp(SlotKey(change.sender.name, change.name), None)
+        self.supply.free.prepare(_ORDINARY_JOB, now.wall)
         return bool(expired)
 
     def on_reconnect(self) -> None:
@@ -68,7 +80,7 @@ class Lookout:
         return {key for part in parts.tolist() for key in self._stamps[part]}
 
     def _stamp(self, key: SlotKey, position: Position | None) -> None:
-        part = zlib.crc32(ascii(key.name).encode()) % VIEW_PARTS
+        part = zlib.crc32(key.name.encode()) % VIEW_PARTS
         self._digests[part] ^= self._stamps[part].pop(key, 0)
         if position:
             stamp = self._stamps[part][key] = _hash(repr((*key, position.boot, position.number)))

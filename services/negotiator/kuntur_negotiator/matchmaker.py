@@ -5,6 +5,7 @@ have changed, and keeps its best few in a heap. Another negotiator's shortlist c
 first try. A try that runs out of its turn becomes a sweep, which goes on a few slots at a time.
 """
 
+import contextlib
 import heapq
 import itertools
 import math
@@ -19,7 +20,7 @@ from kuntur_classad.columns.column import Rows, grown
 from kuntur_classad.columns.evaluation import Evaluation, as_rank
 from kuntur_classad.columns.table import Table
 from kuntur_classad.columns.vectors import Array
-from kuntur_classad.limits import OutOfTurn, current_turn
+from kuntur_classad.limits import OutOfTurn, Turn, current_turn
 from kuntur_proto.jobs import Resources
 from kuntur_proto.scouting import Shortlist
 from kuntur_proto.slots import RequestError, consumption, resources_of, shortage
@@ -30,6 +31,7 @@ _FEW_SLOTS = 12
 """For up to this many, numpy's cost for each call outweighs its speed."""
 _SWEEP_KEEPS = 64
 _STEPS_PER_FIT = 100
+_PREPARING_STEPS = 200_000
 PATIENCE_STEPS = 5_000_000
 """A sweep that has taken this many settles for the best slot so far."""
 
@@ -101,6 +103,7 @@ class Matchmaker:
         self._changes: dict[SlotKey, int] = {}
         """The number of each slot's last change, the latest last."""
         self._last_change = 0
+        self._is_prepared = False
         self._arrivals = np.zeros(0, np.int64)
         self._changed = np.zeros(0, np.int64)
         """Both by row. This has what `_changes` has."""
@@ -161,6 +164,13 @@ class Matchmaker:
         self._fill(line, now)
         slots = tuple((key, order[:-1]) for order, _, key in line.heap)
         return Shortlist(slots, line.cut is None)
+
+    def prepare(self, job: ClassAd, now: float) -> None:
+        """Makes the columns that such a job reads, which are kept up from then on."""
+        if len(self.table) > _FEW_SLOTS and not self._is_prepared:
+            self._is_prepared = True
+            with contextlib.suppress(OutOfTurn), Turn(_PREPARING_STEPS, strict=True):
+                self.shortlist(job, 2, now)
 
     def adopt(self, shape: ShapeKey, job: ClassAd, told: Shortlist, doubted: Set[SlotKey]) -> None:
         """The shortlist holds for all slots as they now are, but for those that are `doubted`."""

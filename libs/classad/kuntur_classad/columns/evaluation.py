@@ -44,6 +44,8 @@ class Evaluation:
         self._now = now
         self._inside: list[tuple[bool, str]] = []
         self._references = 0
+        self._of_job_alone: dict[str, Vector] = {}
+        """By text, the parts of the job's expressions that read no slot."""
         self._turn = current_turn()
 
     def holds(self, expression: Expr, rows: Rows, *, in_slot: bool = False) -> Array:
@@ -92,6 +94,8 @@ class Evaluation:
         return column.equal_to(text, selected(column.codes, rows, self._size))
 
     def by_distinct_input(self, expression: Expr, in_slot: bool, rows: Rows) -> Vector:
+        if not in_slot and (known := self._of_job_alone.get(expression.text)):
+            return known
         inputs = inputs_of(expression, in_slot, self._job, self._table)
         self._turn.spend(_STEPS_PER_LOOKUP + _STEPS_PER_INPUT * len(inputs.job | inputs.slot))
         # Out of its place, a part of a circular definition might not have the same value.
@@ -100,7 +104,10 @@ class Evaluation:
         if inputs.unlisted:
             raise NotNumericError
         if not inputs.slot:
-            return vectors.constant(self._plain(expression, in_slot, ClassAd()))
+            vector = vectors.constant(self._plain(expression, in_slot, ClassAd()))
+            if not in_slot:
+                self._of_job_alone[expression.text] = vector
+            return vector
         column = self._table.combinations(tuple(sorted(inputs.slot)))
         results = self._results(column.results, expression, in_slot, inputs)
         codes = selected(column.codes, rows, self._size)

@@ -9,15 +9,17 @@ from ..diagnostic import InputError
 from ..expr import Expr
 from ..limits import MAX_NESTING
 
-_MARKS = re.compile(r""""(?:[^"\\]|\\.)*"|[()\[\]{}?"']|&&|\|\||/[/*]""", re.DOTALL)
+_STRING = r'"(?:[^"\\]++|\\.)*+"'
+_FLAT_GROUP = rf"""\((?:[^()\[\]{{}}"'/]++|{_STRING})*+\)"""
+_MARKS = re.compile(rf"""{_FLAT_GROUP}|{_STRING}|[()\[\]{{}}?"']|&&|\|\||/[/*]""", re.DOTALL)
 _DEPTH = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
 _MAX_CHARS = 10_000
 
 
 def terms_of(expression: Expr) -> list[Expr] | None:
     """None unless it is plainly a conjunction of terms that parse."""
-    texts = _cut(expression.text) if len(expression.text) <= _MAX_CHARS else None
-    if texts is None:
+    text = expression.text
+    if "&&" not in text or len(text) > _MAX_CHARS or (texts := _cut(text)) is None:
         return None
     terms = list(map(Expr, texts))
     try:
@@ -29,8 +31,6 @@ def terms_of(expression: Expr) -> list[Expr] | None:
 
 
 def _cut(text: str) -> list[str] | None:
-    if "&&" not in text:
-        return None
     terms, depth, start = [], 0, 0
     for found in _MARKS.finditer(text):
         mark = found[0]
@@ -49,5 +49,7 @@ def _cut(text: str) -> list[str] | None:
 def _unwrapped(term: str) -> list[str]:
     """The terms of one in brackets, if it is too short to be nested too deeply."""
     bare = term.strip(" ")
+    if "&&" not in bare:
+        return [bare]
     is_wrapped = bare.startswith("(") and bare.endswith(")") and len(bare) < MAX_NESTING
     return (is_wrapped and _cut(bare[1:-1])) or [bare]
