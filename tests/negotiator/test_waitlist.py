@@ -4,10 +4,10 @@ import random
 
 import pytest
 
-from kuntur_classad import Expr
+from kuntur_classad import ClassAd, Expr
 from kuntur_negotiator.matchmaker import Matchmaker
 from kuntur_negotiator.waitlist import Waitlist, asks_of, in_order
-from kuntur_proto.ads import Position
+from kuntur_proto.ads import AdChange, AdUpdate, Position
 from kuntur_proto.jobs import JobId
 from kuntur_proto.matching import Demand, ShapeDemand
 from kuntur_proto.subjects import Principal, Role
@@ -20,20 +20,36 @@ def tell(rig, number, *shapes, seen=0):
     return rig.settle()
 
 
+def change(rig, node, edition, **values):
+    changes = (AdChange(f"slot1@node{node}", ClassAd(values)),)
+    update = AdUpdate(Position("boot", edition), 900, changes)
+    rig.core.on_message(Principal(Role.STARTD, f"node{node}"), update, NOW)
+
+
+def machine(chance):
+    load, near = chance.randrange(8), Expr("MY.Load < 4")
+    return slot(chance.choice([0, 2, 4]), Rack=chance.randrange(6), Load=load, Near=near)
+
+
 def play(seed):
     chance, made = random.Random(seed), []
-    rig = Rig([slot(2, Rack=n % 3) for n in range(chance.choice([4, 20]))], LICENCE_LIMIT=3)
+    rig = Rig([machine(chance) for _ in range(chance.choice([4, 20]))], LICENCE_LIMIT=3)
     rig.offers([])
-    market = rig.core.market
+    market, editions = rig.core.market, [1] * 20
     for number in range(2, 80):
-        if chance.random() < 0.3:
-            ad = slot(chance.choice([0, 1, 4]), Rack=chance.randrange(6))
-            rig.advertise(chance.randrange(20), ad, [rig.core], edition=number)
+        node, roll = chance.randrange(20), chance.random()
+        editions[node] += roll < 0.7
+        if roll < 0.2:
+            rig.advertise(node, machine(chance), [rig.core], editions[node])
+        elif roll < 0.7:
+            name = chance.choice(["Rack", "Load", "Cpus", "Unread"])
+            change(rig, node, editions[node], **{name: chance.randrange(8)})
+        more = chance.choice(["", " && Near"])
         ad = job(
             chance.choice("ab"),
             JobPrio=chance.randrange(3),
             RequestCpus=chance.choice([1, 1, 4]),
-            Requirements=Expr(f"TARGET.Rack == {chance.randrange(8)}"),
+            Requirements=Expr(f"TARGET.Rack == {chance.randrange(8)}{more}"),
             ConcurrencyLimits=chance.choice(["", "", "licence"]),
         )
         idle, first = chance.choice([0, 1, 1, 5]), JobId(1, chance.randrange(50))
@@ -70,12 +86,15 @@ def tried(monkeypatch):
     return ids
 
 
-def test_shapes_that_no_slot_suits_are_left_alone_until_one_changes_and_stays_free(tried):
+def test_shapes_that_no_slot_suits_are_left_alone_until_a_free_one_changes_in_what_is_read(tried):
     rig = Rig([slot(1), slot(1, Fast=True)])
     assert rig.offers([(job(RequestCpus=2, RequestMemory=n + 1), 1) for n in range(50)]) == []
+    rig.core.on_tick(NOW)
+    rig.settle()
     tried.clear()
     fast = job(Requirements=Expr("TARGET.Fast"))
     assert len(tell(rig, 2, ShapeDemand(50, 1, JobId(2, 0), fast))) == 1
+    change(rig, 0, 2, LoadAvg=0.5)
     rig.core.on_tick(NOW)
     rig.settle()
     assert tried == {50}

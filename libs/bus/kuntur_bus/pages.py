@@ -16,6 +16,7 @@ PAGE_BYTES = 4 << 20
 MAX_EXPRESSION_CHARS = 500_000
 
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
+_NUMBERS = frozenset({bool, int, float})
 
 
 class Query(Protocol):
@@ -90,7 +91,8 @@ def fill_page(
 
 def ad_bytes(ad: ClassAd) -> int:
     """About the size of the ad as text."""
-    return sum(len(name) + value_bytes(value) for name, value in ad.items())
+    pairs = ad.items()
+    return sum([len(name) + (8 if type(it) in _NUMBERS else value_bytes(it)) for name, it in pairs])
 
 
 def value_bytes(value: Stored | None) -> int:

@@ -124,19 +124,23 @@ class ClassAd(MutableMapping[str, Stored]):
             return {name: stored for name, stored in own if stored is not None}
         flat = self.parent._flat()
         for key, (name, stored) in zip(self._layout.positions, own, strict=True):
-            name = self.parent._spelling(key) or name
+            if inherited := self.parent._entry(key):
+                name = inherited[0]
             if stored is None:
                 flat.pop(name, None)
             else:
                 flat[name] = stored
         return flat
 
-    def _spelling(self, key: str) -> str | None:
-        inherited = None if self.parent is None else self.parent._spelling(key)
+    def _entry(self, key: str) -> tuple[str, Stored] | None:
+        """An attribute's name and value. The parent's spelling stands."""
+        inherited = None if self.parent is None else self.parent._entry(key)
         position = self._layout.positions.get(key)
         if position is None:
             return inherited
-        return None if self._values[position] is None else inherited or self._layout.names[position]
+        if (stored := self._values[position]) is None:
+            return None
+        return inherited[0] if inherited else self._layout.names[position], stored
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._flat())
@@ -183,11 +187,11 @@ class ClassAd(MutableMapping[str, Stored]):
 
     def project(self, names: Iterable[str]) -> ClassAd:
         """A flat ad of those of `names` that this one has, spelt as they are here."""
-        kept = {}
+        kept: dict[str, Stored | None] = {}
         for key in map(fold_case, names):
-            if (stored := self.lookup(key)) is not None:
-                kept[self._spelling(key) or key] = stored
-        return ClassAd(kept)
+            if found := self._entry(key):
+                kept[found[0]] = found[1]
+        return ClassAd.from_layout(shared_layout(tuple(kept)), list(kept.values()))
 
     def expressions(self) -> dict[str, Expr]:
         """The attributes that are no literals."""

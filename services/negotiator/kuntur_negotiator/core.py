@@ -38,7 +38,7 @@ _DIAGNOSIS_S_PER_SLOT = 0.0005
 """A reason stands for longer in a large pool, where it takes longer to find."""
 _COSTLY_REST = 10
 """A costly reason is renewed only so often that it takes one part in this of its user's credit."""
-_MAX_DIAGNOSED_SLOTS = 50_000
+_MAX_DIAGNOSED_SLOTS = 100_000
 """In one step, summed over the shapes."""
 
 
@@ -229,7 +229,7 @@ class Core:
             stale, self._renews = chain(stale, old), False
         if effort.is_unfinished():
             stale = (s for s in stale if effort.is_settled(s) or s in effort.of(s).costly)
-        most = 1 + _MAX_DIAGNOSED_SLOTS // (slots + len(waitlist) + 250)
+        most = 1 + _MAX_DIAGNOSED_SLOTS // (slots + len(waitlist) + 2000)
         own = [shape for shape in islice(stale, most) if not crew.ask_why(shape, now)]
         for shape in own:
             if effort.has_allowance(shape) or shape in effort.of(shape).costly:

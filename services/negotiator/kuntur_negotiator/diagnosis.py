@@ -12,8 +12,8 @@ from kuntur_negotiator.market import Market
 from kuntur_negotiator.matchmaker import SlotKey, fit
 from kuntur_negotiator.room import Room
 from kuntur_negotiator.schedds import Shape
-from kuntur_negotiator.supply import Standing, as_if_empty
-from kuntur_negotiator.tally import Survey, fitting, tally
+from kuntur_negotiator.standing import Standing, as_if_empty
+from kuntur_negotiator.tally import Survey, fitting
 from kuntur_negotiator.usage import EPSILON
 from kuntur_proto.jobs import Resources
 from kuntur_proto.scouting import Tally
@@ -133,15 +133,15 @@ def _busy(
 ) -> Explanation:
     supply, name = market.supply, shape.submitter
     if survey and isinstance(survey.evidence, Tally):
-        slots = fitting(supply, shape.ad, now, survey.apart)
-        found = tally(slots, survey.evidence)
+        rows = fitting(supply, shape.ad, now, survey.apart)
+        found = supply.census.tally(rows, survey.evidence)
     else:
-        found = tally(slots := fitting(supply, shape.ad, now))
+        found = supply.census.tally(rows := fitting(supply, shape.ad, now))
     evidence = [
         f"It would fit {found.count} of the pool's {len(supply.slots)} slots if they were empty.",
         f"It takes {_amounts(takes)}. Between them they have free {_amounts(found.free)}.",
     ]
-    if kept := [slot for slot in slots if slot.withheld]:
+    if kept := [supply.slots[key] for key in supply.census.withheld(rows)]:
         names = ", ".join(slot.key.name for slot in kept[:_MAX_SLOTS_NAMED])
         evidence.append(f"Kept for other jobs: {names}.")
     line = takewhile(lambda other: other is not shape, market.waitlist.lines.get(name, ()))

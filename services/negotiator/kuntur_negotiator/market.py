@@ -17,7 +17,8 @@ from kuntur_negotiator.schedds import Offered, Schedd, Shape
 from kuntur_negotiator.settings import Settings
 from kuntur_negotiator.shares import Claimant, Share, divide
 from kuntur_negotiator.sites import Sites
-from kuntur_negotiator.supply import Supply, with_resources
+from kuntur_negotiator.standing import with_resources
+from kuntur_negotiator.supply import Supply
 from kuntur_negotiator.usage import Usage
 from kuntur_negotiator.waitlist import Waitlist
 from kuntur_proto.jobs import Resources

@@ -102,18 +102,26 @@ class Matchmaker:
         self._lines: dict[ShapeKey, _Line] = {}
         self._changes: dict[SlotKey, int] = {}
         """The number of each slot's last change, the latest last."""
+        self._news: dict[SlotKey, int] = {}
+        """Likewise, but of the changes that may make a slot suit a job that it did not."""
         self._last_change = 0
         self._is_prepared = False
         self._arrivals = np.zeros(0, np.int64)
         self._changed = np.zeros(0, np.int64)
         """Both by row. This has what `_changes` has."""
 
-    def set_slot(self, key: SlotKey, ad: ClassAd | None, only: Set[str] | None = None) -> None:
+    def set_slot(
+        self, key: SlotKey, ad: ClassAd | None, only: Set[str] | None = None, is_news: bool = True
+    ) -> None:
         """`only`: the attributes that may have changed, in lower case."""
         table = self.table
         known = self._changes.pop(key, None) is not None
+        if is_news or ad is None:
+            self._news.pop(key, None)
         if ad is not None:
             self._last_change += 1
+            if is_news or not known:
+                self._news[key] = self._last_change
             self._changes[key] = self._last_change
             row = table.put(key, ad, only)
             if not known:
@@ -129,8 +137,7 @@ class Matchmaker:
     def touch(self, key: SlotKey) -> None:
         """The slot's ad is the same, but its expressions may have other values."""
         if (row := self.table.rows.get(key)) is not None:
-            del self._changes[key]
-            self._changed[row] = self._changes[key] = self._last_change = self._last_change + 1
+            self.set_slot(key, self.table.ads[row], frozenset())
 
     def forget(self, shape: ShapeKey) -> None:
         self._lines.pop(shape, None)
@@ -153,8 +160,8 @@ class Matchmaker:
 
     @property
     def newest(self) -> int:
-        """The last change of any slot that is still here."""
-        return next(reversed(self._changes.values()), 0)
+        """The last news of any slot that is still here."""
+        return next(reversed(self._news.values()), 0)
 
     def knows(self, shape: ShapeKey) -> bool:
         return shape in self._lines

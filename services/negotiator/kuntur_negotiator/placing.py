@@ -126,6 +126,9 @@ def _find(market: Market, shape: Shape, now: Now) -> tuple[Placement, Charge] | 
             return None
         market.bar(shape, placement.slot, now.mono + RETRY_S)
         current_turn().spend()
+    if not (shape.for_site or shape.is_watched):
+        market.supply.watch(shape.ad)
+        shape.is_watched = True
     market.waitlist.set_stuck(shape, matchmaker.last_change)
     return None
 

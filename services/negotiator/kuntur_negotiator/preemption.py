@@ -9,7 +9,7 @@ from kuntur_classad.columns.evaluation import as_rank
 from kuntur_negotiator.market import Market
 from kuntur_negotiator.matchmaker import fit
 from kuntur_negotiator.schedds import Shape
-from kuntur_negotiator.supply import Standing, as_if_empty, with_resources
+from kuntur_negotiator.standing import Standing, as_if_empty, with_resources
 from kuntur_negotiator.usage import EPSILON
 from kuntur_proto.jobs import Resources
 from kuntur_proto.reasons import clip

@@ -8,13 +8,14 @@ from functools import partial
 from kuntur_bus.clock import Now
 from kuntur_bus.feeds import RETRY_S
 from kuntur_classad import ClassAd, matches
+from kuntur_classad.columns.vectors import Array
 from kuntur_negotiator import earmarks, preemption
 from kuntur_negotiator.caps import cap_reached
 from kuntur_negotiator.market import Market
 from kuntur_negotiator.matchmaker import Placement, fit
 from kuntur_negotiator.preemption import Victim, claim_id, submitter_on
 from kuntur_negotiator.schedds import Shape
-from kuntur_negotiator.supply import Standing, as_if_empty
+from kuntur_negotiator.standing import Standing, as_if_empty
 from kuntur_negotiator.tally import fitting
 from kuntur_negotiator.usage import EPSILON
 from kuntur_proto.jobs import Resources
@@ -29,6 +30,7 @@ _MAX_CLOSED_SLOTS = 50
 """For one shape at a time."""
 _VISITS_PER_S = 20_000
 """Of slots and claims. In a large pool, searches are further apart."""
+_ROWS_PER_VISIT = 10
 
 
 @dataclass(slots=True, eq=False)
@@ -170,19 +172,27 @@ class Room:
         may_close = is_owed and now.mono >= shape.close_at
         if self.of(shape) or not (may_drain or may_close):
             return
-        slots = fitting(market.supply, shape.ad, now)
-        self._visits += len(slots)
-        slots = [s for s in slots if s.claims and not s.withheld and s.key not in shape.barred]
+        rows = fitting(market.supply, shape.ad, now)
+        self._visits += len(market.supply.slots) // _ROWS_PER_VISIT
         if may_close:
-            self._close_claims(shape, slots, now)
-        if not may_drain or any(self._in_the_way(shape, slot, now) for slot in slots):
+            self._close_claims(shape, self._in_use(shape, rows), now)
+        if not may_drain or any(self._in_the_way(shape, s, now) for s in self._in_use(shape, rows)):
             return
-        for slot in sorted(slots, key=lambda slot: len(slot.claims)):
+        for slot in sorted(self._in_use(shape, rows), key=lambda slot: len(slot.claims)):
             if slot.state == "Unclaimed" and (charge := self._charge(shape, slot, now)):
                 self._reserve(Reservation(shape, slot, now.mono, [], charge))
                 return
 
-    def _close_claims(self, shape: Shape, slots: list[Standing], now: Now) -> None:
+    def _in_use(self, shape: Shape, rows: Array) -> Iterator[Standing]:
+        """Of these rows' slots, those that could be emptied for it."""
+        supply = self._market.supply
+        for row in rows:
+            self._visits += 1
+            slot = supply.slots[supply.empty.table.keys[row]]
+            if slot.claims and not slot.withheld and slot.key not in shape.barred:
+                yield slot
+
+    def _close_claims(self, shape: Shape, slots: Iterator[Standing], now: Now) -> None:
         """One who is below their due reuses claims, also those with the pool's only GPUs."""
         shape.close_at = now.mono + max(self._market.settings.reserve_after_s, RETRY_S)
         reason = clip(f"making room for a job of {shape.submitter}")

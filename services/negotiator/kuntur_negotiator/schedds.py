@@ -61,6 +61,8 @@ class Shape:
     """What makes it costly, once that has been looked into."""
     is_scouted: bool = True
     """Another negotiator may be asked to try it."""
+    is_watched: bool = False
+    """The supply knows what it reads in slots."""
     _volatile: bool | None = None
 
     @property

@@ -6,6 +6,8 @@ It decides nothing and remembers no shape, so it can come and go at any moment.
 from collections import Counter, deque
 from collections.abc import Set
 
+import numpy as np
+
 from kuntur_bus.clock import Now
 from kuntur_classad.limits import OutOfTurn, Turn
 from kuntur_negotiator import mismatch
@@ -15,7 +17,7 @@ from kuntur_negotiator.matchmaker import ShapeKey, SlotKey
 from kuntur_negotiator.schedds import steps_to_read
 from kuntur_negotiator.settings import Settings
 from kuntur_negotiator.step import EXPLAINED, MATCHED, WORK, Step
-from kuntur_negotiator.tally import fitting, tally
+from kuntur_negotiator.tally import fitting, rows_of
 from kuntur_proto.ads import AdUpdate
 from kuntur_proto.scouting import Finding, Findings, Question, Questions
 from kuntur_proto.subjects import Principal, Role
@@ -99,5 +101,5 @@ class Scout:
         if not is_possible:
             why_not = mismatch.explain(supply.empty.table, job, now.wall)
             return Finding(question.number, free, empty, why_not)
-        slots = [slot for slot in fitting(supply, job, now) if slot.key not in apart]
-        return Finding(question.number, free, empty, tally(slots))
+        rows = np.setdiff1d(fitting(supply, job, now), rows_of(supply, apart), assume_unique=True)
+        return Finding(question.number, free, empty, supply.census.tally(rows))

@@ -1,13 +1,16 @@
 """The pool's slots as the negotiator sees them: as they are now, and as they would be if empty."""
 
-from dataclasses import dataclass, field
 from functools import lru_cache
+from typing import NamedTuple
 
 from kuntur_bus.ads import Changed
-from kuntur_classad import ClassAd, Expr, References, Stored
+from kuntur_classad import ClassAd, Expr, References
 from kuntur_classad.columns.evaluation import as_rank
+from kuntur_classad.values import fold_case
+from kuntur_negotiator.census import Census
 from kuntur_negotiator.matchmaker import Criterion, Matchmaker, SlotKey
 from kuntur_negotiator.settings import Settings
+from kuntur_negotiator.standing import NOTHING, Standing, as_if_empty
 from kuntur_proto.jobs import Resources
 from kuntur_proto.matching import EVERY_NAME, MAX_WEIGHT
 from kuntur_proto.slots import (
@@ -19,59 +22,19 @@ from kuntur_proto.slots import (
 )
 
 _CLAIMED = ("Claimed", "Preempting")
-_NOTHING = Resources()
+_ALWAYS_READ = "requirements", "state", "partitionableslot", "machineresources"
+_MOST_WATCHED = 1000
 
 
-@dataclass(slots=True, eq=False)
-class Standing:
-    """A partitionable or static slot."""
+class _Reading(NamedTuple):
+    """What a slot's expressions read."""
 
-    key: SlotKey
-    ad: ClassAd
-    state: str = ""
-    is_partitionable: bool = False
-    resources: Resources = _NOTHING
-    """As its ad has them."""
-    weight: float = 0.0
-    """When it is empty."""
-    offered: Resources = _NOTHING
-    withheld: bool = False
-    """It is kept for one shape, and offered to no other."""
-    claims: dict[str, ClassAd] = field(default_factory=dict)
-    """The ads of its claimed slots, by name. A static slot is its own."""
-
-    def free_ad(self, freed: Resources = _NOTHING) -> ClassAd:
-        """With what is on offer taken off, and `freed` given back."""
-        if self.offered == freed:
-            return self.ad
-        free = self.free if freed is _NOTHING else minus(self.free, freed, -1)
-        return with_resources(self.ad, free)
-
-    @property
-    def free(self) -> Resources:
-        return self.resources if self.offered is _NOTHING else minus(self.resources, self.offered)
-
-    @property
-    def is_open(self) -> bool:
-        if self.state != "Unclaimed":
-            return False
-        if not self.is_partitionable:
-            return self.offered == _NOTHING
-        return self.resources.cpus > self.offered.cpus
-
-
-def with_resources(slot: ClassAd, resources: Resources) -> ClassAd:
-    amounts = dict.fromkeys(resource_names(slot), 0) | as_attributes(resources)
-    return ClassAd(amounts, parent=slot)
-
-
-def as_if_empty(slot: ClassAd) -> ClassAd:
-    whole: dict[str, Stored] = {}
-    for name in resource_names(slot):
-        whole[name] = slot.integer(f"TotalSlot{name}", slot.integer(name))
-        if (devices := slot.get(f"TotalAvailable{name}")) is not None:
-            whole[f"Available{name}"] = devices
-    return ClassAd(whole, parent=slot)
+    in_job: frozenset[str]
+    bare: frozenset[str]
+    """Also in the job, unless the slot has them."""
+    in_slot: frozenset[str]
+    """With all else there that decides whether a job may have the slot."""
+    found: References
 
 
 class Supply:
@@ -81,6 +44,7 @@ class Supply:
         """The slots that can be offered, with what is left of them."""
         self.empty = Matchmaker()
         """All slots, as they would be without any job."""
+        self.census = Census(self.slots)
         self.spoken_for: set[SlotKey] = set()
         """Those with an offer out, or kept for a job. Only the leader knows of either."""
         self.capacity = 0.0
@@ -88,6 +52,8 @@ class Supply:
         """Those that prefer some jobs to others."""
         self.reads: frozenset[str] = frozenset()
         """The job attributes that any machine, or the negotiator's own rules, have looked at."""
+        self._watched: set[str] = set()
+        """The attributes of slots that jobs have read to no avail."""
         self._volatile: dict[SlotKey, Standing] = {}
         self._dynamic: dict[SlotKey, dict[str, ClassAd]] = {}
         self.configure(settings)
@@ -112,15 +78,25 @@ class Supply:
         key, ad = SlotKey(change.sender.name, change.name), change.ad
         if ad.boolean("DynamicSlot"):
             name, _, host = key.name.partition("@")
-            claims = self._claims_of(SlotKey(key.startd, f"{name.rpartition('_')[0]}@{host}"))
+            parent = SlotKey(key.startd, f"{name.rpartition('_')[0]}@{host}")
+            claims = self._claims_of(parent)
             if change.gone:
                 claims.pop(key.name, None)
             else:
                 claims[key.name] = ad
+            if slot := self.slots.get(parent):
+                self.census.note(slot)
         elif change.gone:
             self._remove(key)
         else:
-            self._put(key, ad)
+            self._put(key, ad, change.names)
+
+    def watch(self, job: ClassAd) -> None:
+        """No free slot suits it. A change of anything that it reads in one will be news."""
+        for found in map(Expr.references, job.expressions().values()):
+            self._watched |= found.target | found.unscoped
+            if found.dynamic or len(self._watched) > _MOST_WATCHED:
+                self._watched = {EVERY_NAME}
 
     def weight(self, slot: ClassAd, now: float | None = None) -> float:
         weight = as_rank(self._slot_weight.evaluate(slot, now=now))
@@ -131,7 +107,7 @@ class Supply:
         if slot := self.slots.get(key):
             # The slot may have gone and come again since the offer.
             offered = minus(slot.offered, takes, -count)
-            slot.offered = offered if offered.cpus > 0 else _NOTHING
+            slot.offered = offered if offered.cpus > 0 else NOTHING
             self._publish(slot, {name.lower() for name in as_attributes(takes)})
 
     def withhold(self, slot: Standing, withheld: bool) -> None:
@@ -149,7 +125,7 @@ class Supply:
         """A dynamic slot's ad may come before its parent's."""
         return self._dynamic.setdefault(key, {})
 
-    def _put(self, key: SlotKey, ad: ClassAd) -> None:
+    def _put(self, key: SlotKey, ad: ClassAd, changed: frozenset[str] | None) -> None:
         if (slot := self.slots.get(key)) is None:
             slot = self.slots[key] = Standing(key, ad, claims=self._claims_of(key))
         slot.ad, slot.state, slot.resources = ad, ad.string("State"), resources_of(ad)
@@ -160,10 +136,12 @@ class Supply:
         empty = as_if_empty(ad)
         self._weigh(slot, empty)
         self.empty.set_slot(key, empty)
-        self._publish(slot)
 
-        names, bare, found = _read_by(tuple(ad.expressions().items()), resource_names(ad))
-        self.learn(names.union([name for name in bare if ad.lookup(name) is None]), found)
+        in_job, bare, in_slot, found = _read_by(tuple(ad.expressions().items()), resource_names(ad))
+        is_news = changed is None or found.dynamic or EVERY_NAME in self._watched
+        is_news = is_news or any(n in in_slot or n in self._watched for n in changed or ())
+        self._publish(slot, is_news=is_news)
+        self.learn(in_job.union([name for name in bare if ad.lookup(name) is None]), found)
         _mark(self._volatile, slot, found.volatile)
         _mark(self.ranking, slot, isinstance(ad.get("Rank"), Expr))
 
@@ -175,19 +153,21 @@ class Supply:
             self.spoken_for.discard(key)
             self.free.set_slot(key, None)
             self.empty.set_slot(key, None)
+            self.census.remove(key)
 
     def _weigh(self, slot: Standing, empty: ClassAd) -> None:
         weight = self.weight(empty) if empty.integer("Cpus") else 0.0
         self.capacity += weight - slot.weight
         slot.weight = weight
 
-    def _publish(self, slot: Standing, only: set[str] | None = None) -> None:
+    def _publish(self, slot: Standing, only: set[str] | None = None, is_news: bool = True) -> None:
+        self.census.note(slot)
         if slot.withheld or slot.offered.cpus:
             self.spoken_for.add(slot.key)
         else:
             self.spoken_for.discard(slot.key)
         on_offer = slot.is_open and not slot.withheld
-        self.free.set_slot(slot.key, slot.free_ad() if on_offer else None, only)
+        self.free.set_slot(slot.key, slot.free_ad() if on_offer else None, only, is_news)
 
     def learn(self, names: frozenset[str], found: References) -> None:
         if found.dynamic or not names <= self.reads:
@@ -197,24 +177,21 @@ class Supply:
 
 
 @lru_cache(maxsize=32)
-def _read_by(
-    expressions: tuple[tuple[str, Expr], ...], resources: tuple[str, ...]
-) -> tuple[frozenset[str], frozenset[str], References]:
-    """What a slot with these expressions reads in a job, and what it reads there unless it has it.
-
-    A job's own expressions can reach any attribute of the slot, and through it the job.
-    """
+def _read_by(expressions: tuple[tuple[str, Expr], ...], resources: tuple[str, ...]) -> _Reading:
+    """A job's own expressions can reach any attribute of the slot, and through it the job."""
     ad, rounding = ClassAd(dict(expressions)), set(map(rounding_attribute, resources))
     found = ad.references(name for name, _ in expressions if name not in rounding)
     names = {f"request{name.lower()}" for name in resources}
+    own = {*_ALWAYS_READ, *map(fold_case, (*resources, *rounding)), *found.my, *found.scopes}
     for reached in map(ad.lookup, found.my):
         if isinstance(reached, Expr):
             names |= reached.references().target
     for rule in map(ad.get, rounding):
         if isinstance(rule, Expr):
             names |= rule.references().my | rule.references().unscoped
+            own |= rule.references().target | rule.references().unscoped
             found |= References(dynamic=rule.references().dynamic)
-    return frozenset(names), found.target, found
+    return _Reading(frozenset(names), found.target, frozenset(own), found)
 
 
 def _mark(index: dict[SlotKey, Standing], slot: Standing, belongs: bool) -> None:

@@ -1,4 +1,4 @@
-"""Summing up the slots that a job waits for. Two negotiators can each take a part of them."""
+"""Finding the slots that a job waits for. Two negotiators can each take a part of them."""
 
 from collections.abc import Iterable, Set
 from typing import NamedTuple
@@ -7,10 +7,10 @@ import numpy as np
 
 from kuntur_bus.clock import Now
 from kuntur_classad import ClassAd
+from kuntur_classad.columns.vectors import Array
 from kuntur_negotiator.matchmaker import SlotKey
-from kuntur_negotiator.supply import Standing, Supply
+from kuntur_negotiator.supply import Supply
 from kuntur_proto.scouting import Tally
-from kuntur_proto.slots import total
 from kuntur_proto.why import Explanation
 
 
@@ -24,24 +24,11 @@ class Survey(NamedTuple):
 
 def fitting(
     supply: Supply, job: ClassAd, now: Now, among: Iterable[SlotKey] | None = None
-) -> list[Standing]:
-    """The slots that the job would match if they were empty."""
-    table, rows = supply.empty.table, None
-    if among is not None:
-        rows = np.array(sorted(table.rows[key] for key in among if key in table.rows), np.intp)
-    matching = supply.empty.matching(job, rows, now.wall)
-    return list(map(supply.slots.__getitem__, map(table.keys.__getitem__, matching.tolist())))
+) -> Array:
+    """The rows of the slots that the job would match if they were empty."""
+    return supply.empty.matching(job, None if among is None else rows_of(supply, among), now.wall)
 
 
-def tally(slots: list[Standing], earlier: Tally | None = None) -> Tally:
-    start = earlier or Tally()
-    unclaimed = [slot for slot in slots if slot.state == "Unclaimed"]
-    free = [slot.free for slot in unclaimed if slot.is_open and not slot.withheld]
-    return Tally(
-        start.count + len(slots),
-        start.unclaimed + len(unclaimed),
-        start.example or (unclaimed[0].key if unclaimed else None),
-        total([start.free, *free]),
-        start.in_use or any(slot.claims or slot.offered.cpus for slot in slots),
-        start.states | {slot.state for slot in slots},
-    )
+def rows_of(supply: Supply, keys: Iterable[SlotKey]) -> Array:
+    rows = supply.empty.table.rows
+    return np.array(sorted(rows[key] for key in keys if key in rows), np.intp)

@@ -132,7 +132,7 @@ class Waitlist:
             self.untried[shape] = None
 
     def are_all_due(self, newest: int) -> bool:
-        """Whether to go through `lines`, and not just `untried`. `newest` is the latest change of
+        """Whether to go through `lines`, and not just `untried`. `newest` is the latest news of
         any slot that is still free."""
         stuck = self._stuck
         return len(self.untried) > len(stuck) or next(iter(stuck.values()), newest) < newest

@@ -44,8 +44,8 @@ class Evaluation:
         self._now = now
         self._inside: list[tuple[bool, str]] = []
         self._references = 0
-        self._of_job_alone: dict[str, Vector] = {}
-        """By text, the parts of the job's expressions that read no slot."""
+        self._alike: dict[tuple[str, bool], tuple[Inputs, Vector]] = {}
+        """The parts of expressions that read nothing in a slot, by their text and side."""
         self._turn = current_turn()
 
     def holds(self, expression: Expr, rows: Rows, *, in_slot: bool = False) -> Array:
@@ -94,19 +94,19 @@ class Evaluation:
         return column.equal_to(text, selected(column.codes, rows, self._size))
 
     def by_distinct_input(self, expression: Expr, in_slot: bool, rows: Rows) -> Vector:
-        if not in_slot and (known := self._of_job_alone.get(expression.text)):
-            return known
-        inputs = inputs_of(expression, in_slot, self._job, self._table)
+        known = self._alike.get((expression.text, in_slot))
+        inputs = known[0] if known else inputs_of(expression, in_slot, self._job, self._table)
         self._turn.spend(_STEPS_PER_LOOKUP + _STEPS_PER_INPUT * len(inputs.job | inputs.slot))
         # Out of its place, a part of a circular definition might not have the same value.
         if any(name in (inputs.slot if side else inputs.job) for side, name in self._inside):
             raise NotNumericError
         if inputs.unlisted:
             raise NotNumericError
+        if known:
+            return known[1]
         if not inputs.slot:
             vector = vectors.constant(self._plain(expression, in_slot, ClassAd()))
-            if not in_slot:
-                self._of_job_alone[expression.text] = vector
+            self._alike[expression.text, in_slot] = inputs, vector
             return vector
         column = self._table.combinations(tuple(sorted(inputs.slot)))
         results = self._results(column.results, expression, in_slot, inputs)

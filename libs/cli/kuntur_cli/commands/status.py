@@ -16,6 +16,8 @@ from kuntur_cli.services import show_services
 from kuntur_cli.table import Column
 from kuntur_proto import sites
 
+_DIGITS = re.compile("[0-9]+")
+
 
 def status_command(parser: Parser) -> Action:
     """List the pool's slots and sites. A machine's own slot shows what is free, out of its total,
@@ -102,14 +104,14 @@ async def require_known(client: Client, names: list[str]) -> None:
 
 
 def named(names: list[str]) -> str:
-    listed = ", ".join(map(unparse, names))
-    return f"member(Name, {{{listed}}}) || member(Machine, {{{listed}}})"
+    texts = list(map(unparse, names))
+    return " || ".join(f"{key} == {text}" for key in ("Name", "Machine") for text in texts)
 
 
 def by_machine(slot: ClassAd) -> str:
     """node2 before node10, and each machine's slots together."""
     name, _, machine = slot.string("Name").partition("@")
-    return re.sub("[0-9]+", lambda digits: digits[0].zfill(12), f"{machine} {name}")
+    return _DIGITS.sub(lambda digits: digits[0].zfill(12), f"{machine} {name}")
 
 
 def _amount(name: str, show: Callable[[int], str]) -> Column[ClassAd]:
@@ -120,7 +122,16 @@ def _amount(name: str, show: Callable[[int], str]) -> Column[ClassAd]:
             return f"{show(slot.integer(name))}/{show(slot.integer(f'TotalSlot{name}'))}"
         return show(slot.integer(name))
 
-    return Column(name.upper(), cell, right=True, optional=name == "GPUs")
+    reads = name, f"TotalSlot{name}", "PartitionableSlot"
+    return Column(name.upper(), cell, right=True, optional=name == "GPUs", reads=reads)
+
+
+def _text(title: str, name: str, *, optional: bool = False) -> Column[ClassAd]:
+    return Column(title, lambda slot: slot.string(name), optional=optional, reads=(name,))
+
+
+def _owner(slot: ClassAd) -> str:
+    return slot.string("RemoteOwner").partition("@")[0]
 
 
 def _summary(slots: list[ClassAd]) -> str:
@@ -143,14 +154,14 @@ _SLOTS = View(
     ),
     (
         Column("NAME", lambda slot: slot.string("Name")),
-        Column("STATE", lambda slot: slot.string("State")),
-        Column("ACTIVITY", lambda slot: slot.string("Activity")),
+        _text("STATE", "State"),
+        _text("ACTIVITY", "Activity"),
         _amount("Cpus", str),
         _amount("Memory", lambda mib: wording.size(mib * 1024)),
         _amount("Disk", wording.size),
         _amount("GPUs", str),
-        Column("JOB", lambda slot: slot.string("JobId"), optional=True),
-        Column("OWNER", lambda slot: slot.string("RemoteOwner").partition("@")[0], optional=True),
+        _text("JOB", "JobId", optional=True),
+        Column("OWNER", _owner, optional=True, reads=("RemoteOwner",)),
     ),
     _summary,
 )
