@@ -301,7 +301,7 @@ class Core:
         self._changed |= supply.on_time_passed() | market.sites.on_time_passed()
         for shape in market.shapes():
             self._changed = True
-            if shape.volatile or supply.rules_are_volatile:
+            if supply.rules_are_volatile or not shape.unserved or shape.volatile:
                 market.reconsider(shape)
         for schedd in list(market.schedds.values()):
             demand.forget_returned(market, schedd)

@@ -209,10 +209,7 @@ class Matchmaker:
     def matching(self, job: ClassAd, rows: Rows, now: float) -> Array:
         """The rows whose slots the job accepts, and that accept the job."""
         evaluation = Evaluation(self.table, job, now)
-        passed = evaluation.holds(REQUIREMENTS, rows)
-        if np.count_nonzero(passed):
-            passed = passed & evaluation.holds(REQUIREMENTS, rows, in_slot=True)
-        return passed.nonzero()[0] if rows is None else rows[passed]
+        return _mutual(evaluation, evaluation.holds(REQUIREMENTS, rows), rows)
 
     def _first(
         self, line: _Line, now: float, barred: Container[SlotKey], cut: _Order | None
@@ -274,7 +271,7 @@ class Matchmaker:
             # The shorter stride stands if the turn ends here.
             rows, sweep.stride = rows[: sweep.stride], sweep.stride // 4
             matching = self.matching(line.job, rows, now)
-            ranked = self._rank_best(line.job, matching, keeps + 1, now)
+            ranked = self._rank_best(Evaluation(self.table, line.job, now), matching, keeps + 1)
             sweep.stride = 2 * len(rows)
         line.heap += [(order, self._changes[key], key) for order, key in ranked]
         line.heap.sort()
@@ -303,7 +300,8 @@ class Matchmaker:
             ranked = list(self._rank_each(line.job, few, now))
         else:
             rows = self.matching(line.job, self._rows_changed(since), now)
-            ranked = self._rank_best(line.job, rows, max(line.size, _FEW_SLOTS), now)
+            evaluation = Evaluation(self.table, line.job, now)
+            ranked = self._rank_best(evaluation, rows, max(line.size, _FEW_SLOTS))
             if len(ranked) < len(rows):
                 line.cut = min(ranked[-1][0], line.cut or ranked[-1][0])
         for order, key in ranked:
@@ -331,11 +329,24 @@ class Matchmaker:
             keys = self.table.keys if among is None else [self.table.keys[row] for row in among]
             ranked = sorted(self._rank_each(line.job, keys, now))
         else:
-            rows = self.matching(line.job, None if among is None else np.array(among), now)
-            ranked = self._rank_best(line.job, rows, line.size, now)
-            if len(ranked) < len(rows):
-                line.cut = ranked[-1][0]
+            ranked, line.cut = self._rank_all(line, None if among is None else np.array(among), now)
         line.heap = [(order, self._changes[key], key) for order, key in ranked]
+
+    def _rank_all(
+        self, line: _Line, among: Rows, now: float
+    ) -> tuple[list[tuple[_Order, SlotKey]], _Order | None]:
+        """The best few, and their cut. The job's favourite is usually willing, and then the other
+        slots need not be asked."""
+        evaluation = Evaluation(self.table, line.job, now)
+        accepted = evaluation.holds(REQUIREMENTS, among)
+        rows, ranked = _chosen(accepted, among), []
+        if line.size == 1:
+            ranked = self._rank_best(evaluation, rows, 1)
+        favourite = np.array([self.table.rows[key] for _, key in ranked], np.intp)
+        if not (ranked and evaluation.holds(REQUIREMENTS, favourite, in_slot=True)[0]):
+            rows = _mutual(evaluation, accepted, among)
+            ranked = self._rank_best(evaluation, rows, line.size)
+        return ranked, ranked[-1][0] if len(ranked) < len(rows) else None
 
     def _rank_each(
         self, job: ClassAd, keys: list[SlotKey], now: float
@@ -354,12 +365,11 @@ class Matchmaker:
                 yield (*(-as_rank(value) for value in values), int(self._arrivals[row])), key
 
     def _rank_best(
-        self, job: ClassAd, rows: Array, most: int, now: float
+        self, evaluation: Evaluation, rows: Array, most: int
     ) -> list[tuple[_Order, SlotKey]]:
         """The best of the rows, in order. A criterion is evaluated only for those still in."""
         if not len(rows):
             return []
-        evaluation = Evaluation(self.table, job, now)
         scores: list[Array | float] = []
         tied = True
         for criterion in (*self._criteria, None):
@@ -381,6 +391,17 @@ class Matchmaker:
         columns = [(-s).tolist() if isinstance(s, np.ndarray) else [-s] * len(rows) for s in scores]
         keys = map(self.table.keys.__getitem__, rows.tolist())
         return sorted(zip(zip(*columns, strict=True), keys, strict=True))
+
+
+def _chosen(passed: Array, rows: Rows) -> Array:
+    return passed.nonzero()[0] if rows is None else rows[passed]
+
+
+def _mutual(evaluation: Evaluation, accepted: Array, rows: Rows) -> Array:
+    """Of the rows that the job accepts, those that accept the job."""
+    if np.count_nonzero(accepted):
+        accepted = accepted & evaluation.holds(REQUIREMENTS, rows, in_slot=True)
+    return _chosen(accepted, rows)
 
 
 def _of_rows(scores: list[Array | float], kept: Array) -> list[Array | float]:

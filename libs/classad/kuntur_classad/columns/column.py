@@ -103,6 +103,10 @@ class Results:
         return Vector(self.values.take(codes), self.types, self.bound, states)
 
 
+def _state(other: Stored | None) -> int:
+    return IS_UNDEFINED if other is None else IS_OTHER
+
+
 class Attribute:
     """One attribute: each row's number, or a code for whatever else the row has there."""
 
@@ -130,6 +134,8 @@ class Attribute:
         self.types = sum(_NUMBER_TYPES.get(kind, 0) for kind in kinds)
         self.numbers, self.codes = self._encode(values, kinds)
         self.bound = float(np.abs(self.numbers).max(initial=0))
+        by_code = [IS_NUMBER, *map(_state, self.inputs[1:])]
+        self.states = np.array(by_code, np.int8).take(self.codes)
 
     def put(self, row: int, ad: ClassAd) -> None:
         value = ad.lookup(self.names[0])
@@ -137,27 +143,23 @@ class Attribute:
             self.is_uniform = type(value) is type(self.first) and value == self.first
         if row >= len(self.codes):
             self.numbers, self.codes = grown(self.numbers, row + 1), grown(self.codes, row + 1)
+            self.states = grown(self.states, row + 1)
         if isinstance(value, (int, float)) and (size := abs(value)) < EXACT:
-            self.numbers[row], self.codes[row] = value, 0
+            self.numbers[row] = value
+            if len(self.inputs) > 1:
+                self.codes[row], self.states[row] = 0, IS_NUMBER
             self.types |= _NUMBER_TYPES[type(value)]
             if size > self.bound:
                 self.bound = float(size)
         else:
             self.numbers[row], self.codes[row] = 0, self._code(value)
+            self.states[row] = _state(value)
 
-    def states(self, codes: Array) -> Array | None:
-        """None if all are numbers."""
-        if not codes.any():
-            return None
-        states = np.where(codes, np.int8(IS_OTHER), np.int8(IS_NUMBER))
-        if self.absent is not None:
-            states[codes == self.absent] = IS_UNDEFINED
-        return states
-
-    def equal_to(self, text: str, codes: Array) -> Vector:
+    def equal_to(self, text: str, rows: Rows, size: int) -> Vector:
         """As `==` has it, for a column of strings."""
         if self.types or not self._has_only_strings:
             raise NotNumericError
+        codes = selected(self.codes, rows, size)
         spellings = self._spellings.get(fold_case(text), [-1])
         equal = codes == spellings[0] if len(spellings) == 1 else np.isin(codes, spellings)
         if self.absent is None:

@@ -49,7 +49,7 @@ class Evaluation:
         self._turn = current_turn()
 
     def holds(self, expression: Expr, rows: Rows, *, in_slot: bool = False) -> Array:
-        found = self._whole(expression, in_slot, rows)
+        found = self._whole(expression, in_slot, rows, True)
         if isinstance(found, list):
             return np.array(list(map(is_true, found)), bool)
         if isinstance(truth := found.truth, np.ndarray):
@@ -58,7 +58,7 @@ class Evaluation:
 
     def ranks(self, expression: Expr, rows: Rows, *, in_slot: bool = False) -> Array | float:
         """One number stands for all the rows. An array may be the table's own."""
-        found = self._whole(expression, in_slot, rows)
+        found = self._whole(expression, in_slot, rows, False)
         if isinstance(found, list):
             return as_rank(found[0]) if len(found) == 1 else np.array(list(map(as_rank, found)))
         if isinstance(found.values, np.ndarray):
@@ -69,17 +69,19 @@ class Evaluation:
         size = self._size if rows is None else len(rows)
         self._turn.spend(count * (_STEPS_PER_OPERATION + size // _ROWS_PER_STEP))
 
-    def attribute(self, name: str, in_slot: bool, or_other: bool, rows: Rows) -> Vector:
+    def attribute(
+        self, name: str, in_slot: bool, or_other: bool, rows: Rows, as_test: bool
+    ) -> Vector:
         """`or_other`: an ad that lacks the attribute takes the other ad's."""
         if not in_slot:
-            return self._variant(name, self._job.lookup(name), False, or_other, rows)
+            return self._variant(name, self._job.lookup(name), False, or_other, rows, as_test)
         column = self._table.attribute(name)
         if column.is_uniform:
-            return self._variant(name, column.first, True, or_other, rows)
+            return self._variant(name, column.first, True, or_other, rows, as_test)
         numbers = Vector(selected(column.numbers, rows, self._size), column.types, column.bound)
         if len(column.inputs) == 1:
             return numbers
-        return self._mixed(column, numbers, or_other, rows)
+        return self._mixed(column, numbers, or_other, rows, as_test)
 
     def equal_to(self, text: str, name: str, in_slot: bool, or_other: bool, rows: Rows) -> Vector:
         own = self._job.lookup(name) if or_other or not in_slot else None
@@ -91,7 +93,7 @@ class Evaluation:
         if column.is_uniform:
             return vectors.equal_to(text, column.first)
         self.pay_for_operations(1, rows)
-        return column.equal_to(text, selected(column.codes, rows, self._size))
+        return column.equal_to(text, rows, self._size)
 
     def by_distinct_input(self, expression: Expr, in_slot: bool, rows: Rows) -> Vector:
         known = self._alike.get((expression.text, in_slot))
@@ -141,56 +143,61 @@ class Evaluation:
             kept[key] = Results()
         return kept[key]
 
-    def _whole(self, expression: Expr, in_slot: bool, rows: Rows) -> Vector | list[Value]:
+    def _whole(
+        self, expression: Expr, in_slot: bool, rows: Rows, as_test: bool
+    ) -> Vector | list[Value]:
         self._references = 0
         ads = self._table.ads
         if (self._size if rows is None else len(rows)) > 1:
             try:
-                return self._value(expression, in_slot, rows)
+                return self._value(expression, in_slot, rows, as_test)
             except NotNumericError:
                 pass
         slots = ads if rows is None else [ads[row] for row in rows.tolist()]
         return [self._plain(expression, in_slot, slot) for slot in slots]
 
-    def _value(self, expression: Expr, in_slot: bool, rows: Rows) -> Vector:
+    def _value(self, expression: Expr, in_slot: bool, rows: Rows, as_test: bool) -> Vector:
         try:
-            return (expression.plan or plan_of(expression))(self, in_slot, rows)
+            return (expression.plan or plan_of(expression))(self, in_slot, rows, as_test)
         except NotNumericError:
             pass
         return self.by_distinct_input(expression, in_slot, rows)
 
-    def _mixed(self, column: Attribute, numbers: Vector, or_other: bool, rows: Rows) -> Vector:
-        codes = selected(column.codes, rows, self._size)
-        if (states := column.states(codes)) is None:
+    def _mixed(
+        self, column: Attribute, numbers: Vector, or_other: bool, rows: Rows, as_test: bool
+    ) -> Vector:
+        states = selected(column.states, rows, self._size)
+        if not np.count_nonzero(states):
             return numbers
         if len(column.expressions) > _MAX_VARIANTS:
             raise NotNumericError
         (name,), special = column.names, list(column.expressions)
         if or_other and column.absent is not None:
             special.append(column.absent)
-        literals = Vector(numbers.values, numbers.types, numbers.bound, states)
-        parts, others = [(np.arange(len(codes)), literals)], states == IS_OTHER
+        vector, parts = Vector(numbers.values, numbers.types, numbers.bound, states), []
         for code in special:
-            if len(positions := np.flatnonzero(codes == code)):
-                some = positions if rows is None else rows[positions]
-                variant = self._variant(name, column.inputs[code], True, True, some)
+            if len(positions := (selected(column.codes, rows, self._size) == code).nonzero()[0]):
+                some = positions if rows is None else rows.take(positions)
+                variant = self._variant(name, column.inputs[code], True, True, some, as_test)
                 parts.append((positions, variant))
-                others[positions] = False
-        if others.any():
+        vector = vectors.patched(vector, parts) if parts else vector
+        if vector.states is not None and np.count_nonzero(vector.states == IS_OTHER):
             raise NotNumericError
-        return vectors.merge(len(codes), parts)
+        return vector
 
     def _variant(
-        self, name: str, stored: object, in_slot: bool, or_other: bool, rows: Rows
+        self, name: str, stored: object, in_slot: bool, or_other: bool, rows: Rows, as_test: bool
     ) -> Vector:
         """For the job's attribute, or for rows that all have this as theirs."""
         if isinstance(stored, Expr):
-            return self._enter(name, stored, in_slot, rows)
+            return self._enter(name, stored, in_slot, rows, as_test)
         if stored is None and or_other:
-            return self.attribute(name, not in_slot, False, rows)
+            return self.attribute(name, not in_slot, False, rows, as_test)
         return vectors.constant(UNDEFINED if stored is None else stored)
 
-    def _enter(self, name: str, expression: Expr, in_slot: bool, rows: Rows) -> Vector:
+    def _enter(
+        self, name: str, expression: Expr, in_slot: bool, rows: Rows, as_test: bool
+    ) -> Vector:
         self._references += 1
         self.pay_for_operations(1, rows)
         too_much = self._references > _MAX_REFERENCES or len(self._inside) > _MAX_DEPTH
@@ -198,7 +205,7 @@ class Evaluation:
             raise NotNumericError
         self._inside.append((in_slot, name))
         try:
-            return self._value(expression, in_slot, rows)
+            return self._value(expression, in_slot, rows, as_test)
         finally:
             self._inside.pop()
 

@@ -18,8 +18,9 @@ from .vectors import NotNumericError, Vector
 if TYPE_CHECKING:
     from .evaluation import Evaluation
 
-Plan = Callable[["Evaluation", bool, Rows], Vector]
-"""Takes whether the expression is the slot's, and the rows to evaluate it for."""
+Plan = Callable[["Evaluation", bool, Rows, bool], Vector]
+"""Takes whether the expression is the slot's, the rows to evaluate it for, and whether it is a
+test: then it may give false for undefined and error."""
 
 
 def plan_of(expression: Expr) -> Plan:
@@ -38,7 +39,7 @@ def _whole(expression: Expr) -> Plan | None:
         return None
 
 
-def _never(evaluation: Evaluation, in_slot: bool, rows: Rows) -> Vector:
+def _never(evaluation: Evaluation, in_slot: bool, rows: Rows, as_test: bool) -> Vector:
     raise NotNumericError
 
 
@@ -49,10 +50,10 @@ def _compile(node: Node) -> Plan:
 
 
 def _or_plain(numeric: Plan, part: Expr | Node) -> Plan:
-    def plan(evaluation: Evaluation, in_slot: bool, rows: Rows) -> Vector:
+    def plan(evaluation: Evaluation, in_slot: bool, rows: Rows, as_test: bool) -> Vector:
         nonlocal part
         try:
-            return numeric(evaluation, in_slot, rows)
+            return numeric(evaluation, in_slot, rows, as_test)
         except NotNumericError:
             part = part if isinstance(part, Expr) else Expr.from_tree(part)
         return evaluation.by_distinct_input(part, in_slot, rows)
@@ -64,8 +65,8 @@ def _numeric(node: Node) -> Plan | None:
     """How to evaluate the node with vectors, where there is a chance of that."""
     if reference := _reference(node):
         name, flip, bare = reference
-        return lambda evaluation, in_slot, rows: evaluation.attribute(
-            name, in_slot ^ flip, bare, rows
+        return lambda evaluation, in_slot, rows, as_test: evaluation.attribute(
+            name, in_slot ^ flip, bare, rows, as_test
         )
     if isinstance(node, Literal):
         return _constant(node.value)
@@ -91,7 +92,7 @@ def _constant(value: object) -> Plan | None:
         vector = vectors.constant(value)
     except NotNumericError:
         return None
-    return lambda evaluation, in_slot, rows: vector
+    return lambda evaluation, in_slot, rows, as_test: vector
 
 
 def _chain(symbols: Sequence[str], operands: Sequence[Node]) -> Plan | None:
@@ -113,19 +114,21 @@ def _chain(symbols: Sequence[str], operands: Sequence[Node]) -> Plan | None:
 
 
 def _is_text(name: str, flip: bool, bare: bool, text: str) -> Plan:
-    return lambda evaluation, in_slot, rows: evaluation.equal_to(
+    return lambda evaluation, in_slot, rows, as_test: evaluation.equal_to(
         text, name, in_slot ^ flip, bare, rows
     )
 
 
 def _is_undefined(inner: Plan) -> Plan:
-    return lambda evaluation, in_slot, rows: vectors.is_undefined(inner(evaluation, in_slot, rows))
+    return lambda evaluation, in_slot, rows, as_test: vectors.is_undefined(
+        inner(evaluation, in_slot, rows, False)
+    )
 
 
 def _unary(symbol: str, inner: Plan) -> Plan:
-    def unary(evaluation: Evaluation, in_slot: bool, rows: Rows) -> Vector:
+    def unary(evaluation: Evaluation, in_slot: bool, rows: Rows, as_test: bool) -> Vector:
         evaluation.pay_for_operations(1, rows)
-        return vectors.negate(symbol, inner(evaluation, in_slot, rows))
+        return vectors.negate(symbol, inner(evaluation, in_slot, rows, False))
 
     return unary
 
@@ -133,11 +136,13 @@ def _unary(symbol: str, inner: Plan) -> Plan:
 def _logic(symbol: str, parts: list[Plan]) -> Plan:
     decisive = symbol == "||"
 
-    def logic(evaluation: Evaluation, in_slot: bool, rows: Rows) -> Vector:
+    def logic(evaluation: Evaluation, in_slot: bool, rows: Rows, as_test: bool) -> Vector:
         evaluation.pay_for_operations(len(parts), rows)
+        if as_test and not decisive:
+            return vectors.all_true(part(evaluation, in_slot, rows, True) for part in parts)
         vector = vectors.TRUTHS[not decisive]
         for part in parts:
-            vector = vectors.logic(vector, part(evaluation, in_slot, rows), decisive)
+            vector = vectors.logic(vector, part(evaluation, in_slot, rows, False), decisive)
             if vector is vectors.TRUTHS[decisive]:
                 break
         return vector
@@ -148,11 +153,11 @@ def _logic(symbol: str, parts: list[Plan]) -> Plan:
 def _calculation(symbols: Sequence[str], parts: list[Plan]) -> Plan:
     first, steps = parts[0], list(zip(symbols, parts[1:], strict=True))
 
-    def calculation(evaluation: Evaluation, in_slot: bool, rows: Rows) -> Vector:
+    def calculation(evaluation: Evaluation, in_slot: bool, rows: Rows, as_test: bool) -> Vector:
         evaluation.pay_for_operations(len(parts), rows)
-        vector = first(evaluation, in_slot, rows)
+        vector = first(evaluation, in_slot, rows, False)
         for symbol, part in steps:
-            vector = vectors.combine(symbol, vector, part(evaluation, in_slot, rows))
+            vector = vectors.combine(symbol, vector, part(evaluation, in_slot, rows, False))
         return vector
 
     return calculation

@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -130,15 +130,26 @@ def negate(symbol: str, operand: Vector) -> Vector:
     return Vector(-_floats(operand.values), operand.types, operand.bound, operand.states)
 
 
-def merge(size: int, parts: list[tuple[Array, Vector]]) -> Vector:
-    """One vector from several, each with the positions that it is for."""
-    values, states = np.zeros(size), np.zeros(size, np.int8)
-    types, bound = 0, 0.0
+def patched(whole: Vector, parts: list[tuple[Array, Vector]]) -> Vector:
+    """With other values in some places: each part comes with the positions that it is for."""
+    values, states = whole.values.copy(), whole.states.copy()
+    types, bound = whole.types, whole.bound
     for positions, part in parts:
         values[positions] = part.values
         states[positions] = IS_NUMBER if part.states is None else part.states
         types, bound = types | part.types, max(bound, part.bound)
-    return Vector(values, types, bound, states if states.any() else None)
+    return Vector(values, types, bound, states if np.count_nonzero(states) else None)
+
+
+def all_true(parts: Iterable[Vector]) -> Vector:
+    """Where `&&` would give true. Elsewhere this is false."""
+    passed = None
+    for part in parts:
+        if type(truth := part.truth) is np.ndarray:
+            passed = truth if passed is None else passed & truth
+        elif not truth:
+            return TRUTHS[False]
+    return TRUTHS[True] if passed is None else Vector(passed, BOOLEAN, 1.0)
 
 
 def logic(left: Vector, right: Vector, decisive: bool) -> Vector:
@@ -156,14 +167,14 @@ def logic(left: Vector, right: Vector, decisive: bool) -> Vector:
     first, second = (IS_NUMBER if side.states is None else side.states for side in (left, right))
     left_decides = (first == IS_NUMBER) & (a == decisive)
     right_decides = (second == IS_NUMBER) & (b == decisive) & (first != IS_ERROR)
-    states = np.where(left_decides | right_decides, IS_NUMBER, np.maximum(first, second))
+    states = np.maximum(first, second) * np.logical_not(left_decides | right_decides)
     values = a | b if decisive else a & b
-    return _masked(values, BOOLEAN, 1.0, states[()] if states.any() else None)
+    return _masked(values, BOOLEAN, 1.0, states if states.any() else None)
 
 
 def _masked(values: Any, types: int, bound: float, states: Any) -> Vector:
     if states is not None:
-        values = values * (states == IS_NUMBER)
+        values = values * np.logical_not(states)
     return Vector(values, types, bound, states)
 
 
