@@ -65,9 +65,27 @@ def expression(chance, depth):
 
 
 def loose(chance):
-    """Without brackets around it all, and with `&&` where it is no operator, or not the last."""
-    joints = [" && "] * 6 + [" || ", " ? 1 : ", " /* && */ + ", ' == "&&\\"(" && ', " && && "]
-    return "".join(expression(chance, 1) + chance.choice(joints) for _ in range(2)) + "A"
+    """Without brackets, and with what only looks like a literal, or is a bad one."""
+    joints = [" && ", " || ", " ? 1 : ", ' /* 5 " */ + ', " // 7\n - ", ' == "&&\\"(" && ', " -"]
+    ends = [
+        "A",
+        "'A'",
+        "'1'",
+        "A1",
+        ".5",
+        "1e-1",
+        "2.",
+        "07",
+        '"X" ""',
+        '"x',
+        "B.5",
+        "B is.5",
+        "7",
+        "-2",
+    ]
+    ends += [f"-{2**63}", 'size("a" "b")', 'TARGET["A"]', 'string({1.50, "2"})', '(B == "" "x")']
+    start = "".join(expression(chance, 1) + chance.choice(joints) for _ in range(2))
+    return start + chance.choice(ends)
 
 
 def palettes(chance):
@@ -91,7 +109,7 @@ def test_every_expression_has_the_plain_value_for_every_slot(seed):
     for _ in range(25):
         table, palette = Table(), palettes(chance)
         texts = [Expr(expression(chance, chance.randint(1, 4))) for _ in range(8)]
-        texts += [Expr(loose(chance)) for _ in range(3)]
+        texts += [Expr(loose(chance)) for _ in range(4)]
         for now in range(3):
             for _ in range(12):
                 table.put(chance.randrange(20), ad_from(chance, palette))

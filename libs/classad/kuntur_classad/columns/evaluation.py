@@ -12,8 +12,8 @@ from ..limits import current_turn
 from ..values import UNDEFINED, is_true
 from . import vectors
 from .column import Attribute, Results, Rows, selected
-from .inputs import Inputs, inputs_of
-from .plans import plan_of
+from .inputs import Inputs, inputs_of, reads_only_literals
+from .plans import Frame, plan_of
 from .table import Table
 from .vectors import IS_OTHER, Array, NotNumericError, Vector
 
@@ -21,6 +21,7 @@ _MAX_REFERENCES = 2000
 _MAX_DEPTH = 40
 _MAX_VARIANTS = 8
 _MAX_RESULTS = 2000
+_NOBODY = ClassAd()
 
 # What this module's own work costs, in the evaluator's steps.
 _STEPS_PER_OPERATION = 30
@@ -44,8 +45,6 @@ class Evaluation:
         self._now = now
         self._inside: list[tuple[bool, str]] = []
         self._references = 0
-        self._alike: dict[tuple[str, bool], tuple[Inputs, Vector]] = {}
-        """The parts of expressions that read nothing in a slot, by their text and side."""
         self._turn = current_turn()
 
     def holds(self, expression: Expr, rows: Rows, *, in_slot: bool = False) -> Array:
@@ -58,6 +57,10 @@ class Evaluation:
 
     def ranks(self, expression: Expr, rows: Rows, *, in_slot: bool = False) -> Array | float:
         """One number stands for all the rows. An array may be the table's own."""
+        if rows is not None and len(rows) > max(1, self._size // 2):
+            # Picking the rows once is less work than picking them from each column.
+            everyones = self.ranks(expression, None, in_slot=in_slot)
+            return everyones.take(rows) if isinstance(everyones, np.ndarray) else everyones
         found = self._whole(expression, in_slot, rows, False)
         if isinstance(found, list):
             return as_rank(found[0]) if len(found) == 1 else np.array(list(map(as_rank, found)))
@@ -96,20 +99,17 @@ class Evaluation:
         return column.equal_to(text, rows, self._size)
 
     def by_distinct_input(self, expression: Expr, in_slot: bool, rows: Rows) -> Vector:
-        known = self._alike.get((expression.text, in_slot))
-        inputs = known[0] if known else inputs_of(expression, in_slot, self._job, self._table)
+        if not in_slot and reads_only_literals(expression, self._job):
+            return vectors.constant(self._plain(expression, False, _NOBODY))
+        inputs = inputs_of(expression, in_slot, self._job, self._table)
         self._turn.spend(_STEPS_PER_LOOKUP + _STEPS_PER_INPUT * len(inputs.job | inputs.slot))
         # Out of its place, a part of a circular definition might not have the same value.
         if any(name in (inputs.slot if side else inputs.job) for side, name in self._inside):
             raise NotNumericError
         if inputs.unlisted:
             raise NotNumericError
-        if known:
-            return known[1]
         if not inputs.slot:
-            vector = vectors.constant(self._plain(expression, in_slot, ClassAd()))
-            self._alike[expression.text, in_slot] = inputs, vector
-            return vector
+            return vectors.constant(self._plain(expression, in_slot, _NOBODY))
         column = self._table.combinations(tuple(sorted(inputs.slot)))
         results = self._results(column.results, expression, in_slot, inputs)
         codes = selected(column.codes, rows, self._size)
@@ -157,8 +157,9 @@ class Evaluation:
         return [self._plain(expression, in_slot, slot) for slot in slots]
 
     def _value(self, expression: Expr, in_slot: bool, rows: Rows, as_test: bool) -> Vector:
+        plan = expression.plan or plan_of(expression)
         try:
-            return (expression.plan or plan_of(expression))(self, in_slot, rows, as_test)
+            return plan.run(Frame(self, plan, in_slot, rows), as_test)
         except NotNumericError:
             pass
         return self.by_distinct_input(expression, in_slot, rows)

@@ -47,3 +47,12 @@ def inputs_of(expression: Expr, in_slot: bool, job: ClassAd, table: Table[Any]) 
                 inputs.unlisted |= name in found.scopes
                 pending.append((column.reads, True))
     return inputs
+
+
+def reads_only_literals(expression: Expr, ad: ClassAd) -> bool:
+    """Of its own ad."""
+    found = expression.references()
+    if found.target or found.scopes or found.dynamic or found.random:
+        return False
+    values = map(ad.lookup, found.my | found.unscoped)
+    return all(isinstance(value, (int, float, str)) for value in values)

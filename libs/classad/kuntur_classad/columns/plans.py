@@ -3,79 +3,113 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING
 
 from ..diagnostic import InputError
 from ..expr import Expr
+from ..interning import Interned
+from ..parser import parse_tree
+from ..printer import NEW_SYNTAX
 from ..scope import SCOPE_WORDS
 from ..syntax import Call, Chain, Literal, Node, Unary, attribute_of, without_parens
+from ..text import parse_stored
 from ..values import UNDEFINED
-from . import vectors
+from . import outlines, vectors
 from .column import Rows
-from .terms import terms_of
 from .vectors import NotNumericError, Vector
 
 if TYPE_CHECKING:
+    from ..ad import Stored
     from .evaluation import Evaluation
 
-Plan = Callable[["Evaluation", bool, Rows, bool], Vector]
-"""Takes whether the expression is the slot's, the rows to evaluate it for, and whether it is a
-test: then it may give false for undefined and error."""
+Step = Callable[["Frame", bool], Vector]
+"""For a part of an outline. It may raise NotNumericError. If it is told that it is a test, it may
+give false for undefined and error."""
+
+
+@dataclass(slots=True)
+class Plan:
+    """It does not refer to its expression, which keeps it."""
+
+    run: Step
+    literals: list[str]
+    values: list[Stored]
+    parts: dict[str, Expr] = field(default_factory=dict)
+    """Those that have gone to the plain evaluator, by their outline."""
+
+
+@dataclass(slots=True)
+class Frame:
+    """One expression under evaluation."""
+
+    evaluation: Evaluation
+    plan: Plan
+    in_slot: bool
+    rows: Rows
 
 
 def plan_of(expression: Expr) -> Plan:
-    """It may raise NotNumericError. It does not refer to its expression, which keeps it."""
-    if expression.plan is None:
-        expression.plan = _whole(expression) or _never
+    outline, literals = outlines.take_apart(expression.text)
+    try:
+        values = list(map(parse_stored, literals))
+        run = _outlines.recent.get(outline) or _outlines.add(outline)
+    except InputError:
+        run, values = _never, []
+    expression.plan = Plan(run, literals, values)
     return expression.plan
 
 
-def _whole(expression: Expr) -> Plan | None:
-    if terms := terms_of(expression):
-        return _logic("&&", [_or_plain(plan_of(term), term) for term in terms])
-    try:
-        return _numeric(without_parens(expression.tree))
-    except InputError:
-        return None
-
-
-def _never(evaluation: Evaluation, in_slot: bool, rows: Rows, as_test: bool) -> Vector:
+def _never(frame: Frame, as_test: bool) -> Vector:
     raise NotNumericError
 
 
-def _compile(node: Node) -> Plan:
+def _whole(outline: str) -> Step:
+    """A new object, which can go when no plan has it."""
+    return _numeric(without_parens(parse_tree(outline))) or partial(_never)
+
+
+_outlines = Interned(_whole, lambda outline: len(outline) + 20, room=20_000)
+
+
+def _compile(node: Node) -> Step:
+    """What numpy cannot do goes to the plain evaluator."""
     node = without_parens(node)
-    numeric = _numeric(node) or _never
-    return numeric if isinstance(node, Literal) else _or_plain(numeric, node)
+    numeric, outline = _numeric(node) or _never, ""
+    if isinstance(node, Literal):
+        return numeric
 
-
-def _or_plain(numeric: Plan, part: Expr | Node) -> Plan:
-    def plan(evaluation: Evaluation, in_slot: bool, rows: Rows, as_test: bool) -> Vector:
-        nonlocal part
+    def step(frame: Frame, as_test: bool) -> Vector:
+        nonlocal outline
         try:
-            return numeric(evaluation, in_slot, rows, as_test)
+            return numeric(frame, as_test)
         except NotNumericError:
-            part = part if isinstance(part, Expr) else Expr.from_tree(part)
-        return evaluation.by_distinct_input(part, in_slot, rows)
+            outline = outline or NEW_SYNTAX.text(node)
+        parts = frame.plan.parts
+        if outline not in parts:
+            parts[outline] = Expr(outlines.put_together(outline, frame.plan.literals))
+        return frame.evaluation.by_distinct_input(parts[outline], frame.in_slot, frame.rows)
 
-    return plan
+    return step
 
 
-def _numeric(node: Node) -> Plan | None:
+def _numeric(node: Node) -> Step | None:
     """How to evaluate the node with vectors, where there is a chance of that."""
     if reference := _reference(node):
         name, flip, bare = reference
-        return lambda evaluation, in_slot, rows, as_test: evaluation.attribute(
-            name, in_slot ^ flip, bare, rows, as_test
+        return lambda frame, as_test: frame.evaluation.attribute(
+            name, frame.in_slot ^ flip, bare, frame.rows, as_test
         )
-    if isinstance(node, Literal):
-        return _constant(node.value)
-    if isinstance(node, Chain):
-        return _chain(node.operators, node.operands)
-    if isinstance(node, Unary):
-        return _unary(node.operator, _compile(node.operand))
-    if isinstance(node, Call) and node.name.lower() == "isundefined" and len(node.arguments) == 1:
-        return _is_undefined(_compile(node.arguments[0]))
+    match node:
+        case Literal(value):
+            return _literal(value)
+        case Chain(symbols, operands):
+            return _chain(symbols, operands)
+        case Unary(symbol, operand):
+            return _unary(symbol, _compile(operand))
+        case Call(name, (argument,)) if name.lower() == "isundefined":
+            return _is_undefined(_compile(argument))
     return None
 
 
@@ -87,20 +121,27 @@ def _reference(node: Node) -> tuple[str, bool, bool] | None:
     return name, scope == "target", not scope
 
 
-def _constant(value: object) -> Plan | None:
-    try:
-        vector = vectors.constant(value)
-    except NotNumericError:
+def _literal(value: object) -> Step | None:
+    if isinstance(value, str):
         return None
-    return lambda evaluation, in_slot, rows, as_test: vector
+    if type(value) is not int:
+        keyword = vectors.constant(value)
+        return lambda frame, as_test: keyword
+    place = abs(value) - 1
+
+    def number(frame: Frame, as_test: bool) -> Vector:
+        vector = vectors.constant(frame.plan.values[place])
+        return vector if value > 0 else vectors.negate("-", vector)
+
+    return number
 
 
-def _chain(symbols: Sequence[str], operands: Sequence[Node]) -> Plan | None:
+def _chain(symbols: Sequence[str], operands: Sequence[Node]) -> Step | None:
     symbol, (first, *_, last) = symbols[0], operands
     literal = last.value if isinstance(last, Literal) and len(symbols) == 1 else None
     test = None
     if symbol in ("==", "!=") and isinstance(literal, str) and (reference := _reference(first)):
-        test = _is_text(*reference, literal)
+        test = _is_text(*reference, int(literal) - 1)
     elif symbol in ("=?=", "=!=") and literal is UNDEFINED:
         test = _is_undefined(_compile(first))
     if test:
@@ -113,36 +154,34 @@ def _chain(symbols: Sequence[str], operands: Sequence[Node]) -> Plan | None:
     return _logic(symbol, parts) if symbol in ("&&", "||") else _calculation(symbols, parts)
 
 
-def _is_text(name: str, flip: bool, bare: bool, text: str) -> Plan:
-    return lambda evaluation, in_slot, rows, as_test: evaluation.equal_to(
-        text, name, in_slot ^ flip, bare, rows
+def _is_text(name: str, flip: bool, bare: bool, place: int) -> Step:
+    return lambda frame, as_test: frame.evaluation.equal_to(
+        str(frame.plan.values[place]), name, frame.in_slot ^ flip, bare, frame.rows
     )
 
 
-def _is_undefined(inner: Plan) -> Plan:
-    return lambda evaluation, in_slot, rows, as_test: vectors.is_undefined(
-        inner(evaluation, in_slot, rows, False)
-    )
+def _is_undefined(inner: Step) -> Step:
+    return lambda frame, as_test: vectors.is_undefined(inner(frame, False))
 
 
-def _unary(symbol: str, inner: Plan) -> Plan:
-    def unary(evaluation: Evaluation, in_slot: bool, rows: Rows, as_test: bool) -> Vector:
-        evaluation.pay_for_operations(1, rows)
-        return vectors.negate(symbol, inner(evaluation, in_slot, rows, False))
+def _unary(symbol: str, inner: Step) -> Step:
+    def unary(frame: Frame, as_test: bool) -> Vector:
+        frame.evaluation.pay_for_operations(1, frame.rows)
+        return vectors.negate(symbol, inner(frame, False))
 
     return unary
 
 
-def _logic(symbol: str, parts: list[Plan]) -> Plan:
+def _logic(symbol: str, parts: list[Step]) -> Step:
     decisive = symbol == "||"
 
-    def logic(evaluation: Evaluation, in_slot: bool, rows: Rows, as_test: bool) -> Vector:
-        evaluation.pay_for_operations(len(parts), rows)
+    def logic(frame: Frame, as_test: bool) -> Vector:
+        frame.evaluation.pay_for_operations(len(parts), frame.rows)
         if as_test and not decisive:
-            return vectors.all_true(part(evaluation, in_slot, rows, True) for part in parts)
+            return vectors.all_true(part(frame, True) for part in parts)
         vector = vectors.TRUTHS[not decisive]
         for part in parts:
-            vector = vectors.logic(vector, part(evaluation, in_slot, rows, False), decisive)
+            vector = vectors.logic(vector, part(frame, False), decisive)
             if vector is vectors.TRUTHS[decisive]:
                 break
         return vector
@@ -150,14 +189,14 @@ def _logic(symbol: str, parts: list[Plan]) -> Plan:
     return logic
 
 
-def _calculation(symbols: Sequence[str], parts: list[Plan]) -> Plan:
+def _calculation(symbols: Sequence[str], parts: list[Step]) -> Step:
     first, steps = parts[0], list(zip(symbols, parts[1:], strict=True))
 
-    def calculation(evaluation: Evaluation, in_slot: bool, rows: Rows, as_test: bool) -> Vector:
-        evaluation.pay_for_operations(len(parts), rows)
-        vector = first(evaluation, in_slot, rows, False)
+    def calculation(frame: Frame, as_test: bool) -> Vector:
+        frame.evaluation.pay_for_operations(len(parts), frame.rows)
+        vector = first(frame, False)
         for symbol, part in steps:
-            vector = vectors.combine(symbol, vector, part(evaluation, in_slot, rows, False))
+            vector = vectors.combine(symbol, vector, part(frame, False))
         return vector
 
     return calculation

@@ -81,6 +81,8 @@ def classify(value: object) -> tuple[int, float, int]:
 def constant(value: object) -> Vector:
     if type(value) is bool:
         return TRUTHS[value]
+    if type(value) is int and -EXACT < value < EXACT:
+        return Vector(float(value), INTEGER, float(abs(value)))
     state, number, kind = classify(value)
     if state == IS_OTHER:
         raise NotNumericError
