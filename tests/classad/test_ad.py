@@ -2,6 +2,7 @@
 
 import copy
 import enum
+import math
 import random
 import tracemalloc
 
@@ -111,6 +112,22 @@ def test_ads_from_the_wire_share_names_and_strings():
     finally:
         tracemalloc.stop()
     assert used / len(ads) < 5000
+
+
+def test_an_ad_that_is_much_like_an_earlier_one_arrives_as_it_was_sent():
+    chance = random.Random(1)
+    alike = [[1, 1.0, True], [0.0, -0.0], [7, 2**40], ["a", "A", "a" * 999], [Expr("a"), "a"]]
+    alike += [[Expr("a"), Expr("b"), Expr("a" * 999)], [math.nan, 0.5]]
+    common = {f"Common{number}": number for number in range(40)}
+    for _ in range(300):
+        ad = ClassAd(common | {f"A{at}": chance.choice(values) for at, values in enumerate(alike)})
+        plain = msgpack.unpackb(msgpack.packb(ad.to_plain()))
+        arrived = ClassAd.from_plain(plain)
+        assert repr(arrived) == repr(ad)
+        arrived["Common0"] = "changed"
+        for bad in ({"A2": 2**63}, {"A5": [1]}, {"A5": ["a", "a"]}):
+            with pytest.raises(ValueError, match=f"'{next(iter(bad))}' must be"):
+                ClassAd.from_plain(plain | bad)
 
 
 def test_a_table_crosses_the_wire_and_gives_children():

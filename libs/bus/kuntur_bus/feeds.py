@@ -57,7 +57,7 @@ class Follower:
 
     def accept(self, sender: Principal, position: Position, lifetime_s: float, now: float) -> bool:
         """Whether to apply the message."""
-        source = self._sources.setdefault(sender, _Source())
+        source = self._sources.get(sender) or self._sources.setdefault(sender, _Source())
         source.expires_at = now + lifetime_s
         if source.expires_at < source.look_at:
             self._look_later(sender, source)

@@ -96,7 +96,7 @@ def ad_bytes(ad: ClassAd) -> int:
 
 
 def value_bytes(value: Stored | None) -> int:
-    text = value.text if isinstance(value, Expr) else value
-    if not isinstance(text, str):
+    text = value.text if type(value) is Expr else value
+    if type(text) is not str:
         return 8
     return len(text) if text.isascii() else len(text.encode(errors="surrogateescape"))

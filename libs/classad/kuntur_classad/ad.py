@@ -6,14 +6,16 @@ import math
 from collections.abc import ItemsView, Iterable, Iterator, Mapping, MutableMapping
 from typing import Any, TypeAlias
 
+from .exemplars import load_like_others
 from .expr import Expr, References
 from .layout import EMPTY_LAYOUT, Layout, shared_layout
-from .plain import Plain, load_values, plain_value
+from .plain import Plain, plain_value
 from .scope import Operand, Scope, evaluate
 from .values import UNDEFINED, AbsTime, RelTime, Special, fold_case
 
 Stored: TypeAlias = bool | int | float | str | Expr
 
+_FEW_NAMES = 8
 _NUMBER_TYPES = frozenset({bool, int, float})
 _STORED_TYPES = _NUMBER_TYPES | {str, Expr}
 
@@ -56,7 +58,7 @@ class ClassAd(MutableMapping[str, Stored]):
         layout = shared_layout(tuple(obj))
         if not layout.distinct:
             raise ValueError("an ad has the same name twice, in different case")
-        return ClassAd.from_layout(layout, load_values(layout.names, obj.values()))
+        return ClassAd.from_layout(layout, load_like_others(layout, list(obj.values())))
 
     def to_plain(self) -> dict[str, Plain]:
         """The wire form: literals as themselves, and an expression as its text in a 1-tuple."""
@@ -169,7 +171,13 @@ class ClassAd(MutableMapping[str, Stored]):
         """A flat copy: what came from the parent becomes the copy's own."""
         if self.parent is None and self._layout.shared:
             return ClassAd.from_layout(self._layout, self._values.copy())
-        return ClassAd(self)
+        if self.parent is None or len(self._values) > _FEW_NAMES:
+            return ClassAd(self)
+        flat = self.parent.copy()
+        for name, stored in self._own():
+            flat._put(name, stored)
+        flat.share_layout()
+        return flat
 
     def share_layout(self) -> None:
         """For an ad that is kept for long. One that has gained a name has a layout of its own."""

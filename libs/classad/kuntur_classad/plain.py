@@ -15,7 +15,7 @@ Plain: TypeAlias = bool | int | float | str | tuple[str]
 
 # Most strings and integers of a pool ("LINUX", 1300) are in every ad. It is emptied when full.
 _SHARED_VALUES = 20_000
-_LONGEST_SHARED = 400
+LONGEST_SHARED = 400
 _shared: dict[str | int, str | int] = {}
 
 
@@ -62,7 +62,7 @@ def load_values(
         if kind is bool or kind is float or (kind is int and 0 <= value <= 256):
             continue
         if kind is str:
-            if len(value) <= _LONGEST_SHARED:
+            if len(value) <= LONGEST_SHARED:
                 loaded[at] = share(value, value)
         elif kind is int and MIN_INTEGER <= value <= MAX_INTEGER:
             loaded[at] = share(value, value)
