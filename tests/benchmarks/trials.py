@@ -50,13 +50,13 @@ def running_jobs(run):
 def sleeping_jobs(run):
     count = run.size(200, least=2)
     pool = run.start(Setup(cpus=count))
-    settle(pool.root)
+    settle(pool.root, 3)  # With so many slots, HTCondor's short timers may never let it rest.
     idle = memory(family(pool.root))
     log = pool.work / "sleep.log"
     pool.submit(inputs.jobs(count, "/bin/sleep", arguments=3600, log=log))
     starts = Tail(log, "Job executing")
     until(lambda: starts.count() >= count, "the jobs to start", 0.1)
-    settle(pool.root)
+    settle(pool.root, 3)
     checks.logged(log.read_text(), checks.STARTED, count)
     everyone = family(pool.root)
     jobs = set(each(everyone, lambda p: p if p.cmdline()[1:] == ["3600"] else None)) - {None}
@@ -174,7 +174,7 @@ def routing_by_hook(run):
 
 
 def _start_router(run, config=""):
-    pool = run.start(Setup(config=inputs.ROUTE + config))
+    pool = run.start(Setup(config=inputs.ROUTE + config, tuned=False))
     pool.route(inputs.jobs(1), 1)
     return pool
 

@@ -8,7 +8,7 @@ import psutil
 from tests.benchmarks.checks import require
 
 PATIENCE_S = 300
-_QUIET_S, _QUIET_SHARE, _LONGEST_SETTLING_S = 0.25, 0.1, 15
+_QUIET_S, _QUIET_SHARE = 0.25, 0.1
 
 
 def until(condition, what, pause_s=0.002):
@@ -77,9 +77,9 @@ def is_asleep(process):
     return process.status() == psutil.STATUS_SLEEPING
 
 
-def settle(root):
+def settle(root, longest_s=15):
     """Waits for the pool to finish what it does in the background, if that ends."""
-    deadline, processes = time.monotonic() + _LONGEST_SETTLING_S, family(root)
+    deadline, processes = time.monotonic() + longest_s, family(root)
     while time.monotonic() < deadline:
         before_s = cpu_s(processes)
         time.sleep(_QUIET_S)
