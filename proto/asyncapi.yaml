@@ -5223,7 +5223,8 @@ components:
         maxItems: 2
     scouting.Questions:
       contentType: application/msgpack
-      description: Answered in order. Without any, it asks only for a sign of life.
+      description: Answered in order, unless deferred. Without any, it asks only for
+        a sign of life.
       payload:
         type: array
         items:
@@ -9797,8 +9798,7 @@ components:
           anyOf:
           - $ref: '#/components/schemas/scouting.Shortlist'
           - type: 'null'
-          description: None if the shape is costly, or others of its user have been.
-            The asker paces those.
+          description: None if the shape is too costly. The asker paces those.
         empty:
           anyOf:
           - $ref: '#/components/schemas/scouting.Shortlist'
@@ -9835,6 +9835,15 @@ components:
           items:
             $ref: '#/components/schemas/scouting.Finding'
           default: []
+        deferred:
+          type: array
+          items:
+            type: integer
+            minimum: 0
+            maximum: 4611686018427387904
+          default: []
+          description: The numbers of questions whose user's shapes take long. Their
+            answers are still to come.
       required:
       - type
       - scout
@@ -9857,7 +9866,8 @@ components:
       - number
       - job
     scouting.Questions:
-      description: Answered in order. Without any, it asks only for a sign of life.
+      description: Answered in order, unless deferred. Without any, it asks only for
+        a sign of life.
       type: object
       properties:
         type:
@@ -9882,6 +9892,14 @@ components:
           default: []
           description: Slots on offer or kept for a job, which the asker tallies by
             itself.
+        withdrawn:
+          type: array
+          items:
+            type: integer
+            minimum: 0
+            maximum: 4611686018427387904
+          default: []
+          description: The numbers of earlier questions whose jobs are gone.
       required:
       - type
       - asker

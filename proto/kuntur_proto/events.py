@@ -1,6 +1,7 @@
 """Events: CloudEvents 1.0, the data that each type carries, and reading them with a cursor."""
 
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any, Self
 
 import msgspec
@@ -351,8 +352,13 @@ class Event(msgspec.Struct, frozen=True, kw_only=True):
 
 def event_time(at: float) -> str:
     """RFC 3339 of a fixed width, so that the order of the texts is the order of the times."""
-    time = datetime.fromtimestamp(at, UTC).isoformat(timespec="milliseconds")
-    return time.replace("+00:00", "Z")
+    second, milliseconds = divmod(round(at * 1e6) // 1000, 1000)
+    return f"{_second(second)}.{milliseconds:03}Z"
+
+
+@lru_cache(maxsize=16)
+def _second(at: int) -> str:
+    return datetime.fromtimestamp(at, UTC).isoformat().removesuffix("+00:00")
 
 
 def make_event(

@@ -10,5 +10,5 @@ Reason = Annotated[str, Meta(max_length=MAX_REASON_CHARS)]
 
 def clip(text: str, most: int = MAX_REASON_CHARS) -> str:
     """Any text as a `Reason`: valid UTF-8 and, where it is too long, visibly shortened."""
-    text = text.encode(errors="backslashreplace").decode()
+    text = text if text.isascii() else text.encode(errors="backslashreplace").decode()
     return text if len(text) <= most else text[: most - 3] + "..."

@@ -25,12 +25,14 @@ class Question(Struct, frozen=True):
 
 
 class Questions(Message, frozen=True):
-    """Answered in order. Without any, it asks only for a sign of life."""
+    """Answered in order, unless deferred. Without any, it asks only for a sign of life."""
 
     asker: str
     questions: tuple[Question, ...] = ()
     apart: tuple[SlotName, ...] = ()
     """Slots on offer or kept for a job, which the asker tallies by itself."""
+    withdrawn: tuple[Count, ...] = ()
+    """The numbers of earlier questions whose jobs are gone."""
 
 
 class Shortlist(Struct, frozen=True):
@@ -54,7 +56,7 @@ class Tally(Message, frozen=True):
 class Finding(Struct, frozen=True):
     number: Count
     free: Shortlist | None
-    """None if the shape is costly, or others of its user have been. The asker paces those."""
+    """None if the shape is too costly. The asker paces those."""
     empty: Shortlist | None = None
     """If `why` was asked: among the slots as they would be without any job."""
     evidence: Tally | Explanation | None = None
@@ -65,3 +67,5 @@ class Findings(Message, frozen=True):
     scout: str
     view: View
     findings: tuple[Finding, ...] = ()
+    deferred: tuple[Count, ...] = ()
+    """The numbers of questions whose user's shapes take long. Their answers are still to come."""

@@ -19,7 +19,8 @@ ANY_INSTANCE = "@any"
 _ADMIN = "admin"
 _MAX_ABOUT_CHARS = 255
 """A subject of more than 4 KiB, once escaped, closes the connection for good."""
-_UNSAFE = re.compile(rb"[^A-Za-z0-9_-]")
+_SPELLINGS = [chr(n) if re.match(rb"[\w-]", bytes([n])) else f"%{n:02X}" for n in range(256)]
+"""Of each byte in a token."""
 _ESCAPED = re.compile(rb"%([0-9A-F]{2})")
 
 
@@ -118,11 +119,12 @@ def escape(name: str) -> str:
     """Any text as one subject token, which is also safe as a file or stream name."""
     if not name:
         raise ValueError("a name on the bus cannot be empty")
-    raw = name.encode(errors="surrogateescape")
-    return _UNSAFE.sub(lambda unsafe: b"%%%02X" % unsafe[0][0], raw).decode()
+    return name.encode(errors="surrogateescape").decode("latin-1").translate(_SPELLINGS)
 
 
 def unescape(token: str) -> str:
+    if "%" not in token:
+        return token
     raw = _ESCAPED.sub(lambda escaped: bytes([int(escaped[1], 16)]), token.encode())
     return raw.decode(errors="surrogateescape")
 

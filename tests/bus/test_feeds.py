@@ -1,8 +1,9 @@
 import random
 
 from kuntur_bus.ads import Advertiser, Mirror, Pace
+from kuntur_bus.feeds import Follower
 from kuntur_classad import ClassAd, Expr
-from kuntur_proto.ads import AdChange
+from kuntur_proto.ads import AdChange, Position
 from kuntur_proto.subjects import Principal, Role, escape, unescape
 
 NODE = Principal(Role.STARTD, "node")
@@ -32,6 +33,24 @@ def test_ads_expire_with_their_silent_sender():
     mirror.apply(NODE, advertiser_of({"slot": ClassAd({"Cpus": 1})}).take_update(0), 0)
     assert mirror.expire(99) == []
     assert [(change.name, change.gone) for change in mirror.expire(100)] == [("slot", True)]
+
+
+def test_a_sender_expires_by_its_latest_lifetime_whether_longer_or_shorter():
+    follower, other = Follower(), Principal(Role.STARTD, "other")
+    for number, lifetimes in enumerate(((10, 100), (100, 10))):
+        for sender, lifetime_s in zip((NODE, other), lifetimes, strict=True):
+            follower.accept(sender, Position("boot", number, whole=True), lifetime_s, number)
+    expired = [follower.expire(now) for now in (10, 11, 100, 101, 200)]
+    assert expired == [[], [other], [], [NODE], []]
+
+
+def test_a_sender_with_a_gap_is_asked_at_once_and_then_at_intervals():
+    follower, other = Follower(), Principal(Role.STARTD, "other")
+    follower.accept(NODE, Position("boot", 5), 100, 0)
+    assert follower.to_ask(0) == [NODE]
+    for sender in (NODE, other):
+        follower.accept(sender, Position("boot", 6), 100, 1)
+    assert [follower.to_ask(now) for now in (1, 1.5, 2, 3)] == [[other], [], [NODE], [other]]
 
 
 def test_a_mirror_catches_up_whatever_was_lost_repeated_or_reordered():

@@ -4,11 +4,13 @@ import pytest
 
 from kuntur_classad import ClassAd, Expr
 from kuntur_classad.limits import OutOfTurn, Turn
-from kuntur_negotiator import effort, matchmaker
+from kuntur_negotiator import effort, matchmaker, scout
 from kuntur_negotiator.effort import CREDIT_STEPS, CREDIT_STEPS_PER_S, TURN_STEPS
 from kuntur_negotiator.matchmaker import Criterion, Matchmaker, ShapeKey, SlotKey
 from kuntur_negotiator.step import WORK
-from kuntur_proto.matching import ExplainShape
+from kuntur_proto.ads import Position
+from kuntur_proto.matching import Demand, ExplainShape
+from kuntur_proto.subjects import Principal, Role
 from tests.limits.costly import PacedRig, costly_jobs, distinct_slots, kinds, ladder
 from tests.negotiator.rig import NOW, Rig, job, slot
 
@@ -111,17 +113,44 @@ def test_why_names_the_costly_attribute_and_what_to_do():
     assert "kuntur edit" in found.advice[0]
 
 
-def test_a_scout_hands_costly_shapes_back():
+def test_nobody_waits_for_a_scout_that_is_at_work_on_another_users_costly_shapes():
     rig = PacedRig(distinct_slots(300), scouts=1)
     jobs = costly_jobs(KINDS["requirements"], 40) + [(job("other", JobPrio=n), 1) for n in range(9)]
     rig.want("queue", jobs)
     [(name, letter)] = rig.turn("leader", []).letters
     answer = rig.turn(name, [letter])
-    assert not answer.more
+    assert answer.more
     assert TURN_STEPS < answer.counts[WORK] < 2 * TURN_STEPS
     rig.turn("leader", [letter for _, letter in answer.letters])
-    market = rig.core.market
-    assert market.usage.of("other@site") == 9
+    assert rig.core.market.usage.of("other@site") == 9
+
+    gone = Demand(Position("boot", 2, whole=True), 60, 1, shaped_by=rig.core.market.supply.reads)
+    rig.core.on_message(Principal(Role.SCHEDD, "queue"), gone, NOW)
+    rig.core.on_tick(NOW)
+    [(_, letter)] = rig.turn("leader", []).letters
+    assert not rig.turn(name, [letter]).more
+
+
+@pytest.mark.parametrize(("rungs", "leaders_part"), [(3, 0.8), (5, 0.8), (8, 1.1)])
+def test_a_scout_takes_costly_shapes_off_the_leader_or_else_hands_them_back(
+    small, monkeypatch, rungs, leaders_part
+):
+    for name in ("TURN_STEPS", "ORDINARY_STEPS"):
+        monkeypatch.setattr(scout, name, getattr(effort, name))
+    monkeypatch.setattr(effort, "CREDIT_STEPS", 10**9)
+    monkeypatch.setattr(matchmaker, "PATIENCE_STEPS", 10**9)
+
+    def ranked(n):
+        return ladder(rungs, f"TARGET.Mips + {n}") | {"Rank": Expr("Heavy")}
+
+    def play(scouts):
+        rig = Rig(distinct_slots(100), scouts=scouts)
+        offers = rig.offers(costly_jobs(ranked, 8 if rungs < 8 else 2))
+        return sorted(offer.slot for offer in offers), rig.counts["leader"][WORK]
+
+    (alone, all_work), (together, work) = play(0), play(1)
+    assert together == alone != []
+    assert work < leaders_part * all_work
 
 
 @pytest.mark.parametrize("steps", [400, 1500, 6000])

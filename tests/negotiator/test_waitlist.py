@@ -6,10 +6,12 @@ import pytest
 
 from kuntur_classad import ClassAd, Expr
 from kuntur_negotiator.matchmaker import Matchmaker
+from kuntur_negotiator.tally import rows_of
 from kuntur_negotiator.waitlist import Waitlist, asks_of, in_order
 from kuntur_proto.ads import AdChange, AdUpdate, Position
 from kuntur_proto.jobs import JobId
 from kuntur_proto.matching import Demand, ShapeDemand
+from kuntur_proto.slots import resources_of, total
 from kuntur_proto.subjects import Principal, Role
 from tests.negotiator.rig import NOW, Rig, job, slot
 
@@ -28,7 +30,10 @@ def change(rig, node, edition, **values):
 
 def machine(chance):
     load, near = chance.randrange(8), Expr("MY.Load < 4")
-    return slot(chance.choice([0, 2, 4]), Rack=chance.randrange(6), Load=load, Near=near)
+    ad = slot(chance.choice([0, 2, 4]), Rack=chance.randrange(6), Load=load, Near=near)
+    ad.update(MachineResources="GPUs", GPUs=chance.randrange(2))
+    ad.update(State=chance.choice(["Unclaimed"] * 5 + ["Owner", "Claimed"]))
+    return ad
 
 
 def play(seed):
@@ -62,6 +67,12 @@ def play(seed):
         assert market.waitlist.lines == lines
         asks = dict.fromkeys(lines, 0) | asks_of(shape for shape in waiting if shape.contends)
         assert market.waitlist.asks() == asks
+
+        slots = [market.supply.slots[key] for key in market.supply.empty.table.keys[::2]]
+        found = market.supply.census.tally(rows_of(market.supply, (slot.key for slot in slots)))
+        assert found.free == total([resources_of(s.free_ad()) for s in slots if s.is_open])
+        assert found.states == {slot.ad["State"] for slot in slots}
+        assert found.in_use == any(slot.claims or slot.offered.cpus for slot in slots)
     return made
 
 

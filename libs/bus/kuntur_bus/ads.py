@@ -103,7 +103,7 @@ class Changed(NamedTuple):
 def _make_own(sender: Principal, change: AdChange) -> bool:
     """Keeps an ad from passing for another machine's, a schedd's or a site's, if it can."""
     ad = change.set
-    if "Name" in ad:
+    if ad.get("Name", change.name) != change.name:
         ad["Name"] = change.name
     if IS_SITE in ad:
         del ad[IS_SITE]

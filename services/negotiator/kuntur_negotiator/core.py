@@ -81,7 +81,8 @@ class Core:
         if isinstance(message, AdUpdate) and sender.role is Role.STARTD:
             self._changed |= self._lookout.on_update(sender, message, now)
         elif isinstance(message, Findings):
-            self.crew.on_findings(message, now)
+            for user in self.crew.on_findings(message, now):
+                self.market.effort.note_turn_elsewhere(user)
         elif isinstance(message, Demand):
             schedd = self.market.schedds.setdefault(sender.name, Schedd(sender.name, news=False))
             position, lifetime_s = message.position, message.lifetime_s
@@ -163,6 +164,7 @@ class Core:
         step.messages += self._lookout.take_messages(now)
         step.messages += [(Address(*who), Resend()) for who in self._follower.to_ask(now.mono)]
         market.review_schedds()
+        self._changed, self.crew.has_news = self._changed or self.crew.has_news, False
         if self._changed or self._look or self._paused or self.crew.surveys:
             self._decide(step, now)
             step.counts[WORK] = market.effort.total
@@ -200,7 +202,7 @@ class Core:
             horizon = paused or market.waitlist.joined
             if not paused:
                 self.crew.ask_for_slots(market.waitlist.untried, now)
-            outcome = placing.place(market, horizon, self.crew.awaits, now)
+            outcome = placing.place(market, horizon, self.crew, now)
             if outcome is Pass.PAUSED:
                 self._paused, self._look = horizon, look
                 return
@@ -208,7 +210,8 @@ class Core:
                 step.more = self._changed = True
                 return
             self._changed |= outcome is Pass.BEHIND
-        step.more = self._changed
+        has_worked = market.effort.total or market.effort.is_respite
+        step.more = self._changed and bool(has_worked or not self.crew.slow_users())
         diagnosed = self._use_surveys(now)
         # An offer does not wait for the reasons of other shapes; the next step sees to those.
         if (changed or look) and not market.made:
@@ -229,6 +232,7 @@ class Core:
             stale, self._renews = chain(stale, old), False
         if effort.is_unfinished():
             stale = (s for s in stale if effort.is_settled(s) or s in effort.of(s).costly)
+        stale = (shape for shape in stale if not crew.awaits(shape))
         most = 1 + _MAX_DIAGNOSED_SLOTS // (slots + len(waitlist) + 2000)
         own = [shape for shape in islice(stale, most) if not crew.ask_why(shape, now)]
         for shape in own:
@@ -281,7 +285,8 @@ class Core:
             return costliness.unexplained(market, shape, now.wall)
         finally:
             market.waitlist.note(shape)
-        is_late = found.cause in ("busy", "unavailable") and not effort.is_settled(shape)
+        is_tried = effort.is_settled(shape) and not self.crew.awaits(shape)
+        is_late = found.cause in ("busy", "unavailable") and not is_tried
         return costliness.behind(market, shape) if is_late else found
 
     def _shape_of(self, request: ExplainShape) -> Shape | None:

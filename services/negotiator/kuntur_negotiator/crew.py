@@ -16,7 +16,7 @@ from kuntur_negotiator.lookout import Lookout
 from kuntur_negotiator.matchmaker import SlotKey
 from kuntur_negotiator.schedds import Shape
 from kuntur_negotiator.tally import Survey
-from kuntur_proto.scouting import Findings, Question, Questions
+from kuntur_proto.scouting import Finding, Findings, Question, Questions
 from kuntur_proto.wire import Message
 
 PATIENCE_S = 1.0
@@ -41,12 +41,16 @@ class _Peer:
     greet_at: float = 0.0
     asked: dict[int, _Asked] = field(default_factory=dict)
     unsent: list[Question] = field(default_factory=list)
+    withdrawn: list[int] = field(default_factory=list)
+    deferred: set[int] = field(default_factory=set)
 
 
 class Crew:
     def __init__(self, lookout: Lookout, me: str) -> None:
         self.surveys: dict[Shape, Survey | None] = {}
         """The answers to `ask_why` that have come. None: the leader has to look by itself."""
+        self.has_news = False
+        """A shape that passes have gone on without is no longer awaited."""
         self._lookout = lookout
         self._me = me
         self._peers: dict[str, _Peer] = {}
@@ -71,8 +75,9 @@ class Crew:
             return
         new = [shape for shape in shapes if not free.knows(shape.key) and not self.awaits(shape)]
         asked = Counter(shape.user for shape, _ in self._awaited)
+        slow = self.slow_users()
         for shape in sorted(new, key=lambda shape: (-shape.priority, shape.first)):
-            if asked[shape.user] < _MOST_ASKED:
+            if asked[shape.user] < _MOST_ASKED and shape.user not in slow:
                 asked[shape.user] += self._ask(shape, False, now)
 
     def ask_why(self, shape: Shape, now: Now) -> bool:
@@ -82,20 +87,30 @@ class Crew:
     def awaits(self, shape: Shape, *, why: bool = False) -> bool:
         return (shape, why) in self._awaited
 
-    def on_findings(self, message: Findings, now: Now) -> None:
+    def slow_users(self) -> set[str]:
+        """Those whose shapes take another negotiator so long that no pass should wait for them."""
+        return {peer.asked[n].shape.user for peer in self._peers.values() for n in peer.deferred}
+
+    def on_findings(self, message: Findings, now: Now) -> set[str]:
+        """Returns the users who have used up a turn there."""
         if (peer := self._peers.get(message.scout)) is None:
-            return
-        supply = self._lookout.supply
+            return set()
         peer.is_trusted, peer.expected_since = True, now.mono
-        findings = [finding for finding in message.findings if finding.number in peer.asked]
-        if not findings:
-            return
-        differing = self._lookout.differing(message.view)
+        deferred = peer.asked.keys() & message.deferred
+        peer.deferred |= deferred
+        if findings := [finding for finding in message.findings if finding.number in peer.asked]:
+            self._adopt(peer, findings, message.view)
+            last = findings[-1].number
+            self._give_up(peer, [n for n in peer.asked if n < last and n not in deferred])
+        return {peer.asked[number].shape.user for number in deferred & peer.deferred}
+
+    def _adopt(self, peer: _Peer, findings: list[Finding], view: bytes) -> None:
+        supply = self._lookout.supply
+        differing = self._lookout.differing(view)
         doubted = differing | supply.spoken_for
         is_in_step = len(differing) <= _MOST_DIFFERING * len(supply.slots)
         for finding in findings:
-            shape, why, apart = peer.asked.pop(finding.number)
-            self._awaited.discard((shape, why))
+            shape, why, apart = self._close(peer, finding.number)
             if not shape.idle:
                 continue
             if finding.free is None:
@@ -109,10 +124,12 @@ class Crew:
             if why:
                 evidence = finding.evidence if is_in_step else None
                 self.surveys[shape] = Survey(evidence, apart) if evidence else None
-        self._give_up(peer, [number for number in peer.asked if number < findings[-1].number])
 
     def on_tick(self, now: Now) -> None:
         for peer in self._peers.values():
+            gone = [number for number in peer.deferred if not peer.asked[number].shape.idle]
+            peer.withdrawn += gone
+            self._give_up(peer, gone)
             if peer.asked and now.mono >= peer.expected_since + PATIENCE_S:
                 peer.is_trusted = False
                 self._give_up(peer, list(peer.asked))
@@ -123,9 +140,10 @@ class Crew:
             self._apart.update(self._lookout.supply.spoken_for)
         apart = tuple(sorted(self._apart))
         for id, peer in self._peers.items():
-            if peer.unsent or (not peer.is_trusted and now.mono >= peer.greet_at):
-                letters.append((id, Questions(self._me, tuple(peer.unsent), apart)))
-                peer.unsent, peer.greet_at = [], now.mono + RETRY_S
+            if peer.unsent or peer.withdrawn or (not peer.is_trusted and now.mono >= peer.greet_at):
+                letter = Questions(self._me, tuple(peer.unsent), apart, tuple(peer.withdrawn))
+                letters.append((id, letter))
+                peer.unsent, peer.withdrawn, peer.greet_at = [], [], now.mono + RETRY_S
         self._apart = set()
         return letters
 
@@ -146,7 +164,13 @@ class Crew:
 
     def _give_up(self, peer: _Peer, numbers: list[int]) -> None:
         for number in numbers:
-            shape, why, _ = peer.asked.pop(number)
-            self._awaited.discard((shape, why))
+            shape, why, _ = self._close(peer, number)
             if why:
                 self.surveys[shape] = None
+
+    def _close(self, peer: _Peer, number: int) -> _Asked:
+        asked = peer.asked.pop(number)
+        self._awaited.discard((asked.shape, asked.why))
+        self.has_news |= bool(peer.deferred)
+        peer.deferred.discard(number)
+        return asked

@@ -22,7 +22,7 @@ CREDIT_STEPS = 10_000_000
 CREDIT_STEPS_PER_S = 1_000_000
 
 _STEPS_PER_SHAPE = 5
-"""Each step walks the waiting shapes. An allowance grows with them, lest that be most of it."""
+"""A step may skip that many shapes. An allowance grows with them, lest that be most of it."""
 _STUDY_STEPS_PER_SLOT = 30
 _SEARCH_FREE_STEPS = 300
 """Of each evaluation in a search for room, which goes through all claims for any job."""
@@ -74,6 +74,12 @@ class Effort:
 
     def of(self, shape: Shape) -> Tab:
         return self.tabs.get(shape.user) or self.tabs.setdefault(shape.user, Tab(CREDIT_STEPS))
+
+    def note_turn_elsewhere(self, user: str) -> None:
+        """Another negotiator's. It wears out the user's place, but leaves credit for turns here."""
+        tab = self.tabs.setdefault(user, Tab(CREDIT_STEPS))
+        if tab.credit > CREDIT_STEPS / 4:
+            tab.credit -= TURN_STEPS
 
     def forget(self, shape: Shape) -> None:
         if tab := self.tabs.get(shape.user):

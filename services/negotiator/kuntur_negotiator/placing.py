@@ -3,7 +3,6 @@
 import heapq
 import math
 from collections import deque
-from collections.abc import Callable
 from enum import Enum, auto
 from functools import partial
 
@@ -12,6 +11,7 @@ from kuntur_bus.feeds import RETRY_S
 from kuntur_classad import Expr
 from kuntur_classad.limits import current_turn
 from kuntur_negotiator.caps import cap_reached
+from kuntur_negotiator.crew import Crew
 from kuntur_negotiator.effort import TURN_STEPS
 from kuntur_negotiator.market import Market
 from kuntur_negotiator.matchmaker import Placement
@@ -36,26 +36,21 @@ class Pass(Enum):
     """The shape whose turn it is waits for another negotiator's shortlist."""
 
 
-Awaits = Callable[[Shape], bool]
-
-
-def place(market: Market, horizon: int, awaits: Awaits, now: Now) -> Pass:
+def place(market: Market, horizon: int, crew: Crew, now: Now) -> Pass:
     rounds, waitlist, free = Rounds(market, horizon, now), market.waitlist, market.supply.free
     outcome = Pass.DONE
     if free.table.keys and (waitlist.untried or waitlist.are_all_due(free.newest)):
-        outcome = _place(market, rounds, None, awaits, now)
+        outcome = _place(market, rounds, None, crew, now)
     if outcome is not Pass.PAUSED and market.sites.matchmaker.table.keys:
         due = list(filter(rounds.is_due, waitlist.for_sites))
         grid = [s for s in due if rounds.attempt(s, market.sites.best, now) is not None]
-        at_sites = _place(market, rounds, grid, awaits, now) if grid else Pass.DONE
+        at_sites = _place(market, rounds, grid, crew, now) if grid else Pass.DONE
         outcome = outcome if at_sites is Pass.DONE else at_sites
     goes_on = rounds.close(is_whole=outcome is Pass.DONE)
     return Pass.BEHIND if goes_on and outcome is Pass.DONE else outcome
 
 
-def _place(
-    market: Market, rounds: Rounds, grid: list[Shape] | None, awaits: Awaits, now: Now
-) -> Pass:
+def _place(market: Market, rounds: Rounds, grid: list[Shape] | None, crew: Crew, now: Now) -> Pass:
     """The submitter who has the least of their share goes next: at sites if `grid` is given.
 
     A share is not cut down to what is wanted here, or one who wants little would always go last.
@@ -71,6 +66,7 @@ def _place(
     shares = market.shares(asks_of(grid) if grid else waitlist.asks(with_sites=False), now)
     floors = {name: market.account(name, now).floor for name in lines}
     priorities = {name: market.effective_priority(name, now) for name in lines}
+    slow = crew.slow_users()
 
     def turn(name: str) -> tuple[bool, float, float, float, str]:
         used, entitled = market.usage.of(name), shares[name].entitled
@@ -92,9 +88,12 @@ def _place(
         if rounds.keeps_a_share and has_floor and filled > 1 and market.usage.of(name):
             rounds.put_off(line)
             continue
-        if awaits(line[0]):
-            return Pass.PAUSED
-        if found := rounds.attempt(line[0], partial(_find, market), now):
+        found = None
+        if crew.awaits(line[0]):
+            if line[0].user not in slow:
+                return Pass.PAUSED
+            rounds.go_on_without(line[0])
+        elif found := rounds.attempt(line[0], partial(_find, market), now):
             market.offer(line[0], *found, now)
             placed += 1
         if not found or not line[0].unserved:

@@ -63,6 +63,13 @@ class Rounds:
         tab.passed.add(shape)
         return None
 
+    def go_on_without(self, shape: Shape) -> None:
+        """Another negotiator is at work on it, and takes long."""
+        if (tab := self._effort.of(shape)).keeps_place:
+            self._stop(tab)
+        else:
+            tab.passed.add(shape)
+
     def skip(self, line: deque[Shape]) -> None:
         """Drops from the front the shapes that are not due."""
         while line and not self.is_due(line[0]):

@@ -1,10 +1,11 @@
 """The core of a negotiator that does not lead: it tries shapes against all slots when asked.
 
-It decides nothing and remembers no shape, so it can come and go at any moment.
+It decides nothing and keeps only unanswered questions, so it can come and go at any moment.
 """
 
 from collections import Counter, deque
 from collections.abc import Set
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -29,7 +30,17 @@ _MAX_TRIED_SLOTS = 500_000
 _SHAPE_COST_SLOTS = 10_000
 """Trying a shape at all takes as long as trying this many slots more."""
 _WHY_COST = 100
+_MOST_TURNS = 10
+"""For one shape. Each goes on from what the columns have kept of the last."""
 _NAMELESS = ShapeKey("", 0)
+
+
+@dataclass(slots=True)
+class _Task:
+    question: Question
+    apart: Set[SlotKey]
+    user: str
+    turns: int = 0
 
 
 class Scout:
@@ -38,7 +49,7 @@ class Scout:
         self._me = me
         self._asker: str | None = None
         self._owes_answer = False
-        self._questions: deque[tuple[Question, Set[SlotKey]]] = deque()
+        self._tasks: deque[_Task] = deque()
 
     def configure(self, settings: Settings) -> None:
         self.lookout.supply.configure(settings)
@@ -48,10 +59,12 @@ class Scout:
             self.lookout.on_update(sender, message, now)
         elif isinstance(message, Questions):
             if message.asker != self._asker:
-                self._questions.clear()
+                self._tasks.clear()
             self._asker, self._owes_answer = message.asker, True
             apart = set(map(SlotKey._make, message.apart))
-            self._questions += ((question, apart) for question in message.questions)
+            if withdrawn := set(message.withdrawn):
+                self._tasks = deque(t for t in self._tasks if t.question.number not in withdrawn)
+            self._tasks += (_Task(it, apart, it.job.string("User")) for it in message.questions)
 
     def on_reconnect(self) -> None:
         self.lookout.on_reconnect()
@@ -62,33 +75,43 @@ class Scout:
     def take_step(self, now: Now) -> Step:
         step, findings = Step(messages=self.lookout.take_messages(now)), []
         budget, slots = _MAX_TRIED_SLOTS, len(self.lookout.supply.slots)
-        spent = Counter[str]()
-        while self._questions and budget > 0:
-            question, apart = self._questions.popleft()
-            if spent[user := question.job.string("User")] > TURN_STEPS // 2:
-                findings.append(Finding(question.number, None))
-                continue
-            turn = Turn(TURN_STEPS, strict=True)
-            try:
-                with turn:
-                    turn.spend(steps_to_read(question.job))
-                    findings.append(self._find(question, apart, step.counts, now))
-            except OutOfTurn:
-                findings.append(Finding(question.number, None))
-            spent[user] += max(0, turn.spent - ORDINARY_STEPS)
-            step.counts[WORK] += turn.spent
-            budget -= _SHAPE_COST_SLOTS + slots * (_WHY_COST if question.why else 1)
+        spent, deferred = Counter[str](), list[_Task]()
+        while self._tasks and budget > 0:
+            task = self._tasks.popleft()
+            finding = Finding(task.question.number, None) if task.question.why else None
+            if spent[task.user] <= TURN_STEPS // 2:
+                turn = Turn(TURN_STEPS, strict=True)
+                finding = self._try(task, turn, step.counts, now)
+                spent[task.user] += max(0, turn.spent - ORDINARY_STEPS)
+                step.counts[WORK] += turn.spent
+                budget -= _SHAPE_COST_SLOTS + slots * (_WHY_COST if task.question.why else 1)
+            if finding:
+                findings.append(finding)
+            else:
+                deferred.append(task)
+        self._tasks.extendleft(reversed(deferred))
         if self._asker and self._owes_answer:
-            answer = Findings(self._me, self.lookout.view(), tuple(findings))
+            numbers = tuple(task.question.number for task in deferred)
+            answer = Findings(self._me, self.lookout.view(), tuple(findings), numbers)
             step.letters.append((self._asker, answer))
-        step.more = self._owes_answer = bool(self._questions)
+        step.more = self._owes_answer = bool(self._tasks)
         return step
 
-    def _find(
-        self, question: Question, apart: Set[SlotKey], counts: Counter[str], now: Now
-    ) -> Finding:
+    def _try(self, task: _Task, turn: Turn, counts: Counter[str], now: Now) -> Finding | None:
+        """None if it is to have another turn."""
+        question, task.turns = task.question, task.turns + 1
+        reading = steps_to_read(question.job) if task.turns == 1 else 0
+        counts[EXPLAINED if question.why else MATCHED] += task.turns == 1
+        try:
+            with turn:
+                turn.spend(reading)
+                return self._find(question, task.apart, now)
+        except OutOfTurn:
+            is_last = question.why or reading > turn.steps or task.turns == _MOST_TURNS
+            return Finding(question.number, None) if is_last else None
+
+    def _find(self, question: Question, apart: Set[SlotKey], now: Now) -> Finding:
         supply, job = self.lookout.supply, question.job
-        counts[EXPLAINED if question.why else MATCHED] += 1
         free = supply.free.shortlist(job, SHORTLIST, now.wall)
         if not question.why or not supply.slots:
             return Finding(question.number, free)
