@@ -83,7 +83,14 @@ def loose(chance):
         "7",
         "-2",
     ]
-    ends += [f"-{2**63}", 'size("a" "b")', 'TARGET["A"]', 'string({1.50, "2"})', '(B == "" "x")']
+    ends += [
+        "int('')",
+        f"-{2**63}",
+        'size("a" "b")',
+        'TARGET["A"]',
+        'string({1.50, "2"})',
+        '(B == "" "x")',
+    ]
     start = "".join(expression(chance, 1) + chance.choice(joints) for _ in range(2))
     return start + chance.choice(ends)
 

@@ -23,7 +23,7 @@ _MOST_NAMES = 16
 
 class Index:
     def __init__(self) -> None:
-        self._table = Table[Entry]()
+        self._table = Table[Entry](kept=_MOST_NAMES)
 
     def note(self, change: Changed) -> None:
         entry = f"{change.name} {change.sender.token}", change.sender, change.name

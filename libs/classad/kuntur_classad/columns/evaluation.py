@@ -11,7 +11,7 @@ from ..layout import shared_layout
 from ..limits import current_turn
 from ..values import UNDEFINED, is_true
 from . import vectors
-from .column import Attribute, Results, Rows, selected
+from .column import Attribute, Combinations, Results, Rows, selected
 from .inputs import Inputs, inputs_of, reads_only_literals
 from .plans import Frame, plan_of
 from .table import Table
@@ -21,6 +21,7 @@ _MAX_REFERENCES = 2000
 _MAX_DEPTH = 40
 _MAX_VARIANTS = 8
 _MAX_RESULTS = 2000
+_MAX_RESULT_CELLS = 5_000_000
 _NOBODY = ClassAd()
 
 # What this module's own work costs, in the evaluator's steps.
@@ -111,7 +112,7 @@ class Evaluation:
         if not inputs.slot:
             return vectors.constant(self._plain(expression, in_slot, _NOBODY))
         column = self._table.combinations(tuple(sorted(inputs.slot)))
-        results = self._results(column.results, expression, in_slot, inputs)
+        results = self._results(column, expression, in_slot, inputs)
         codes = selected(column.codes, rows, self._size)
         if results.count < len(column.inputs):
             results.reserve(len(column.inputs))
@@ -132,13 +133,13 @@ class Evaluation:
         return vector
 
     def _results(
-        self, kept: dict[Any, Results], expression: Expr, in_slot: bool, inputs: Inputs
+        self, column: Combinations, expression: Expr, in_slot: bool, inputs: Inputs
     ) -> Results:
-        second = inputs.reads_clock and int(self._now)
+        kept, second = column.results, inputs.reads_clock and int(self._now)
         # By text, since the expression would keep its tree and its plan alive.
         key = expression.text, in_slot, inputs.of_job(self._job), second
         if key not in kept:
-            if len(kept) >= _MAX_RESULTS:
+            if len(kept) >= min(_MAX_RESULTS, _MAX_RESULT_CELLS // len(column.inputs)):
                 kept.clear()
             kept[key] = Results()
         return kept[key]

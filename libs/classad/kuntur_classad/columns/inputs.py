@@ -46,6 +46,7 @@ def inputs_of(expression: Expr, in_slot: bool, job: ClassAd, table: Table[Any]) 
             if (column := table.attribute(name)).expressions:
                 inputs.unlisted |= name in found.scopes
                 pending.append((column.reads, True))
+    inputs.slot.discard("")  # An expression can name it, but no ad can have it.
     return inputs
 
 

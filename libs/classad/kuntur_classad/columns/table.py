@@ -10,9 +10,6 @@ from .column import Attribute, Combinations
 
 Key = TypeVar("Key", bound=Hashable)
 
-_MAX_COLUMNS = 256
-_KEPT_COLUMNS = 64
-"""The first are what ordinary jobs read. They cost no job anything, and no job displaces them."""
 _STEPS_PER_CELL = 4
 _FEW_NAMES = 8
 
@@ -20,7 +17,10 @@ _FEW_NAMES = 8
 class Table(Generic[Key]):
     """Rows are dense, so a row's number may change when another is removed."""
 
-    def __init__(self) -> None:
+    def __init__(self, kept: int = 64) -> None:
+        """The first columns are what ordinary expressions read. So many cost nobody anything, and
+        nobody displaces them. There are never more than four times as many."""
+        self._kept = kept
         self.ads: list[ClassAd] = []
         self.keys: list[Key] = []
         self.rows: dict[Key, int] = {}
@@ -74,11 +74,11 @@ class Table(Generic[Key]):
 
     def _make_room(self, names: int) -> None:
         # Jobs can name any attribute, and each column makes every update a little slower.
-        if len(self._columns) >= _MAX_COLUMNS:
-            self._columns = dict(islice(self._columns.items(), _KEPT_COLUMNS))
+        if len(self._columns) >= 4 * self._kept:
+            self._columns = dict(islice(self._columns.items(), self._kept))
         turn, steps = current_turn(), _STEPS_PER_CELL * names * len(self.ads)
         if names > _FEW_NAMES:
             turn.spend(steps)
-        elif len(self._columns) >= _KEPT_COLUMNS:
+        elif len(self._columns) >= self._kept:
             turn.spend()
             turn.add(steps)
