@@ -36,6 +36,8 @@ TICK_S = 0.5
 """How often a core looks for lost messages and ended leases. No work waits for this."""
 _DEPART_S = 2.0
 _INSIST_S = 5.0
+_EARLY_S = 0.01
+"""A timer may go off a little before its time."""
 _SWITCH_S = 0.001
 """How long the event loop waits for work that runs `aside`, each time that it wakes."""
 
@@ -80,9 +82,11 @@ class Shell:
         task.add_done_callback(self._tasks.discard)
 
     def every(self, period_s: float, action: Callable[[], None]) -> None:
+        """On multiples of the period, so that an idle machine wakes once for all its timers."""
+
         async def repeat() -> None:
             while True:
-                await asyncio.sleep(period_s)
+                await asyncio.sleep(period_s - (time.monotonic() + _EARLY_S) % period_s + _EARLY_S)
                 action()
 
         self.spawn(repeat())

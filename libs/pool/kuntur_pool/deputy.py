@@ -62,7 +62,8 @@ def start_module(
         stdout=subprocess.DEVNULL,
         stderr=stderr,
         cwd="/",
-        env={**needed, **(variables or {})},
+        # A heap for each thread would cost megabytes, and Python's threads take turns anyway.
+        env={**needed, "MALLOC_ARENA_MAX": "1", **(variables or {})},
         start_new_session=True,
     )
 
