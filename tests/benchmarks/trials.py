@@ -53,14 +53,18 @@ def sleeping_jobs(run):
     settle(pool.root, 3)  # With so many slots, HTCondor's short timers may never let it rest.
     idle = memory(family(pool.root))
     log = pool.work / "sleep.log"
-    pool.submit(inputs.jobs(count, "/bin/sleep", arguments=3600, log=log))
+    pool.submit(inputs.jobs(count, "/bin/sleep", arguments=3600, request_disk="1MB", log=log))
     starts = Tail(log, "Job executing")
     until(lambda: starts.count() >= count, "the jobs to start", 0.1)
+
+    def sleepers():
+        found = each(family(pool.root), lambda p: p if p.cmdline()[1:] == ["3600"] else None)
+        return set(found) - {None}
+
+    until(lambda: len(sleepers()) == count, "a process for each job", 0.5)
     settle(pool.root, 3)
     checks.logged(log.read_text(), checks.STARTED, count)
-    everyone = family(pool.root)
-    jobs = set(each(everyone, lambda p: p if p.cmdline()[1:] == ["3600"] else None)) - {None}
-    checks.require(len(jobs) == count, f"{len(jobs)} of {count} jobs have a process")
+    everyone, jobs = family(pool.root), sleepers()
     run.take("running-memory", lambda: (memory(set(everyone) - jobs) - idle) / count / 1000)
 
 

@@ -48,10 +48,11 @@ class Auditor:
         is_next = self.unannounced and encode(self.unannounced.popleft()) == encode(notice)
         self._require(is_next, f"event {notice.number} is not the next in the log of {self.name}")
 
-    def check_end(self, live):
+    def has_caught_up(self, live):
+        return encode_queue(live) == encode_queue(self.queue)
+
+    def check_end(self):
         self._require(not self.unannounced, f"{self.name} has logged an event and not announced it")
-        same = encode_queue(live) == encode_queue(self.queue)
-        self._require(same, f"the log of {self.name} does not replay to the live queue")
 
     def live_copies(self):
         for job in self.queue.jobs():

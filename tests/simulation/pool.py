@@ -120,6 +120,8 @@ class Pool:
                     return f"{name} still has {[str(job.id) for job in queue.jobs()]}"
                 if any(source.copies for source in queue.copies.sources.values()):
                     return f"a copy is left behind at {name}"
+            if not auditor.has_caught_up(schedds[0].core.queue):
+                return f"the log of {name} does not replay to the live queue"
         for host in self.hosts:
             startd = host.startd
             if host.children or not (startd.alive and startd.addresses and startd.core.settled):

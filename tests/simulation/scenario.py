@@ -74,8 +74,8 @@ def _play(world, seed, plot):
     unfinished = pool.unfinished()
     world.require(not unfinished, f"long after the faults, {unfinished}")
     pool.ledger.check_end(each_runs_once=pool.gentle)
-    for name, auditor in pool.ledger.auditors.items():
-        auditor.check_end(pool.schedds(name)[0].core.queue)
+    for auditor in pool.ledger.auditors.values():
+        auditor.check_end()
 
 
 def _storm(pool, plot):
