@@ -37,6 +37,7 @@ ROWS = {
         Row("submit", "submit 100,000 jobs", "s", {HTCONDOR: 20}),
         Row("queued-memory", "schedd memory a queued job", "kB", {HTCONDOR: 4}),
         Row("running-memory", "memory a running job", "kB", {HTCONDOR: 20}),
+        Row("further-memory", "memory each further running job", "kB"),
         Row("list", "list 100,000 jobs", "s", {HTCONDOR: 3}),
         Row("restart", "restart with 100,000 jobs", "s", {HTCONDOR: 3}),
         Row("ingest", "take in 10,000 slot ads", "s", {HTCONDOR: 2}),

@@ -53,19 +53,22 @@ def sleeping_jobs(run):
     settle(pool.root, 3)  # With so many slots, HTCondor's short timers may never let it rest.
     idle = memory(family(pool.root))
     log = pool.work / "sleep.log"
-    pool.submit(inputs.jobs(count, "/bin/sleep", arguments=3600, request_disk="1MB", log=log))
     starts = Tail(log, "Job executing")
-    until(lambda: starts.count() >= count, "the jobs to start", 0.1)
 
     def sleepers():
         found = each(family(pool.root), lambda p: p if p.cmdline()[1:] == ["3600"] else None)
         return set(found) - {None}
 
-    until(lambda: len(sleepers()) == count, "a process for each job", 0.5)
-    settle(pool.root, 3)
-    checks.logged(log.read_text(), checks.STARTED, count)
-    everyone, jobs = family(pool.root), sleepers()
-    run.take("running-memory", lambda: (memory(set(everyone) - jobs) - idle) / count / 1000)
+    def memory_with(total):
+        more = total - starts.count()
+        pool.submit(inputs.jobs(more, "/bin/sleep", arguments=3600, request_disk="1MB", log=log))
+        until(lambda: starts.count() == total == len(sleepers()), "the jobs to start", 0.5)
+        settle(pool.root, 3)
+        return memory(set(family(pool.root)) - sleepers())
+
+    with_one, with_all = memory_with(1), memory_with(count)
+    run.take("running-memory", lambda: (with_all - idle) / count / 1000)
+    run.take("further-memory", lambda: (with_all - with_one) / (count - 1) / 1000)
 
 
 def large_queue(run):
@@ -217,7 +220,7 @@ def idle_pool(run):
 
 TRIALS = {
     running_jobs: ("throughput", "latency"),
-    sleeping_jobs: ("running-memory",),
+    sleeping_jobs: ("running-memory", "further-memory"),
     large_queue: ("submit", "queued-memory", "list", "restart"),
     many_slots: ("ingest", "ad-memory", "query", "match"),
     routing: ("route-latency", "route"),

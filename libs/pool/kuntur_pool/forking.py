@@ -14,10 +14,13 @@ from pathlib import Path
 
 from setproctitle import setproctitle
 
+from kuntur_pool.serving import without_blas_threads
+
 _SHARED = (
     *("kuntur_bus.ads", "kuntur_bus.log", "kuntur_bus.pages", "kuntur_bus.service"),
     *("kuntur_pool.dashboard", "kuntur_pool.deputy", "kuntur_pool.manifest"),
     *("kuntur_pool.monitoring", "kuntur_pool.reloading", "kuntur_classad.compiler"),
+    "kuntur_classad.columns.evaluation",
     # The first job would wait for these, in each service that it passes.
     "kuntur_classad.references",
     *(f"kuntur_classad.functions.{name}" for name in ("control", "lists", "numbers", "strings")),
@@ -27,8 +30,9 @@ _SUPERVISORS_SIGNALS = (signal.SIGCHLD, signal.SIGTERM, signal.SIGINT, signal.SI
 
 def load_shared() -> None:
     gc.disable()
-    for module in _SHARED:
-        import_module(module)
+    with without_blas_threads():
+        for module in _SHARED:
+            import_module(module)
     gc.freeze()  # A collection would write to every object, and so copy its page.
     gc.enable()
 

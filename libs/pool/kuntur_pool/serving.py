@@ -4,7 +4,8 @@ import os
 import signal
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from importlib.metadata import EntryPoints, entry_points
@@ -27,6 +28,7 @@ from kuntur_proto.subjects import POOL, Principal, Role, is_guest
 
 _NAME_KNOBS = {Role.SCHEDD: "SCHEDD_NAME", Role.STARTD: "STARTD_NAME"}
 _LOOK_S = 0.2
+_BLAS_THREADS = "OPENBLAS_NUM_THREADS"
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +42,18 @@ class ServiceContext:
 
 def installed_services() -> EntryPoints:
     return entry_points(group="kuntur.services")
+
+
+@contextmanager
+def without_blas_threads() -> Iterator[None]:
+    """Loading numpy would start a thread for each core, for algebra that no service does."""
+    is_ours = _BLAS_THREADS not in os.environ
+    os.environ.setdefault(_BLAS_THREADS, "1")
+    try:
+        yield
+    finally:
+        if is_ours:
+            del os.environ[_BLAS_THREADS]
 
 
 def default_name(directory: PoolDirectory, role: Role) -> str:
@@ -85,7 +99,8 @@ def serve(
     directory = directory or PoolDirectory.locate()
     _await_pool(directory)
     name, ticket = _admission(directory, Role(role), name)
-    service = services[role].load()
+    with without_blas_threads():
+        service = services[role].load()
     if role == Role.WEB:
         service = partial(
             Dashboard, service, directory.ticket_file if directory.has_ticket else ticket
