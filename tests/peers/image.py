@@ -13,7 +13,7 @@ PYTHON = Path(sys.executable).resolve().relative_to(Path(sys.base_prefix).resolv
 """With UID, the arguments of `site/python`."""
 
 
-def volumes(nats_program, *writable):
+def volumes(nats_program, *writable, below=""):
     """Options that bring this checkout, its Python and these folders into a container."""
     root = Path(__file__).parents[2]
     mounts = {
@@ -23,7 +23,7 @@ def volumes(nats_program, *writable):
         root: f"{root}:ro",
         **{folder: folder for folder in writable},
     }
-    return [f"--volume={here}:{there}" for here, there in mounts.items()]
+    return [f"--volume={here}:{below}{there}" for here, there in mounts.items()]
 
 
 if __name__ == "__main__":

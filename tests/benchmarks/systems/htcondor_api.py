@@ -44,7 +44,8 @@ def query(constraint):
 
 
 def advertise(file):
-    sent.extend(classad.parseAds(Path(file).read_text()))
+    # One by one, since parseAds takes minutes for so long a text.
+    sent.extend(map(classad.parseOne, Path(file).read_text().strip().split("\n\n")))
     began = time.time()
     collector.advertise(sent, "UPDATE_STARTD_AD", True)
     return began
