@@ -121,13 +121,20 @@ class ClassAd(MutableMapping[str, Stored]):
         return zip(self._layout.names, self._values, strict=True)
 
     def _flat(self) -> dict[str, Stored]:
-        own = self._own()
         if self.parent is None:
-            return {name: stored for name, stored in own if stored is not None}
-        flat = self.parent._flat()
-        for key, (name, stored) in zip(self._layout.positions, own, strict=True):
-            if inherited := self.parent._entry(key):
-                name = inherited[0]
+            return {name: stored for name, stored in self._own() if stored is not None}
+        flat, names, positions = (
+            self.parent._flat(),
+            self._layout.names.copy(),
+            self._layout.positions,
+        )
+        above: ClassAd | None = self.parent
+        while above is not None:
+            for key in positions.keys() & above._layout.positions.keys():
+                if inherited := self.parent._entry(key):
+                    names[positions[key]] = inherited[0]
+            above = above.parent
+        for name, stored in zip(names, self._values, strict=True):
             if stored is None:
                 flat.pop(name, None)
             else:

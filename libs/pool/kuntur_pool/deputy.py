@@ -31,6 +31,7 @@ IDLE_S = 60
 """A deputy that has had no work for this long is dismissed."""
 
 _NOTICE = 0
+_RIDE_S = 0.005
 _MAX_ANSWER_BYTES = 256 * 1024 * 1024
 _MAX_CALL_BYTES = 2**31 - 1
 """A call may name a log for each of a million jobs."""
@@ -102,16 +103,22 @@ class _Channel(asyncio.Protocol):
                 self._transport.abort()
 
     def send(self, number: int, message: Message) -> None:
-        frame = msgpack.packb((number, encode(message)))
-        if self._transport is None:
-            self._unsent.append(frame)
-        elif not self._transport.is_closing():
-            self._transport.write(frame)
+        """A notice waits a moment for company, since each write wakes the other side."""
+        self._unsent.append(msgpack.packb((number, encode(message))))
+        if number != _NOTICE:
+            self._flush()
+        elif len(self._unsent) == 1:
+            asyncio.get_running_loop().call_later(_RIDE_S, self._flush)
+
+    def _flush(self) -> None:
+        if self._transport and self._unsent:
+            if not self._transport.is_closing():
+                self._transport.write(b"".join(self._unsent))
+            self._unsent.clear()
 
     def connection_made(self, transport: Any) -> None:
         self._transport = transport
-        transport.write(b"".join(self._unsent))
-        self._unsent.clear()
+        self._flush()
 
     def data_received(self, data: bytes) -> None:
         # What cannot be read raises, at which the event loop logs it and closes the connection.

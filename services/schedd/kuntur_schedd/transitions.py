@@ -279,7 +279,7 @@ def _end(queue: Queue, record: RunEnded) -> Job:
     job.run = None
     if run.turns % 2:
         job.change(attributes.on_continued(ad, at))
-    job.change(attributes.on_run_over(job.ad(), run.host, usage, total))
+    job.change(attributes.on_run_over(ad, run.host, usage, total))
     if run.assigned.handed:
         handover.close_attempt(queue, run, outcome, at)
 

@@ -39,7 +39,7 @@ log = logging.getLogger(__name__)
 
 _KILL_S = 2.0
 _RIDE_S = 0.02
-"""How long the news of a running job may wait to share a message, and a commit, with other news."""
+"""How long the news of a job may wait to share a message, and a commit, with other news."""
 
 
 class Startd:
@@ -164,7 +164,8 @@ class Startd:
                 if not self._has_room:  # even without the job's own files
                     report = replace(report, outcome=Evicted(failed.reason))
         self._core.on_report(schedd, report, clock.now())
-        if isinstance(report, Ended):
+        # While one result is being committed, the next gather, and leave with its answer.
+        if isinstance(report, Ended) and len(self._core.peers[schedd].results) == 1:
             self._work.set()
         elif self._ride is None:
             self._ride = asyncio.get_running_loop().call_later(_RIDE_S, self._work.set)
