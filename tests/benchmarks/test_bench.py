@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 import pytest
 
 from kuntur_classad import ClassAd, Expr
-from tests.benchmarks import checks, inputs, page, rows
+from tests.benchmarks import checks, inputs, page, rows, scale
 from tests.benchmarks.checks import NotDoneError
 from tests.benchmarks.rows import HTCONDOR, HYPERQUEUE, KUNTUR, ROWS
 from tests.benchmarks.runs import measure
@@ -35,6 +35,11 @@ def test_work_that_is_not_done_fails_its_row_and_no_other():
 def test_simulated_machines_are_listed_found_and_matched():
     found = list(measure(["ingest", "query", "match"], [Kuntur], 1, TINY))
     assert [(list(row["figures"]), row["failures"]) for row in found] == [([KUNTUR], {})] * 3
+
+
+def test_simulated_machines_are_filled_by_two_schedds(tmp_path):
+    figures = scale.run(tmp_path, machines=5, hold_s=1, twice=True)
+    assert {"schedd", "second schedd", "second collector", "nats"} <= figures.keys()
 
 
 def test_a_system_that_does_not_start_fails_its_rows_and_the_next_trial_runs():
