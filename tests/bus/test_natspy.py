@@ -5,8 +5,11 @@ PROGRAM = """
 import sys
 import kuntur_bus.connection
 assert "aiohttp" not in sys.modules and "nats.js" not in sys.modules
+assert "importlib.metadata" not in sys.modules
 
-from nats.aio import transport
+from importlib.metadata import version
+from nats.aio import client, transport
+assert client.__version__ == version("nats-py")
 assert transport.aiohttp.ClientSession is sys.modules["aiohttp"].ClientSession
 import nats
 assert nats.NATS().jetstream().__class__ is sys.modules["nats.js"].JetStreamContext

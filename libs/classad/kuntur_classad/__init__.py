@@ -1,7 +1,8 @@
 """The ClassAd language: parse, evaluate, print, match and explain.
 
 Ads that only pass through a process are never parsed, so the parser, the compiler, the
-function families and the regex engine each load on first use.
+function families and the regex engine each load on first use. A module that must start
+quickly calls `classad.unparse`, since importing such a name counts as its use.
 """
 
 from importlib import import_module

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from kuntur.selection import checked_constraint
 from kuntur.tools import ToolClient
 from kuntur_classad import ClassAd, Expr, is_true
-from kuntur_config import banners
 from kuntur_proto.sites import SLOTS_ONLY
 from kuntur_proto.subjects import COLLECTOR, NEGOTIATOR, Address
 
@@ -23,9 +22,10 @@ async def pool_ads(
     limit: int | None = None,
 ) -> list[ClassAd]:
     """These ads and the collector's, of one type or of all. `limit` bounds only the latter."""
-    ads, test = [], Expr(checked_constraint(constraint) or "true")
+    ads = []
     for made_up in _TYPES:
         if my_type in (None, made_up):
+            test = Expr(checked_constraint(constraint) or "true")
             ads += [ad for ad in await _daemon_ads(client, made_up) if is_true(test.evaluate(ad))]
     if attributes is not None:
         ads = [ad.project(attributes) for ad in ads]
@@ -45,6 +45,8 @@ async def _daemon_ads(client: ToolClient, my_type: str) -> list[ClassAd]:
 
 
 async def _instances(client: ToolClient, service: Address, my_type: str) -> list[ClassAd]:
+    from kuntur_config import banners
+
     ads = []
     for one in await client.instances(service):
         ad = ClassAd({"MyType": my_type, "Name": one.host, "Machine": one.host})

@@ -8,7 +8,6 @@ from kuntur_cli.arguments import Parser, add_schedd, read_input, setting
 from kuntur_cli.commands import Action
 from kuntur_cli.listing import print_ads
 from kuntur_cli.output import report, say
-from kuntur_cli.records import print_json
 from kuntur_jobspec import SubmitFile
 
 
@@ -86,6 +85,8 @@ async def _queue(client: ToolClient, file: SubmitFile, *, spool: bool, as_json: 
         cure = f"'kuntur wait {submission.cluster}' or 'kuntur fetch {submission.cluster}'"
         report(f"The jobs are spooled{why}: {cure} brings their outputs back.")
     if as_json:
+        from kuntur_cli.records import print_json
+
         print_json({"cluster": submission.cluster, "count": submission.count})
     else:
         say(f"{submission.count} job(s) submitted to cluster {submission.cluster}.")

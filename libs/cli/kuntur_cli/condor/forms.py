@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
+import kuntur_classad as classad
 from kuntur.projecting import Fetch, fetch_to_evaluate
-from kuntur_classad import ClassAd, Diagnostic, Place, parse_expr, unparse
+from kuntur_classad import ClassAd, Diagnostic, Place
 from kuntur_classad.values import fold_case
 from kuntur_cli.arguments import UsageError
 from kuntur_cli.cells import for_each, values_of
@@ -45,7 +46,7 @@ def constraint_of(line: Line) -> str | None:
     """Each is parsed alone, so that an error points into what was typed."""
     constraints = line.values("constraint")
     place = Place("-constraint")
-    texts = [parse_expr(text, old_syntax=True, place=place).text for text in constraints]
+    texts = [classad.parse_expr(text, old_syntax=True, place=place).text for text in constraints]
     return texts[0] if len(texts) == 1 else " && ".join(f"({text})" for text in texts) or None
 
 
@@ -101,16 +102,16 @@ def _whole_form(line: Line) -> str:
 
 
 def _whole(ads: Sequence[ClassAd], form: str) -> str:
-    from kuntur_classad import format_ads
-
     if form in ("long", "auto"):
-        return format_ads(ads, "long")
+        return classad.format_ads(ads, "long")
     ads = [ClassAd(dict(sorted(ad.items(), key=lambda item: fold_case(item[0])))) for ad in ads]
     if form == "new":
-        return "{\n" + "\n,\n".join(map(unparse, ads)) + "\n}\n" if ads else ""
+        return "{\n" + "\n,\n".join(map(classad.unparse, ads)) + "\n}\n" if ads else ""
     if form == "jsonl":
-        return "".join(re.sub("\n *", "", format_ads([ad], "json"))[1:-1] + "\n" for ad in ads)
-    return format_ads(ads, "json" if form == "json" else "xml")
+        return "".join(
+            re.sub("\n *", "", classad.format_ads([ad], "json"))[1:-1] + "\n" for ad in ads
+        )
+    return classad.format_ads(ads, "json" if form == "json" else "xml")
 
 
 def _fields(line: Line) -> Iterator[_Field]:

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from itertools import takewhile
 
+import kuntur_classad as classad
 from kuntur.projecting import Fetch
 from kuntur.selection import Target, parse_id
 from kuntur.tools import ToolClient
-from kuntur_classad import ClassAd, Place, parse_expr
+from kuntur_classad import ClassAd, Place
 from kuntur_cli.condor import job_tables as tables
 from kuntur_cli.condor.forms import FORM_OPTIONS, constraint_of, print_form
 from kuntur_cli.condor.job_lists import (
@@ -78,9 +79,11 @@ def _stops(line: Line) -> list[_Stop]:
         if text.replace(".", "", 1).isdigit():
             stops.append(([parse_id(text.removesuffix("."))], None))
         else:
-            stops.append(([], parse_expr(text, old_syntax=True, place=Place("-since")).text))
+            stops.append(
+                ([], classad.parse_expr(text, old_syntax=True, place=Place("-since")).text)
+            )
     for text in line.values("completedsince"):
-        moment = parse_expr(text, old_syntax=True, place=Place("-completedsince"))
+        moment = classad.parse_expr(text, old_syntax=True, place=Place("-completedsince"))
         stops.append(([], f"CompletionDate <= ({moment.text})"))
     return stops
 

@@ -5,7 +5,8 @@ import re
 import time
 from collections.abc import Callable
 
-from kuntur_classad import UNDEFINED, ClassAd, Diagnostic, Expr, Value, parse_expr, unparse
+import kuntur_classad as classad
+from kuntur_classad import UNDEFINED, ClassAd, Diagnostic, Expr, Value
 from kuntur_classad.values import fold_case, from_bytes, to_bytes
 from kuntur_cli.arguments import UsageError
 
@@ -20,7 +21,7 @@ class Source:
 
     def __init__(self, text: str) -> None:
         self.text = text
-        self.expr = None if _NAME.fullmatch(text) else parse_expr(text, old_syntax=True)
+        self.expr = None if _NAME.fullmatch(text) else classad.parse_expr(text, old_syntax=True)
         self._key = fold_case(text)
 
     def value(self, ad: ClassAd) -> Value:
@@ -42,7 +43,7 @@ class Source:
 
 
 def quoted(value: Value | Expr) -> str:
-    return str(value) if type(value) is int else unparse(value, old_syntax=True)
+    return str(value) if type(value) is int else classad.unparse(value, old_syntax=True)
 
 
 def plain(value: Value) -> str:

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
+import kuntur_classad as classad
 from kuntur.daemon_ads import pool_ads
 from kuntur.projecting import Fetch
 from kuntur.selection import checked_constraint
 from kuntur.tools import ToolClient
-from kuntur_classad import ClassAd, Diagnostic, Expr, is_true, unparse
+from kuntur_classad import ClassAd, Diagnostic, Expr, is_true
 from kuntur_cli.arguments import read_input
 from kuntur_cli.commands.status import by_machine, named, print_sites
 from kuntur_cli.condor import status_tables as tables
@@ -113,7 +114,7 @@ async def condor_status(argv: list[str]) -> int:
     ]
     if is_compact:
         clauses[0] = f"DynamicSlot =!= true && ({_COMPACT.get(mode, subject.constraint or 'true')})"
-    constraint = " && ".join(f"({clause}\n)" for clause in clauses if clause) or "true"
+    constraint = " && ".join(f"({clause}\n)" for clause in clauses if clause) or None
     async with ToolClient(pool_of(line)) as client:
         source = _Source(client, line, subject.my_type)
         fetch = partial(source.fetch, constraint)
@@ -148,7 +149,7 @@ def _mode(line: Line) -> str:
 
 def called(names: list[str], *, or_users: bool = False) -> str:
     """A constraint. A startd stands for its slots, and a domain may be left out."""
-    listed = f"{{{', '.join(map(unparse, names))}}}"
+    listed = f"{{{', '.join(map(classad.unparse, names))}}}"
     parts = [
         'split(Machine, ".")[0]',
         "splitSlotName(Name)[1]",
@@ -170,12 +171,12 @@ class _Source:
         ]
         self._filed: list[ClassAd] | None = None
         if name := line.value("ads"):
-            from kuntur_classad import parse_ads
-
             text, source = read_input(name)
-            self._filed = parse_ads(text, source=source)
+            self._filed = classad.parse_ads(text, source=source)
 
-    async def fetch(self, constraint: str, attributes: Sequence[str] | None) -> list[ClassAd]:
+    async def fetch(
+        self, constraint: str | None, attributes: Sequence[str] | None
+    ) -> list[ClassAd]:
         limit = self._line.whole("limit")
         if self._keys:
             ads = await self.find(constraint, None)
@@ -188,9 +189,9 @@ class _Source:
         return [ad if attributes is None else ad.project(attributes) for ad in ads[:limit]]
 
     async def find(
-        self, constraint: str, attributes: Sequence[str] | None, limit: int | None = None
+        self, constraint: str | None, attributes: Sequence[str] | None, limit: int | None = None
     ) -> list[ClassAd]:
-        wanted, test = self._my_type, Expr(constraint)
+        wanted, test = self._my_type, Expr(constraint or "true")
         if self._filed is not None:
             ads = [ad for ad in self._filed if wanted in (None, ad.string("MyType", wanted or ""))]
             return [ad for ad in ads if is_true(test.evaluate(ad))]

@@ -4,7 +4,8 @@ import re
 import sys
 from collections.abc import Iterable
 
-from kuntur_classad import ClassAd, Diagnostic, format_ads
+import kuntur_classad as classad
+from kuntur_classad import ClassAd, Diagnostic
 from kuntur_classad.diagnostic import KunturError
 from kuntur_cli.condor.options import Line
 from kuntur_cli.output import emit, report, say
@@ -55,7 +56,7 @@ class Voice:
 
 
 def long_form(ad: ClassAd) -> str:
-    return format_ads([ad], "long").removesuffix("\n")
+    return classad.format_ads([ad], "long").removesuffix("\n")
 
 
 def warn(line: Line, parts: list[SubmitFile], warnings: list[Diagnostic]) -> None:

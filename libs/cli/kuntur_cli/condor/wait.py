@@ -9,8 +9,8 @@ import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import kuntur_classad as classad
 from kuntur.logreading import LogEvent, LogReader
-from kuntur_classad import unparse
 from kuntur_classad.diagnostic import KunturError
 from kuntur_cli.condor.options import Line, Option, Syntax
 from kuntur_cli.output import emit, report, say
@@ -121,7 +121,7 @@ async def _is_queued(logs: set[str], cluster: int, proc: int) -> bool:
     """Whether a job of this log has yet to end. Of a spooled one, the log itself says nothing."""
     from kuntur.tools import ToolClient
 
-    names = " || ".join(f"UserLog =?= {unparse(log)}" for log in logs)
+    names = " || ".join(f"UserLog =?= {classad.unparse(log)}" for log in logs)
     unended = f"JobStatus != {JobStatus.REMOVED:d} && JobStatus != {JobStatus.COMPLETED:d}"
     async with asyncio.timeout(_QUEUE_ANSWER_S), ToolClient(patience_s=0) as client:
         jobs = client.user() if cluster < 0 else cluster if proc < 0 else JobId(cluster, proc)
