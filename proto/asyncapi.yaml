@@ -4600,8 +4600,8 @@ components:
         maxItems: 2
     commands.ReservationLost:
       contentType: application/msgpack
-      description: 'Nothing was queued: the schedd has restarted. Reserve a cluster
-        again.'
+      description: 'Nothing was queued: the schedd has restarted, or a guess was wrong.
+        Reserve a cluster.'
       payload:
         type: array
         items:
@@ -6639,8 +6639,8 @@ components:
       - held
       - total
     commands.ReservationLost:
-      description: 'Nothing was queued: the schedd has restarted. Reserve a cluster
-        again.'
+      description: 'Nothing was queued: the schedd has restarted, or a guess was wrong.
+        Reserve a cluster.'
       type: object
       properties:
         type:
@@ -6794,6 +6794,13 @@ components:
           default: null
           description: 'What was uploaded under this key. None: the schedd reaches
             the jobs'' files in place.'
+        guess:
+          anyOf:
+          - $ref: '#/components/schemas/commands.ClusterReserved'
+          - type: 'null'
+          default: null
+          description: 'In place of a reservation: what the client expects that `ReserveCluster`
+            would answer.'
       required:
       - type
       - key

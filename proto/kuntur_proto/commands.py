@@ -10,6 +10,7 @@ from typing import Annotated
 from msgspec import Meta, Struct, field
 
 from kuntur_classad import AdTable, ClassAd
+from kuntur_classad.table import AdChain
 from kuntur_proto.itinerary import QueryItinerary
 from kuntur_proto.jobs import Count, JobId
 from kuntur_proto.reasons import Reason
@@ -57,6 +58,8 @@ class Submit(Message, frozen=True):
     jobs: AdTable
     spooled: tuple[SpooledInput, ...] | None = None
     """What was uploaded under this key. None: the schedd reaches the jobs' files in place."""
+    guess: ClusterReserved | None = None
+    """In place of a reservation: what the client expects that `ReserveCluster` would answer."""
 
 
 class Submitted(Message, frozen=True):
@@ -66,7 +69,7 @@ class Submitted(Message, frozen=True):
 
 
 class ReservationLost(Message, frozen=True):
-    """Nothing was queued: the schedd has restarted. Reserve a cluster again."""
+    """Nothing was queued: the schedd has restarted, or a guess was wrong. Reserve a cluster."""
 
 
 class Action(StrEnum):
@@ -173,11 +176,6 @@ class Siblings(Struct, frozen=True, omit_defaults=True):
     def count(self) -> int:
         return 1 + len(self.others or ())
 
-    def ads(self) -> list[ClassAd]:
-        if not self.others:
-            return [self.first]
-        return [self.first.copy(), *AdTable(self.first, self.others.columns, self.others.rows)]
-
 
 class JobPage(Message, frozen=True):
     """Like an `AdPage`, but what neighbouring jobs have in common is there only once."""
@@ -186,8 +184,15 @@ class JobPage(Message, frozen=True):
     cursor: str | None = None
 
     @property
-    def ads(self) -> list[ClassAd]:
-        return [ad for group in self.groups for ad in group.ads()]
+    def ads(self) -> AdChain:
+        firsts: list[ClassAd] = []
+        parts: list[AdTable | list[ClassAd]] = [firsts]
+        for group in self.groups:
+            firsts.append(group.first.copy() if group.others else group.first)
+            if group.others:
+                firsts = []
+                parts += [AdTable(group.first, group.others.columns, group.others.rows), firsts]
+        return AdChain(parts)
 
 
 class CountJobs(Message, frozen=True):

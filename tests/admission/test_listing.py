@@ -7,6 +7,7 @@ import pytest
 
 from kuntur_bus.pages import parse_constraint
 from kuntur_classad import AdTable, ClassAd, Expr, is_true
+from kuntur_classad.table import column_of
 from kuntur_cli.cells import for_each, values_of
 from kuntur_cli.listing import show_value
 from kuntur_proto.commands import Action, JobPage, QueryQueue, Selection
@@ -34,7 +35,10 @@ def listed(schedd, query, view):
     while True:
         page = listing.list_jobs(schedd.core.queue, schedd.core.dispatch, query, view, NOW.wall)
         page = decode(encode(page), JobPage)
-        ads, pages = ads + page.ads, pages + 1
+        for name in NAMES[pages % 3 :: 3]:
+            assert column_of(page.ads, name) == [ad.get(name) for ad in page.ads]
+        assert [page.ads[index] for index in range(len(page.ads))] == list(page.ads)
+        ads, pages = [*ads, *page.ads], pages + 1
         if page.cursor is None:
             return ads, pages
         left = wanted and wanted - len(ads)
@@ -78,6 +82,7 @@ def test_a_listing_has_the_ads_of_the_jobs(schedd, monkeypatch, seed):
     stir(schedd, rng)
     for _ in range(60):
         monkeypatch.setattr(work, "PART", rng.choice([3, 1000]))
+        monkeypatch.setattr(listing, "_MOST_CELLS", rng.choice([20, 100_000, 100_000]))
         monkeypatch.setattr(listing, "PAGE_S", rng.choice([-1, 60, 60]))
         monkeypatch.setattr(listing, "PAGE_BYTES", rng.choice([60, 1 << 20]))
         projection = rng.choice([None, tuple(rng.sample(NAMES, rng.randrange(6)))])

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from bisect import bisect
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
-from typing import Any
+from functools import cached_property
+from itertools import accumulate, chain
+from operator import itemgetter
+from typing import Any, overload
 
 from .ad import ClassAd, Stored
 from .expr import Expr
@@ -76,9 +79,47 @@ class AdTable:
         return AdTable(shared, columns, list(zip(*loaded, strict=True)) or [()] * len(rows))
 
 
+class AdChain(Sequence[ClassAd]):
+    """Tables and lists of ads, end to end and only to be read. A column makes no ads."""
+
+    def __init__(self, parts: Iterable[AdTable | Sequence[ClassAd]]) -> None:
+        self.parts = list(parts)
+        self._starts = list(accumulate(map(len, self.parts), initial=0))
+
+    def __len__(self) -> int:
+        return self._starts[-1]
+
+    def __iter__(self) -> Iterator[ClassAd]:
+        return iter(self._ads)
+
+    @overload
+    def __getitem__(self, index: int) -> ClassAd: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[ClassAd]: ...
+    def __getitem__(self, index: int | slice) -> ClassAd | list[ClassAd]:
+        if isinstance(index, slice) or "_ads" in vars(self) or not 0 <= index < len(self):
+            return self._ads[index]
+        number = bisect(self._starts, index) - 1
+        part, index = self.parts[number], index - self._starts[number]
+        return part.ad(index) if isinstance(part, AdTable) else part[index]
+
+    @cached_property
+    def _ads(self) -> list[ClassAd]:
+        return list(chain.from_iterable(self.parts))
+
+
 def column_of(ads: Iterable[ClassAd], name: str) -> list[Stored | None]:
     """The attribute of each ad. Neighbours from one table have it in the same place."""
-    key, values = fold_case(name), []
+    key = fold_case(name)
+    values: list[Stored | None] = []
+    if isinstance(ads, AdChain):
+        for part in ads.parts:
+            values += column_of(part, name)
+        return values
+    if isinstance(ads, AdTable):
+        if (position := shared_layout(ads.columns).positions.get(key)) is None:
+            return [ads.shared.lookup(key)] * len(ads)
+        return list(map(itemgetter(position), ads.rows))
     layout = parent = position = inherited = None
     for ad in ads:
         if ad._layout is not layout or ad.parent is not parent:

@@ -24,16 +24,18 @@ def for_each(ads: Sequence[ClassAd], reads: Iterable[str], cell: Callable[[Class
     if not inputs:
         return [cell(ads[0])] * len(ads)
     looks = list(inputs[0] if len(inputs) == 1 else zip(*inputs, strict=True))
-    examples = dict(zip(looks, ads, strict=True))
+    examples = dict(zip(looks, range(len(ads)), strict=True))
     if len(examples) == len(ads):
         return list(map(cell, ads))
-    made = {look: cell(ad) for look, ad in examples.items()}
+    made = {look: cell(ads[index]) for look, index in examples.items()}
     return list(map(made.__getitem__, looks))
 
 
 def values_of(ads: Sequence[ClassAd], name: str, show: Callable[[ClassAd], str]) -> list[str]:
     """`show` reads only this attribute, and gives an integer as its digits."""
     values = column_of(ads, name)
-    return (
-        list(map(str, values)) if set(map(type, values)) == {int} else for_each(ads, [name], show)
-    )
+    if set(map(type, values)) != {int}:
+        return for_each(ads, [name], show)
+    if values[0] == values[-1] and values.count(values[0]) == len(values):
+        return [str(values[0])] * len(values)
+    return list(map(repr, values))

@@ -18,7 +18,7 @@ class View(NamedTuple):
 
     attributes: Sequence[str]
     columns: Sequence[Column[ClassAd]]
-    summary: Callable[[list[ClassAd]], str]
+    summary: Callable[[Sequence[ClassAd]], str]
 
 
 def add_listing_options(parser: Parser, things: str) -> None:
@@ -51,7 +51,7 @@ async def show_listing(arguments: Namespace, fetch: Fetch, view: View) -> int:
     return len(ads)
 
 
-def print_view(view: View, ads: list[ClassAd]) -> None:
+def print_view(view: View, ads: Sequence[ClassAd]) -> None:
     if ads:
         print_table(view.columns, ads)
         say("")

@@ -40,7 +40,7 @@ def print_cells(filled: Sequence[tuple[Column[Row], list[str]]]) -> None:
     ]
     forms, table = [form for form, _ in shown], [cells for _, cells in shown]
     whole, leading = _GAP.join(forms), _GAP.join(forms[:-1])
-    lines = [(whole % row).rstrip() for row in zip(*table, strict=True)]
+    lines = list(map(str.rstrip, map(whole.__mod__, zip(*table, strict=True))))
     if leading and sys.stdout.isatty():
         terminal = os.get_terminal_size(sys.stdout.fileno()).columns
         for number, row in enumerate(zip(*table, strict=True)):
@@ -62,7 +62,7 @@ def _cells(column: Column[Row], rows: Sequence[Row]) -> list[str]:
 
 def _aligned(cells: list[str], right: bool) -> tuple[str, list[str]]:
     """A format for the column, and its cells. Formats know nothing of wide characters."""
-    if all(map(str.isascii, cells)):
+    if "".join(cells).isascii():
         return f"%{'' if right else '-'}{max(map(len, cells))}s", cells
     widths, pad = list(map(_width, cells)), str.rjust if right else str.ljust
     widest = max(widths)

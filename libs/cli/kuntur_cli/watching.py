@@ -24,7 +24,7 @@ async def watch_listing(client: ToolClient, arguments: Namespace, fetch: Fetch, 
 
     async def remembering(attributes: Sequence[str] | None) -> list[ClassAd]:
         nonlocal ads
-        ads = await fetch(attributes)
+        ads = list(await fetch(attributes))
         return ads
 
     async with contextlib.aclosing(client.queue_changes()) as changes:

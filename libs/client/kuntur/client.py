@@ -25,7 +25,7 @@ from kuntur.selection import (
     select_ids,
 )
 from kuntur.waiting import FORGOTTEN, OUTCOME, Delivery, Result, outcome, within
-from kuntur_classad import Diagnostic, InputError
+from kuntur_classad import ClassAd, Diagnostic, InputError
 from kuntur_pool.directory import PoolDirectory, PoolError
 from kuntur_proto.ads import QueryAds
 from kuntur_proto.commands import (
@@ -187,8 +187,7 @@ class Client:
         limit: int | None = None,
     ) -> list[Ad]:
         """The jobs in the queue, in the order of their ids."""
-        query = QueryQueue(select(targets, constraint), _projection(attributes), _limit(limit))
-        return list(map(Ad, await self._link.pages(await self._schedd(), query)))
+        return list(map(Ad, await self._queue(targets, constraint, attributes, limit)))
 
     async def history(
         self,
@@ -386,6 +385,16 @@ class Client:
     async def _schedd(self) -> Address:
         self._schedd_name = self._schedd_name or await self._link.own_schedd()
         return Address(Role.SCHEDD, self._schedd_name)
+
+    async def _queue(
+        self,
+        targets: Targets,
+        constraint: str | None,
+        attributes: Sequence[str] | None,
+        limit: int | None,
+    ) -> Sequence[ClassAd]:
+        query = QueryQueue(select(targets, constraint), _projection(attributes), _limit(limit))
+        return await self._link.chain(await self._schedd(), query)
 
     async def _act(self, act: Act) -> Acted:
         if_unsure = "'kuntur q' shows the state of the jobs once the pool is back"

@@ -4,18 +4,21 @@ import asyncio
 import contextlib
 import logging
 import os
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
 
 from kuntur.errors import OutcomeUnknownError, RefusedError, UnavailableError
+from kuntur.precedent import Precedent
 from kuntur_bus import errors as bus_errors
 from kuntur_bus.clock import monotonic
 from kuntur_bus.connection import Bus
 from kuntur_bus.credentials import Credentials
 from kuntur_classad import ClassAd, Diagnostic, InputError
+from kuntur_classad.table import AdChain
 from kuntur_pool.directory import PoolDirectory, PoolError, account_name
 from kuntur_proto.admin import Examine, Examined, GetKnobs, KnobValues
 from kuntur_proto.ads import QueryAds
@@ -45,6 +48,7 @@ class Link:
     def __init__(self, directory: PoolDirectory, patience_s: float) -> None:
         self.site_ticket: str | os.PathLike[str] | None = None
         self.directory = directory
+        self.precedents = defaultdict[Address, Precedent](Precedent)
         self._patience_s = patience_s
         self._known: set[Address] = set()
         self.start_afresh()
@@ -127,16 +131,23 @@ class Link:
         self, to: Address, query: Any, patience_s: float | None = None, instance: str = EVERYONE
     ) -> list[ClassAd]:
         """The whole answer to a query that has a `cursor` and a `limit`."""
-        ads: list[ClassAd] = []
-        wanted = query.limit
+        return list(await self.chain(to, query, patience_s, instance))
+
+    async def chain(
+        self, to: Address, query: Any, patience_s: float | None = None, instance: str = EVERYONE
+    ) -> AdChain:
+        """As `pages`, for a reader of columns."""
+        parts: list[Sequence[ClassAd]] = []
+        left = query.limit
         while True:
             page: AdPage | JobPage = await self.ask(
                 to, query, AdPage | JobPage, patience_s=patience_s, instance=instance
             )
-            ads += page.ads
-            if page.cursor is None or (wanted is not None and len(ads) >= wanted):
-                return ads[:wanted]
-            left = None if wanted is None else wanted - len(ads)
+            ads = page.ads
+            parts.append(ads if left is None or len(ads) <= left else ads[:left])
+            left = None if left is None else left - len(parts[-1])
+            if page.cursor is None or left == 0:
+                return AdChain(parts)
             query = replace(query, cursor=page.cursor, limit=left)
 
     @contextlib.contextmanager

@@ -5,13 +5,13 @@ from collections.abc import Awaitable, Callable, Sequence
 from kuntur_classad import ClassAd, Expr
 from kuntur_classad.table import column_of
 
-Fetch = Callable[[Sequence[str] | None], Awaitable[list[ClassAd]]]
+Fetch = Callable[[Sequence[str] | None], Awaitable[Sequence[ClassAd]]]
 """Gets the selected ads with these attributes, or with all."""
 
 _MAX_REFETCHES = 4
 
 
-async def fetch_to_evaluate(fetch: Fetch, names: Sequence[str]) -> list[ClassAd]:
+async def fetch_to_evaluate(fetch: Fetch, names: Sequence[str]) -> Sequence[ClassAd]:
     """The ads with these attributes, and with those that their expressions refer to."""
     wanted = {name.lower() for name in names}
     for _ in range(_MAX_REFETCHES):

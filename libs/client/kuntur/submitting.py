@@ -81,32 +81,38 @@ def _with_ids(jobs: AdTable, cluster: int, owner: str) -> Iterator[ClassAd]:
 
 
 async def submit(link: Link, schedd: Address, file: SubmitFile, spool: bool) -> Submission:
-    key = new_key()
-    for _ in range(_MAX_RESERVATIONS):
-        reserved, sampling = await _reserve(link, schedd, key)
+    key, precedent = new_key(), link.precedents[schedd]
+    for attempt in range(_MAX_RESERVATIONS):
+        guess = None if attempt or spool else precedent.guess(file.description.size)
+        reserved, sampling = (guess, None) if guess else await _reserve(link, schedd, key)
         cluster, spooled = reserved.cluster, None
         try:
-            sample = await sampling
+            if sampling:
+                precedent.note_sample(await sampling)
             jobs = file.jobs(cluster)
             logs = check_logs(file, jobs)
             findings = await check_with_machines(
-                link, sample, partial(check_submission, file, jobs)
+                link, precedent.sample, partial(check_submission, file, jobs)
             )
             warnings = _warnings(file, jobs, findings)
             if spool or await spooling.is_needed(link, schedd, reserved, jobs):
+                if guess:
+                    continue
                 jobs, doubts = spooling.prepare(file, jobs)
                 warnings += doubts
                 if (
                     spooled := await spooling.upload(link, schedd, key, cluster, file, jobs)
                 ) is None:
                     continue
-        except (InputError, RefusedError, asyncio.CancelledError):
+        except (InputError, RefusedError, asyncio.CancelledError) as error:
+            if guess and isinstance(error, InputError):
+                continue  # It may be the guess that is at fault, as in `initialdir = $(Cluster)`.
             with contextlib.suppress(UnavailableError):
                 await link.ask(schedd, CancelReservation(key), ReservationLost, patience_s=0)
             raise
         answer = await link.ask(
             schedd,
-            Submit(key, cluster, jobs, spooled),
+            Submit(key, cluster, jobs, spooled, guess),
             Submitted | ReservationLost,
             answer_s=ANSWER_S + len(jobs) / _JOBS_ADMITTED_PER_S,
             if_unsure=f"look for the jobs with 'kuntur q {cluster}' and 'kuntur history {cluster}'"
@@ -114,6 +120,7 @@ async def submit(link: Link, schedd: Address, file: SubmitFile, spool: bool) -> 
         )
         if isinstance(answer, Submitted):
             create_logs(logs)
+            precedent.note_queued(reserved, spooled is not None)
             warnings += [Diagnostic(text, severity="warning") for text in answer.warnings]
             return Submission(cluster, answer.count, tuple(warnings), spooled is not None, jobs)
     raise UnavailableError(f"the {schedd} keeps restarting, and nothing was queued", "see its log")

@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, Self
 from kuntur.ads import job_id
 from kuntur.client import Client
 from kuntur.errors import RefusedError, UnavailableError
-from kuntur.instances import ServiceInstance, find_instances
 from kuntur.link import ANSWER_S, new_key
 from kuntur.selection import Target, Targets, one_job, select
 from kuntur_classad import ClassAd
@@ -49,6 +48,7 @@ from kuntur_proto.sites import (
 from kuntur_proto.subjects import ANY_INSTANCE, COLLECTOR, NEGOTIATOR, ROUTER, WEB, Address, Role
 
 if TYPE_CHECKING:
+    from kuntur.instances import ServiceInstance
     from kuntur.submitting import DryRun, Submission
     from kuntur_config import Config
     from kuntur_jobspec import SubmitFile
@@ -155,6 +155,16 @@ class ToolClient(Client):
 
         request = Edit(new_key(), selection, changes, allow_near_miss, rehearsal)
         return await edit(self._link, await self._schedd(), request)
+
+    async def listing(
+        self,
+        targets: Targets,
+        constraint: str | None,
+        attributes: Sequence[str] | None,
+        limit: int | None,
+    ) -> Sequence[ClassAd]:
+        """As `queue`, but only to be read, and quickest by `column_of`."""
+        return await self._queue(targets, constraint, attributes, limit)
 
     async def editable(self, ids: Targets) -> list[JobId]:
         """Those of these jobs that are in the queue, and not being removed."""
@@ -297,13 +307,15 @@ class ToolClient(Client):
         optional = [service for service in (ROUTER, WEB) if await self._link.listens(service)]
         return [COLLECTOR, NEGOTIATOR, *optional, *named]
 
-    async def instances(self, service: Address | None = None) -> list[ServiceInstance]:
+    async def instances(self, service: Address | None = None) -> list["ServiceInstance"]:
         """The processes of this service, or of all that answer: their states, what each holds,
         and counts of the work that each has done."""
+        from kuntur.instances import find_instances
+
         if service is not None:
             return await find_instances(self._link, service, ANSWER_S)
 
-        async def if_any(service: Address) -> list[ServiceInstance]:
+        async def if_any(service: Address) -> list["ServiceInstance"]:
             try:
                 return await find_instances(self._link, service, 0)
             except UnavailableError:

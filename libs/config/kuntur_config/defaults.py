@@ -43,14 +43,18 @@ PREDEFINED = {
     "ETC": "$(LOCAL_DIR)",
 }
 
+_FIXED = {
+    **{key: knob.default for key, knob in KNOBS.items() if knob.default},
+    **{name.lower(): text for name, text in PREDEFINED.items()},
+}
+
 
 class Defaults:
     """Called with a lower-case name. The machine is examined only for what is asked."""
 
     def __init__(self, directory: Path, subsystem: str, local_name: str | None) -> None:
         self._known = {
-            **{key: knob.default for key, knob in KNOBS.items() if knob.default},
-            **{name.lower(): text for name, text in PREDEFINED.items()},
+            **_FIXED,
             **{f"is{name.lower()}": str(name == subsystem).lower() for name in SUBSYSTEMS},
             "local_dir": escape(str(directory)),
             "config_root": escape(str(directory)),

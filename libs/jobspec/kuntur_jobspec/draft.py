@@ -130,14 +130,17 @@ class Draft:
         self._commands_read, self._attributes_read, self._inputs = {}, {}, []
         self._job = 0
         outcomes = [step(self)]
-        while self._inputs and len(outcomes) < self._description.size:
+        if not self._inputs:
+            for name, value in outcomes[0].items():
+                self._attributes[key := name.lower()] = value
+                self._names.setdefault(key, name)
+            return
+        while len(outcomes) < self._description.size:
             self._run_on(step, outcomes)
         for name in dict.fromkeys(chain.from_iterable(outcomes)):
             key = name.lower()
             earlier = self._attributes.get(key)
-            if not self._inputs:
-                self._attributes[key] = outcomes[0][name]
-            elif isinstance(earlier, list):
+            if isinstance(earlier, list):
                 pairs = zip(outcomes, earlier, strict=True)
                 self._attributes[key] = _collapsed([new.get(name, old) for new, old in pairs])
             else:

@@ -63,8 +63,7 @@ class Commands:
     ) -> Work[Message]:
         """The answer must wait for the next step."""
         if isinstance(command, ReserveCluster):
-            view = self._dispatch.settings.view if self.has_files_here(user_of(sender)) else ""
-            return ClusterReserved(self._reserve(sender, command.key), view)
+            return ClusterReserved(self._reserve(sender, command.key), self._view(sender))
         if isinstance(command, CancelReservation):
             self.cancel(sender, command.key)
             return ReservationLost()
@@ -116,6 +115,15 @@ class Commands:
             reservations[key] = self.new_cluster()
         return reservations[key]
 
+    def _view(self, sender: Principal) -> str:
+        return self._dispatch.settings.view if self.has_files_here(user_of(sender)) else ""
+
+    def _is_good_guess(self, sender: Principal, submit: Submit) -> bool:
+        if submit.guess is None or submit.spooled is not None:
+            return False
+        due = ClusterReserved(self.last_reserved + 1, self._view(sender))
+        return submit.guess == due and submit.cluster == due.cluster
+
     def _note(self, key: str, answer: Message) -> Message:
         if len(self._unlogged) >= _MAX_UNLOGGED:
             del self._unlogged[next(iter(self._unlogged))]
@@ -125,6 +133,8 @@ class Commands:
     def _submit(
         self, sender: Principal, submit: Submit, key: str, clock: Clock, spooled: Spooled | None
     ) -> Work[Message]:
+        if self._is_good_guess(sender, submit):
+            self._reserve(sender, submit.key)
         if not self.is_reserved(sender, submit.key, submit.cluster):
             return ReservationLost()
         queue, settings, count = self._queue, self._dispatch.settings, len(submit.jobs)

@@ -59,18 +59,19 @@ def list_jobs(
 
 
 def _stretches(jobs: Iterable[Job]) -> Iterator[list[Job]]:
-    for cluster, siblings in itertools.groupby(jobs, attrgetter("cluster")):
-        stretch: list[Job] = []
-        width, changes = len(cluster.columns), None
-        for job in siblings:
-            if job.changes is not changes:
-                changes = job.changes
-                width += len(changes or ())
-            if stretch and (len(stretch) == work.PART or len(stretch) * width > _MOST_CELLS):
-                yield stretch
-                stretch, width = [], len(cluster.columns) + len(changes or ())
-            stretch.append(job)
-        yield stretch
+    for _, siblings in itertools.groupby(jobs, attrgetter("cluster")):
+        while part := list(itertools.islice(siblings, work.PART)):
+            yield from _halved_to_fit(part)
+
+
+def _halved_to_fit(jobs: list[Job]) -> Iterator[list[Job]]:
+    changes = {id(it): it for it in filter(None, map(attrgetter("changes"), jobs))}
+    width = len(jobs[0].cluster.columns) + sum(map(len, changes.values()))
+    if len(jobs) == 1 or len(jobs) * width <= _MOST_CELLS:
+        yield jobs
+    else:
+        yield from _halved_to_fit(jobs[: len(jobs) // 2])
+        yield from _halved_to_fit(jobs[len(jobs) // 2 :])
 
 
 class _Stretch:
@@ -156,12 +157,14 @@ class _Stretch:
     @cached_property
     def _states(self) -> tuple[list[_State], list[int]]:
         """One for all the jobs that have fared alike, and which of these holds for each job."""
-        shape_of, waits_for = self._dispatch.shapes.of, self._dispatch.gate.waits_for
+        shape_of, gate = self._dispatch.shapes.of, self._dispatch.gate
+        frontier, cases = self._cluster.frontier, gate.cases
         states: list[_State] = []
         index_of_job = []
         known: dict[object, int] = {}
         for job in self.jobs:
-            look = id(job.changes), job.status, job.run, job.in_play, shape_of(job), waits_for(job)
+            waits = job in cases and gate.waits_for(job)
+            look = id(job.changes), job.status, job.run, job.proc < frontier, shape_of(job), waits
             if (index := known.get(look)) is None:
                 index = known[look] = len(states)
                 status = {"JobStatus": job.shown_status}

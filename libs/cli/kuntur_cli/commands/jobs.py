@@ -64,12 +64,12 @@ def _add_arguments(parser: Parser) -> None:
 async def _list(arguments: Namespace, *, finished: bool) -> int:
     async with ToolClient(schedd=arguments.schedd) as client:
 
-        async def fetch(attributes: Sequence[str] | None) -> list[ClassAd]:
-            ads = await (client.history if finished else client.queue)(
-                arguments.targets,
-                constraint=arguments.constraint,
-                attributes=attributes,
-                limit=arguments.limit,
+        async def fetch(attributes: Sequence[str] | None) -> Sequence[ClassAd]:
+            targets, constraint, limit = arguments.targets, arguments.constraint, arguments.limit
+            if not finished:
+                return await client.listing(targets, constraint, attributes, limit)
+            ads = await client.history(
+                targets, constraint=constraint, attributes=attributes, limit=limit
             )
             return [ad.classad for ad in ads]
 
@@ -184,7 +184,7 @@ def _date(title: str, name: str) -> Column[ClassAd]:
 
 
 def _view(
-    date: Column[ClassAd], state: Column[ClassAd], summary: Callable[[list[ClassAd]], str]
+    date: Column[ClassAd], state: Column[ClassAd], summary: Callable[[Sequence[ClassAd]], str]
 ) -> View:
     columns = (_ID, _COPY_OF, _OWNER, date, _RUN_TIME, state, _COMMAND, _DETAIL)
     return View(sorted({name for it in columns for name in it.reads or ()}), columns, summary)

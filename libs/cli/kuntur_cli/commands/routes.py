@@ -167,7 +167,7 @@ def _state(ad: ClassAd) -> str:
     return ad.string("State")
 
 
-def _summary(ads: list[ClassAd]) -> str:
+def _summary(ads: Sequence[ClassAd]) -> str:
     routes = {ad.string("Name"): ad.boolean("Broken") for ad in ads}
     parts = [wording.plural(len(routes), "route")]
     if broken := sum(routes.values()):

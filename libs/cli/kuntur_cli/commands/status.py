@@ -4,15 +4,15 @@ import re
 from argparse import Namespace
 from collections.abc import Callable, Coroutine, Sequence
 
+import kuntur_classad as classad
 from kuntur import Client, RefusedError
 from kuntur.selection import checked_constraint
-from kuntur_classad import ClassAd, unparse
+from kuntur_classad import ClassAd
 from kuntur_cli import wording
 from kuntur_cli.arguments import Parser
 from kuntur_cli.commands import Action
 from kuntur_cli.listing import View, add_listing_options, print_view, show_listing
 from kuntur_cli.output import say
-from kuntur_cli.services import show_services
 from kuntur_cli.table import Column
 from kuntur_proto import sites
 
@@ -48,6 +48,8 @@ def status_command(parser: Parser) -> Action:
             return _status(arguments)
         if arguments.long or arguments.attributes:
             parser.error("--services lists no ads; use --json in place of --long or --attributes")
+        from kuntur_cli.services import show_services
+
         return show_services(arguments)
 
     return carry_out
@@ -104,7 +106,7 @@ async def require_known(client: Client, names: list[str]) -> None:
 
 
 def named(names: list[str]) -> str:
-    texts = list(map(unparse, names))
+    texts = list(map(classad.unparse, names))
     return " || ".join(f"{key} == {text}" for key in ("Name", "Machine") for text in texts)
 
 
@@ -134,7 +136,7 @@ def _owner(slot: ClassAd) -> str:
     return slot.string("RemoteOwner").partition("@")[0]
 
 
-def _summary(slots: list[ClassAd]) -> str:
+def _summary(slots: Sequence[ClassAd]) -> str:
     if not slots:
         return "No slots."
     parts = [wording.plural(len(slots), "slot")]
@@ -175,7 +177,7 @@ def _count(title: str, name: str) -> Column[ClassAd]:
     return Column(title, cell, right=True)
 
 
-def _site_summary(ads: list[ClassAd]) -> str:
+def _site_summary(ads: Sequence[ClassAd]) -> str:
     if not ads:
         return "No sites."
     free, total = (

@@ -9,6 +9,7 @@ from kuntur.projecting import Fetch, fetch_to_evaluate
 from kuntur.selection import Target
 from kuntur.tools import ToolClient
 from kuntur_classad import ClassAd, Stored
+from kuntur_classad.table import AdChain
 from kuntur_cli.condor import job_tables as tables
 from kuntur_cli.condor.forms import FORM_OPTIONS, constraint_of, has_form, print_form
 from kuntur_cli.condor.job_lists import (
@@ -171,9 +172,8 @@ async def _select(
     elif not (targets or line.has("allusers") or (census.is_admin and owners)):
         targets, others = [me], {me: owners.get(me, Counter()), **others}
 
-    async def fetch(attributes: Sequence[str] | None) -> list[ClassAd]:
-        ads = await client.queue(targets, constraint=constraint, attributes=attributes, limit=limit)
-        return [ad.classad for ad in ads]
+    async def fetch(attributes: Sequence[str] | None) -> Sequence[ClassAd]:
+        return await client.listing(targets, constraint, attributes, limit)
 
     counts = None
     if not constraint and limit is None and all(isinstance(it, str) for it in targets):
@@ -183,8 +183,8 @@ async def _select(
 
 
 async def _show(line: Line, queues: Sequence[_Queue]) -> None:
-    async def fetch_all(attributes: Sequence[str] | None) -> list[ClassAd]:
-        return [ad for queue in queues for ad in await queue.fetch(attributes)]
+    async def fetch_all(attributes: Sequence[str] | None) -> Sequence[ClassAd]:
+        return AdChain([await queue.fetch(attributes) for queue in queues])
 
     if not has_form(line):
         for queue in queues:

@@ -61,7 +61,7 @@ async def projected(
         return [ad.classad for ad in await listing(attributes=names)]
 
     names = attribute_names(projection)
-    return await (fetch_to_evaluate(fetch, names) if names else fetch(None))
+    return list(await (fetch_to_evaluate(fetch, names) if names else fetch(None)))
 
 
 def attribute_names(projection: Iterable[str] | None) -> list[str] | None:

@@ -185,8 +185,14 @@ LACKING = (
 )
 
 
+_KEYS = [frozenset(lack.attributes.lower().split()) for lack in LACKING]
+
+
 def check(submission: Submission) -> Iterator[Diagnostic]:
-    for lack in LACKING:
+    present = set(map(str.lower, submission.attributes))
+    for lack, keys in zip(LACKING, _KEYS, strict=True):
+        if keys.isdisjoint(present):
+            continue
         for place in dict.fromkeys(_places(submission, lack)):
             message = f"Kuntur does not support {lack.feature}"
             yield Diagnostic(message, place, lack.instead, lack.severity)

@@ -66,9 +66,9 @@ def check_references(submission: Jobs, pool: Pool | None) -> Iterator[Diagnostic
     requested = [name[7:] for name in submission.attributes if name[:7].lower() == "request"]
     known = _ALWAYS_KNOWN.union(map(str.lower, (*submission.attributes, *requested)))
     yield from _words_for_amounts(submission, pool, known)
-    first = submission.jobs.ad(0)
-    for attribute in submission.attributes:
-        if not isinstance(first.get(attribute), Expr | None):
+    jobs = submission.jobs
+    for attribute, first in (*jobs.shared.items(), *zip(jobs.columns, jobs.rows[0], strict=True)):
+        if first is not None and type(first) is not Expr:
             continue
         for value, job in islice(submission.values(attribute).items(), _MAX_EXPRESSIONS):
             if not isinstance(value, Expr) or not (place := submission.place(attribute, job)):
