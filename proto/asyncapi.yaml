@@ -5520,9 +5520,20 @@ components:
         minItems: 1
         maxItems: 1
     ClassAd:
-      type: object
-      additionalProperties:
-        $ref: '#/components/schemas/AdValue'
+      description: A map, or [names, values] with a name on each line of one string.
+        Kuntur itself sends the latter only in an AdUpdate.
+      anyOf:
+      - type: object
+        additionalProperties:
+          $ref: '#/components/schemas/AdValue'
+      - type: array
+        items:
+        - type: string
+        - type: array
+          items:
+            $ref: '#/components/schemas/AdValue'
+        minItems: 2
+        maxItems: 2
     admin.Describe:
       type: object
       properties:

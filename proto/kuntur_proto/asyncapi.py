@@ -198,12 +198,18 @@ def _ad_schemas() -> Node:
     value = {"$ref": _SCHEMAS + "AdValue"}
     text = {"type": "array", "items": {"type": "string"}, "minItems": 1, "maxItems": 1}
     row = {"type": "array", "items": {"anyOf": [value, {"type": "null"}]}}
+    pair = [{"type": "string"}, {"type": "array", "items": value}]
+    packed = {"type": "array", "items": pair, "minItems": 2, "maxItems": 2}
     return {
         "AdValue": {
             "description": "A literal, or the text of an expression in an array.",
             "anyOf": [{"type": ["boolean", "number", "string"]}, text],
         },
-        "ClassAd": {"type": "object", "additionalProperties": value},
+        "ClassAd": {
+            "description": "A map, or [names, values] with a name on each line of one string. "
+            "Kuntur itself sends the latter only in an AdUpdate.",
+            "anyOf": [{"type": "object", "additionalProperties": value}, packed],
+        },
         "AdTable": {
             "description": "Many ads: what they share, and a row for each. Null is for none.",
             "type": "object",

@@ -21,6 +21,7 @@ _MAX_ABOUT_CHARS = 255
 """A subject of more than 4 KiB, once escaped, closes the connection for good."""
 _SPELLINGS = [chr(n) if re.match(rb"[\w-]", bytes([n])) else f"%{n:02X}" for n in range(256)]
 """Of each byte in a token."""
+_PLAIN = re.compile(r"[\w-]+", re.ASCII)
 _ESCAPED = re.compile(rb"%([0-9A-F]{2})")
 
 
@@ -117,6 +118,8 @@ def is_guest(principal: Principal) -> bool:
 @lru_cache(maxsize=1 << 15)
 def escape(name: str) -> str:
     """Any text as one subject token, which is also safe as a file or stream name."""
+    if _PLAIN.fullmatch(name):
+        return name
     if not name:
         raise ValueError("a name on the bus cannot be empty")
     return name.encode(errors="surrogateescape").decode("latin-1").translate(_SPELLINGS)

@@ -6,6 +6,7 @@ from typing import Any, TypeVar, cast
 import msgspec
 
 from kuntur_classad import AdTable, ClassAd
+from kuntur_classad.ad import PackedAd
 
 FORMAT_VERSION = 1
 """A new field with a default needs no new version: readers skip the fields they do not know."""
@@ -53,6 +54,8 @@ class WireError(ValueError):
 
 
 def _to_plain(value: object) -> object:
+    if type(value) is PackedAd:
+        return value.pack()
     if isinstance(value, ClassAd | AdTable):
         return value.to_plain()
     raise TypeError(f"a {type(value).__name__} cannot be sent")

@@ -10,6 +10,8 @@ import msgpack
 import pytest
 
 from kuntur_classad import UNDEFINED, AdTable, ClassAd, Expr, parse_ads
+from kuntur_classad.ad import PackedAd
+from kuntur_classad.limits import Budget
 
 
 def test_names_ignore_case_and_keep_their_first_spelling():
@@ -157,3 +159,63 @@ def test_a_table_crosses_the_wire_and_gives_children():
 def test_a_malformed_table_is_refused(change):
     with pytest.raises(ValueError, match=r"must be|twice"):
         AdTable.from_plain({"shared": {"Cmd": "x"}, "columns": ["a"], "rows": [[1]], **change})
+
+
+def test_a_formula_has_the_value_of_the_numbers_that_it_is_given_now():
+    text = "isInteger(Size) * 1000 + isBoolean(Size) * 100 + max({2, MY.Size * 1, Extra ?: 0})"
+    formula, chance = Expr(text), random.Random(1)
+    choices = [1, 1.0, True, 7, 7, 7, "7", None, Expr("TARGET.Other"), Expr("Formula")]
+    for _ in range(1000):
+        picked = {name: chance.choice(choices) for name in ("Size", "Extra")}
+        job = ClassAd({name: value for name, value in picked.items() if value is not None})
+        slot = ClassAd({"Extra": chance.randrange(20), "Other": chance.randrange(20)})
+        found = []
+        # Whatever names the other ad is worked out each time.
+        for expression in (formula, formula, Expr(f"{text} ?: TARGET.Nothing")):
+            job["Formula"] = expression
+            with Budget(10_000) as budget:
+                found.append((repr(job.evaluate("Formula", slot)), budget.left))
+        assert found[0] == found[1]
+        assert found[0][0] == found[2][0]
+
+
+def test_a_formula_that_reads_the_clock_or_a_nested_ad_is_worked_out_each_time():
+    ad = ClassAd({"Size": 1, "Age": Expr("max({0, (time() - Size) * 1, 0, 0})")})
+    assert [ad.evaluate("Age", now=now) for now in (10, 20)] == [9, 19]
+    formula = "max({0, (Size + 1) * 2, 0, 0})"
+    assert Expr(formula).evaluate(ad) == 4
+    assert Expr(f'[Size = 5; It = eval("{formula}")].It').evaluate(ad) == 12
+
+
+def test_a_packed_ad_arrives_as_it_would_in_a_map():
+    chance = random.Random(1)
+    names = ["two\nlines", "naïve", *(f"Name{n}" for n in range(40))]
+    values = [1, 1.0, True, -0.0, 2**40, "", "é", "\udcff", Expr("A + 1"), Expr('"\udcff"')]
+    packed = 0
+    for _ in range(300):
+        kept = names[chance.choice([0, 1, 2, 39, 42]) :]
+        ad = ClassAd({name: chance.choice(values) for name in kept})
+        if chance.random() < 0.2:
+            ad.pop("Name39", None)
+        if chance.random() < 0.2:
+            ad = ClassAd({"Own": 1}, parent=ad)
+        forms = PackedAd(ad).pack(), ad.to_plain()
+        first, second = (ClassAd.from_plain(msgpack.unpackb(msgpack.packb(it))) for it in forms)
+        assert repr(first) == repr(second)
+        packed += isinstance(forms[0], list)
+    assert 100 < packed < 300
+
+
+@pytest.mark.parametrize(
+    ("plain", "complaint"),
+    [
+        (["A\nB", [1]], "2 names and 1 values"),
+        (["A\na", [1, 2]], "same name twice"),
+        (["A\n", [1, 2]], "not empty"),
+        (["A", [None]], "'A' must be"),
+        ([["A"], [1]], "must be a map or"),
+    ],
+)
+def test_a_packed_ad_is_checked(plain, complaint):
+    with pytest.raises(ValueError, match=complaint):
+        ClassAd.from_plain(plain)

@@ -39,6 +39,8 @@ def test_a_query_finds_what_the_plain_evaluator_would_as_ads_come_change_and_go(
     if seed % 3 == 2:
         monkeypatch.setattr(index, "_TURN_STEPS", 300)
         monkeypatch.setattr("kuntur_bus.pages.PAGE_BYTES", 500)
+    if seed % 2:
+        monkeypatch.setattr(index, "_MOST_UNREAD", 0)
     palette = palettes(chance) | {"MyType": ["Machine", "MACHINE", "Other", None], "Name": [""]}
     palette |= {name: [None, Expr("[A = 1]"), Expr("[A = 2]")] for name in ("Parent", "Target")}
     palette["G"] = [True, Expr("UpdatesTotal % 2 == 0")]

@@ -105,6 +105,9 @@ def vary(value, kind, rng):
             return value | {key: vary(value[key], kind.value_type, rng)}
         case types.CustomType(), dict() if kind.cls is ClassAd:
             return _varied_ad(value, rng)
+        case types.CustomType(), [str(names), list(values)] if rng.random() < 0.9:
+            ad = _varied_ad(dict(zip(names.split("\n"), values, strict=False)), rng)
+            return ["\n".join(map(str, ad)), list(ad.values())]
         case types.CustomType(), {"shared": shared} if rng.random() < 0.8:
             return value | {"shared": vary(shared, type_of(ClassAd), rng)}
     return invent(kind, rng)

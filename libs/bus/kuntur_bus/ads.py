@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from kuntur_bus.feeds import Feed, Follower
 from kuntur_classad import ClassAd
+from kuntur_classad.ad import PackedAd
 from kuntur_classad.values import fold_case
 from kuntur_config import Config
 from kuntur_proto.ads import AdChange, AdUpdate
@@ -80,7 +81,7 @@ class Advertiser:
 
 def _difference(name: str, before: ClassAd | None, after: ClassAd) -> AdChange | None:
     if before is None:
-        return AdChange(name, after)
+        return AdChange(name, PackedAd(after))
     old = dict(before.items())
     changed = {}
     for attribute, value in after.items():

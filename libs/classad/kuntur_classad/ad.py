@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 from .exemplars import load_like_others
 from .expr import Expr, References
-from .layout import EMPTY_LAYOUT, Layout, shared_layout
+from .layout import EMPTY_LAYOUT, Layout, layout_of_lines, shared_layout
 from .plain import Plain, plain_value
 from .scope import Operand, Scope, evaluate
 from .values import UNDEFINED, AbsTime, RelTime, Special, fold_case
@@ -52,13 +52,19 @@ class ClassAd(MutableMapping[str, Stored]):
 
     @staticmethod
     def from_plain(obj: object) -> ClassAd:
-        """The ad that `to_plain` gave. Raises ValueError for anything else; parses nothing."""
-        if not isinstance(obj, dict):
-            raise ValueError(f"an ad must be a map, not {type(obj).__name__}")
-        layout = shared_layout(tuple(obj))
+        """The ad that `to_plain` or `PackedAd.pack` gave. Raises ValueError for anything else;
+        parses nothing."""
+        if isinstance(obj, dict):
+            layout, values = shared_layout(tuple(obj)), list(obj.values())
+        elif isinstance(obj, list) and list(map(type, obj)) == [str, list]:
+            layout, values = layout_of_lines(obj[0]), obj[1]
+            if len(values) != len(layout.names):
+                raise ValueError(f"an ad has {len(layout.names)} names and {len(values)} values")
+        else:
+            raise ValueError(f"an ad must be a map or [names, values], not {type(obj).__name__}")
         if not layout.distinct:
             raise ValueError("an ad has the same name twice, in different case")
-        return ClassAd.from_layout(layout, load_like_others(layout, list(obj.values())))
+        return ClassAd.from_layout(layout, load_like_others(layout, values))
 
     def to_plain(self) -> dict[str, Plain]:
         """The wire form: literals as themselves, and an expression as its text in a 1-tuple."""
@@ -84,7 +90,7 @@ class ClassAd(MutableMapping[str, Stored]):
         return stored
 
     def get(self, name: str, default: Any = None, /) -> Stored | Any:
-        stored = self.lookup(fold_case(name))
+        stored = self.lookup(name.lower() if name.isascii() else fold_case(name))
         return default if stored is None else stored
 
     def __contains__(self, name: object) -> bool:
@@ -222,7 +228,7 @@ class ClassAd(MutableMapping[str, Stored]):
     def evaluate(
         self, name: str, target: ClassAd | None = None, *, now: float | None = None
     ) -> Value:
-        stored = self.lookup(fold_case(name))
+        stored = self.lookup(name.lower() if name.isascii() else fold_case(name))
         if isinstance(stored, Expr):
             return evaluate(stored.compiled or stored.compile(), self, target, now, stored.cost)
         return UNDEFINED if stored is None else stored
@@ -248,6 +254,8 @@ class ClassAd(MutableMapping[str, Stored]):
     ) -> int:
         """A number or boolean, cut towards zero."""
         value = self.evaluate(name, target, now=now)
+        if type(value) is int:
+            return value
         return int(value) if isinstance(value, (int, float)) and math.isfinite(value) else default
 
     def real(
@@ -274,6 +282,29 @@ class ClassAd(MutableMapping[str, Stored]):
 
 
 Value: TypeAlias = Special | bool | int | float | str | list["Value"] | ClassAd | AbsTime | RelTime
+
+
+class PackedAd(ClassAd):
+    """One that travels with its names in one text, which a reader of many has seen before."""
+
+    __slots__ = ()
+
+    def __init__(self, ad: ClassAd) -> None:
+        flat = ad.copy()
+        self._layout, self._values, self.parent = flat._layout, flat._values, None
+
+    def pack(self) -> list[object] | dict[str, Plain]:
+        """The names, a line each, and the values. An ad that this cannot hold goes as a map."""
+        lines = "\n".join(self._layout.names)
+        values = [
+            value
+            if (kind := type(value)) in _NUMBER_TYPES or (kind is str and str.isascii(value))  # type: ignore[arg-type]
+            else plain_value(value)
+            for value in self._values
+            if value is not None
+        ]
+        is_whole = len(values) == len(self._values) == lines.count("\n") + 1
+        return [lines, values] if is_whole and self.parent is None else self.to_plain()
 
 
 class NestedAd(ClassAd):

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from .syntax import Node
 
 _LONGEST_INTERNED_CHARS = 500_000
+_FORMULA_STEPS = range(8, 64)
+"""Less is quickly done again, and more takes long to look through."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,14 +100,18 @@ class Expr:
     def compile(self) -> Compiled:
         """Set `compiled`, and `cost`: the steps that one evaluation of it is charged."""
         from .compiler import compile_tree
-        from .syntax import walk
+        from .syntax import Call, Literal, walk
 
         compiled: Compiled
         try:
-            compiled, nodes = compile_tree(self.tree), sum(1 for _ in walk(self.tree))
+            compiled, kinds = compile_tree(self.tree), list(map(type, walk(self.tree)))
         except InputError:
-            compiled, nodes = _unparsable, 1
-        self.cost = nodes + len(self._text) // CHARS_PER_STEP
+            compiled, kinds = _unparsable, [Literal]
+        self.cost = len(kinds) + len(self._text) // CHARS_PER_STEP
+        if self.cost in _FORMULA_STEPS and Call in kinds:
+            from .remembering import remembering
+
+            compiled = remembering(compiled, self.references())
         self.compiled = compiled
         return compiled
 

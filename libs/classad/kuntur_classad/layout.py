@@ -41,6 +41,11 @@ def shared_layout(names: tuple[str, ...]) -> Layout:
     return _shared.recent.get(names) or _shared.add(names)
 
 
+def layout_of_lines(lines: str) -> Layout:
+    """Like `shared_layout`, for a name on each line."""
+    return _by_lines.recent.get(lines) or _by_lines.add(lines)
+
+
 def _made(names: tuple[str, ...]) -> Layout:
     if not all(isinstance(name, str) and name for name in names):
         raise ValueError("an attribute's name must be a string, and not empty")
@@ -52,3 +57,8 @@ def _bytes(names: tuple[str, ...]) -> int:
 
 
 _shared = Interned(_made, _bytes, room=1 << 20)
+_by_lines = Interned[str, Layout](
+    lambda lines: shared_layout(tuple(lines.split("\n"))),
+    lambda lines: 3 * len(lines) + 130 * (lines.count("\n") + 1),
+    room=1 << 20,
+)

@@ -22,7 +22,8 @@ _shared: dict[str | int, str | int] = {}
 def plain_value(stored: Stored) -> Plain:
     """Bytes that are not UTF-8 travel as escapes in an expression, since the wire is UTF-8."""
     if isinstance(stored, Expr):
-        return (stored.text if is_utf8(stored.text) else _escaped(stored),)
+        text = stored.text
+        return (text if text.isascii() or is_utf8(text) else _escaped(stored),)
     if isinstance(stored, str) and not is_utf8(stored):
         return (_escaped(stored),)
     return stored

@@ -17,6 +17,7 @@ Entry = tuple[str, Principal, str]
 """An ad's cursor, its sender and its name."""
 
 _TURN_STEPS = 200_000
+_MOST_UNREAD = 100
 _MOST_NAMES = 16
 """Of a constraint. Making a column cannot pause."""
 
@@ -24,17 +25,24 @@ _MOST_NAMES = 16
 class Index:
     def __init__(self) -> None:
         self._table = Table[Entry](kept=_MOST_NAMES)
+        self._unread = 0
+        """Whole ads that have come since the last query."""
 
     def note(self, change: Changed) -> None:
         entry = f"{change.name} {change.sender.token}", change.sender, change.name
         if change.gone:
             self._table.remove(entry)
-        else:
-            self._table.put(entry, change.ad, change.names)
+            return
+        self._unread += change.names is None
+        if self._unread > _MOST_UNREAD + len(self._table.ads) // 4:
+            # When a pool arrives, making a column again is less work than keeping it up.
+            self._table.drop_columns()
+        self._table.put(entry, change.ad, change.names)
 
     def candidates(self, conditions: list[Expr], now: float) -> list[Entry]:
         """All for which the conditions hold, and more where the columns cannot tell at once."""
         table, nobody = self._table, ClassAd()
+        self._unread = 0
         passed = np.ones(len(table), bool)
         with contextlib.suppress(OutOfTurn), Turn(_TURN_STEPS, strict=True):
             for condition in filter(self._can_tell, conditions):

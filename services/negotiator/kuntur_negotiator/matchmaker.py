@@ -21,6 +21,7 @@ from kuntur_classad.columns.evaluation import Evaluation, as_rank
 from kuntur_classad.columns.table import Table
 from kuntur_classad.columns.vectors import Array
 from kuntur_classad.limits import OutOfTurn, Turn, current_turn
+from kuntur_classad.values import is_true
 from kuntur_proto.jobs import Resources
 from kuntur_proto.scouting import Shortlist
 from kuntur_proto.slots import RequestError, consumption, resources_of, shortage
@@ -342,8 +343,8 @@ class Matchmaker:
         rows, ranked = _chosen(accepted, among), []
         if line.size == 1:
             ranked = self._rank_best(evaluation, rows, 1)
-        favourite = np.array([self.table.rows[key] for _, key in ranked], np.intp)
-        if not (ranked and evaluation.holds(REQUIREMENTS, favourite, in_slot=True)[0]):
+        favourite = self.table.ads[self.table.rows[ranked[0][1]]] if ranked else None
+        if favourite is None or not is_true(REQUIREMENTS.evaluate(favourite, line.job, now=now)):
             rows = _mutual(evaluation, accepted, among)
             ranked = self._rank_best(evaluation, rows, line.size)
         return ranked, ranked[-1][0] if len(ranked) < len(rows) else None

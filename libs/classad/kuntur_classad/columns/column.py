@@ -27,6 +27,7 @@ from .vectors import (
 Rows = Array | None
 """None is every row."""
 
+_KEPT_COMPARISONS = 8
 _NUMBER_TYPES: dict[type, int] = {bool: BOOLEAN, int: INTEGER, float: REAL}
 
 
@@ -124,6 +125,8 @@ class Attribute:
         self._spellings: dict[str, list[int]] = {}
         """The codes of the strings, by their lower case."""
         self._has_only_strings = True
+        self._comparisons: dict[str, Vector] = {}
+        """Of all rows with a string, since the last change."""
 
         values = column_of(ads, name)
         kinds = set(map(type, values))
@@ -132,13 +135,15 @@ class Attribute:
         """Every row has `first`."""
         self.is_uniform = self.is_uniform and values.count(self.first) == len(values)
         self.types = sum(_NUMBER_TYPES.get(kind, 0) for kind in kinds)
-        self.numbers, self.codes = self._encode(values, kinds)
+        self.numbers, self.codes = self._encode(values)
         self.bound = float(np.abs(self.numbers).max(initial=0))
         by_code = [IS_NUMBER, *map(_state, self.inputs[1:])]
         self.states = np.array(by_code, np.int8).take(self.codes)
 
     def put(self, row: int, ad: ClassAd) -> None:
         value = ad.lookup(self.names[0])
+        if self._comparisons:
+            self._comparisons = {}
         if self.is_uniform and value is not self.first:
             self.is_uniform = type(value) is type(self.first) and value == self.first
         if row >= len(self.codes):
@@ -159,26 +164,36 @@ class Attribute:
         """As `==` has it, for a column of strings."""
         if self.types or not self._has_only_strings:
             raise NotNumericError
-        codes = selected(self.codes, rows, size)
+        if rows is not None:
+            return self._compared(text, self.codes.take(rows))
+        known = self._comparisons.get(text)
+        if known is None or len(known.values) != size:
+            if len(self._comparisons) >= _KEPT_COMPARISONS:
+                self._comparisons = {}
+            known = self._comparisons[text] = self._compared(text, self.codes[:size])
+        return known
+
+    def _compared(self, text: str, codes: Array) -> Vector:
         spellings = self._spellings.get(fold_case(text), [-1])
         equal = codes == spellings[0] if len(spellings) == 1 else np.isin(codes, spellings)
         if self.absent is None:
             return Vector(equal, BOOLEAN, 1.0)
         return Vector(equal, BOOLEAN, 1.0, (codes == self.absent) * np.int8(IS_UNDEFINED))
 
-    def _encode(self, values: list[Stored | None], kinds: set[type]) -> tuple[Array, Array]:
+    def _encode(self, values: list[Stored | None]) -> tuple[Array, Array]:
         size = len(values)
         if self.is_uniform:
             code = self._code(self.first)
             return np.full(size, 0 if code else self.first, float), np.full(size, code, np.intp)
-        if kinds <= _NUMBER_TYPES.keys():
-            numbers = np.fromiter(values, float, size)
-            if np.abs(numbers).max(initial=0) < EXACT:
-                return numbers, np.zeros(size, np.intp)
+        codes, numbers, others = np.zeros(size, np.intp), np.zeros(size), np.ones(size, bool)
+        if self.types:
+            cells = np.fromiter(values, object, size)
+            found = np.fromiter(map(_NUMBER_TYPES.__contains__, map(type, values)), bool, size)
+            numbers[found] = cells[found]
+            others = ~(found & (np.abs(numbers) < EXACT))
+            numbers[others], values = 0, cells[others].tolist()
         by_value = {value: self._code(value) for value in dict.fromkeys(values)}
-        codes, numbers = np.fromiter(map(by_value.get, values), np.intp, size), np.zeros(size)
-        rows = np.flatnonzero(codes == 0)
-        numbers[rows] = np.fromiter(map(values.__getitem__, rows.tolist()), float, len(rows))
+        codes[others] = np.fromiter(map(by_value.get, values), np.intp, len(values))
         return numbers, codes
 
     def _code(self, value: Stored | None) -> int:

@@ -41,7 +41,7 @@ class Evaluation:
 
     def __init__(self, table: Table[Any], job: ClassAd, now: float) -> None:
         self._table = table
-        self._size = len(table)
+        self._size = len(table.ads)
         self._job = job
         self._now = now
         self._inside: list[tuple[bool, str]] = []
@@ -171,12 +171,15 @@ class Evaluation:
         states = selected(column.states, rows, self._size)
         if not np.count_nonzero(states):
             return numbers
+        vector = Vector(numbers.values, numbers.types, numbers.bound, states)
+        if column.absent and len(column.inputs) == 2 and not or_other:
+            return vector
         if len(column.expressions) > _MAX_VARIANTS:
             raise NotNumericError
         (name,), special = column.names, list(column.expressions)
         if or_other and column.absent is not None:
             special.append(column.absent)
-        vector, parts = Vector(numbers.values, numbers.types, numbers.bound, states), []
+        parts = []
         for code in special:
             if len(positions := (selected(column.codes, rows, self._size) == code).nonzero()[0]):
                 some = positions if rows is None else rows.take(positions)

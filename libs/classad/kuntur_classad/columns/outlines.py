@@ -6,14 +6,16 @@ an outline each of them is replaced by its own place in the list, from 1: `Mips 
 
 import re
 
-_STRING = r'"(?:[^"\\]++|\\.)*+"'
-_NUMBER = r"(?:\.|(?<!\w))\d(?:[eE][-+]\d|[\w.])*+"
-_NO_LITERAL = r"'(?:[^'\\]++|\\.)*+'|//[^\n]*|/\*.*?\*/"
-_UNCLOSED = r"""["'].*|/\*.*"""
+# These go on from a piece's first character, which the search finds quickly if it stands alone.
+_TO_QUOTE = r'(?:[^"\\]++|\\.)*+"'
+_STRINGS = rf'(?<="){_TO_QUOTE}(?:\s*+"{_TO_QUOTE})*+'
+_NUMBER = r"(?<=[.\d])(?<!\w\d)(?:[eE][-+]\d|[\w.])*+"
+_NO_LITERAL = r"(?<=')(?:[^'\\]++|\\.)*+'|(?<=/)(?:/[^\n]*|\*.*?\*/)"
+_UNCLOSED = r"""(?<=["']).*|(?<=/)\*.*"""
 """It takes the rest of the text, which would otherwise be searched again from each such mark."""
+_FIRST = r"""["'/.0-9](?<!\.(?!\d))"""
 _PIECES = re.compile(
-    rf"""(?=["'/.\d])({_STRING}(?:\s*+{_STRING})*+|{_NUMBER}|{_NO_LITERAL}|{_UNCLOSED})""",
-    re.DOTALL | re.ASCII,
+    f"({_FIRST}(?:{_NUMBER}|{_STRINGS}|{_NO_LITERAL}|{_UNCLOSED}))", re.DOTALL | re.ASCII
 )
 _STAND_INS = {'"': '"%d"', ".": " %d"}
 """By the first character. `is.5` is two tokens, and `is1` would be one."""

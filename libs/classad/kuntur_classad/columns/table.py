@@ -58,6 +58,9 @@ class Table(Generic[Key]):
             self.rows[last_key], self.keys[row] = row, last_key
             self.put(last_key, last_ad)
 
+    def drop_columns(self) -> None:
+        self._columns = {}
+
     def attribute(self, name: str) -> Attribute:
         column = self._columns.get(name)
         if not isinstance(column, Attribute):

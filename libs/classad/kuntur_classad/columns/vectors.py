@@ -31,9 +31,8 @@ _COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
 _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
     "+": operator.add,
     "-": operator.sub,
-    "*": operator.mul,
 }
-OPERATORS = frozenset({*_COMPARISONS, *_ARITHMETIC, "/", "&&", "||"})
+OPERATORS = frozenset({*_COMPARISONS, *_ARITHMETIC, "*", "/", "&&", "||"})
 
 
 class NotNumericError(Exception):
@@ -106,8 +105,8 @@ def combine(symbol: str, left: Vector, right: Vector) -> Vector:
     states = right.states if left.states is None else left.states
     if left.states is not None and right.states is not None:
         states = np.maximum(left.states, right.states)
-    if symbol in _COMPARISONS:
-        return _masked(_COMPARISONS[symbol](left.values, right.values), BOOLEAN, 1.0, states)
+    if compare := _COMPARISONS.get(symbol):
+        return _masked(compare(left.values, right.values), BOOLEAN, 1.0, states)
     whole = INTEGER if left.types & ~REAL and right.types & ~REAL else 0
     types = whole | (left.types | right.types) & REAL
     a, b = _floats(left.values), _floats(right.values)
@@ -119,6 +118,8 @@ def combine(symbol: str, left: Vector, right: Vector) -> Vector:
         bound = left.bound * right.bound if symbol == "*" else left.bound + right.bound
     if not bound < (EXACT if whole else 1e300):
         raise NotNumericError
+    if symbol == "*":
+        return Vector(a * b, types, bound, states)  # A factor is 0 where it is no number.
     if symbol != "/":
         return _masked(_ARITHMETIC[symbol](a, b), types, bound, states)
     return _masked((a - np.fmod(a, b)) / b if whole else a / b, types, bound, states)
