@@ -34,7 +34,9 @@ class ClassAd(MutableMapping[str, Stored]):
         self._layout = EMPTY_LAYOUT
         self._values: list[Stored | None] = []
         if attributes:
-            flat = attributes._flat() if isinstance(attributes, ClassAd) else attributes
+            flat = attributes
+            if type(flat) is not dict and isinstance(flat, ClassAd):  # The latter test is slow.
+                flat = flat._flat()
             layout = shared_layout(tuple(flat))
             if layout.distinct and _STORED_TYPES.issuperset(map(type, flat.values())):
                 self._layout, self._values = layout, list(flat.values())
@@ -290,6 +292,7 @@ class PackedAd(ClassAd):
     __slots__ = ()
 
     def __init__(self, ad: ClassAd) -> None:
+        ad.share_layout()
         flat = ad.copy()
         self._layout, self._values, self.parent = flat._layout, flat._values, None
 

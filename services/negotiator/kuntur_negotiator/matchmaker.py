@@ -375,13 +375,15 @@ class Matchmaker:
         tied = True
         for criterion in (*self._criteria, None):
             score: Array | float
-            if criterion is None:
-                score = -self._arrivals.take(rows)
-            else:
+            if criterion is not None:
                 score = evaluation.ranks(criterion.expression, rows, in_slot=criterion.in_slot)
+            elif len(rows) == 1:
+                score = -self._arrivals.item(rows.item())
+            else:
+                score = -self._arrivals.take(rows)
             scores.append(score)
             if tied and len(rows) > most and isinstance(score, np.ndarray):
-                best = score[score.argmax()]
+                best = score.item(score.argmax())
                 last = best if most == 1 else np.partition(score, -most)[-most]
                 tied = last == best
                 if len(kept := (score >= last).nonzero()[0]) < len(rows):
@@ -406,6 +408,9 @@ def _mutual(evaluation: Evaluation, accepted: Array, rows: Rows) -> Array:
 
 
 def _of_rows(scores: list[Array | float], kept: Array) -> list[Array | float]:
+    """The scores of one row become plain numbers, which are quicker to handle."""
+    if len(kept) == 1:
+        return [s.item(kept.item()) if isinstance(s, np.ndarray) else s for s in scores]
     return [score[kept] if isinstance(score, np.ndarray) else score for score in scores]
 
 

@@ -139,6 +139,11 @@ class Waitlist:
 
     def _position(self, shape: Shape, entry: _Entry) -> int:
         line, entries = self.lines[shape.submitter], self._entries
+        # Shapes mostly leave at the front, and join at the end.
+        if not line or line[0] is shape:
+            return 0
+        if entries[line[-1]].place < entry.place:
+            return len(line)
         return bisect.bisect_left(line, entry.place, key=lambda other: entries[other].place)
 
     def _leave(self, shape: Shape) -> None:

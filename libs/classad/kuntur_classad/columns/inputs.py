@@ -7,6 +7,8 @@ from ..ad import ClassAd
 from ..expr import Expr, References
 from .table import Table
 
+_LITERAL_TYPES = frozenset({bool, int, float, str})
+
 
 @dataclass(slots=True)
 class Inputs:
@@ -55,5 +57,4 @@ def reads_only_literals(expression: Expr, ad: ClassAd) -> bool:
     found = expression.references()
     if found.target or found.scopes or found.dynamic or found.random:
         return False
-    values = map(ad.lookup, found.my | found.unscoped)
-    return all(isinstance(value, (int, float, str)) for value in values)
+    return _LITERAL_TYPES.issuperset(map(type, map(ad.lookup, found.my | found.unscoped)))
