@@ -217,10 +217,12 @@ class Service(Protocol):
     async def stop(self) -> None: ...
 
 
-def collect_garbage_rarely() -> None:
+def collect_garbage_rarely(at_once: int = 50_000) -> None:
     """A service holds many long-lived objects and makes few cycles. At Python's default pace,
-    looking for cycles takes a quarter of the time of a large submission or a matching pass."""
-    gc.set_threshold(50_000, 20, 20)
+    looking for cycles takes a quarter of the time of a large submission or a matching pass.
+
+    It looks at `at_once` new objects in one pause, and at older ones after a million."""
+    gc.set_threshold(at_once, 1_000_000 // at_once, 20)
 
 
 def run_service(

@@ -8,7 +8,7 @@ from kuntur_bus.connection import Delivery
 from kuntur_bus.events import EventPublisher
 from kuntur_bus.log import Log
 from kuntur_bus.pages import fill_page, numeric_cursor, parse_constraint
-from kuntur_bus.service import TICK_S, Shell
+from kuntur_bus.service import TICK_S, Shell, collect_garbage_rarely
 from kuntur_bus.shelf import Chunker
 from kuntur_bus.steps import Steps
 from kuntur_bus.streams import NatsStream
@@ -31,6 +31,8 @@ from kuntur_proto.wire import Message, Refusal
 _SEAT = "accounts"
 _BREATH_S = 0.002
 """After a long step. A message takes several turns of the loop to come in."""
+_OBJECTS_PER_PAUSE = 5000
+"""Few, or a job may wait while all the ads that came before it are searched for cycles."""
 
 
 class Negotiator:
@@ -53,6 +55,7 @@ class Negotiator:
         return self._leader or self._scout
 
     async def start(self) -> None:
+        collect_garbage_rarely(_OBJECTS_PER_PAUSE)
         shell = self._shell
         await shell.listen(ADS, self._on_message)
         await shell.listen_as_standby(self._on_message)
