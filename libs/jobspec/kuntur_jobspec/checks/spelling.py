@@ -29,12 +29,12 @@ def check(submission: Submission, pool: Pool | None) -> Iterator[Diagnostic]:
 
 def _requests(submission: Submission, pool: Pool | None) -> Iterator[Diagnostic]:
     offered = sorted(pool.resources.difference(_STANDARD)) if pool else []
-    macros = submission.description.macros
+    macros, unused = submission.description.macros, set(submission.file.unused)
     allowed = (macros.copy().value("allow_near_miss") or "false").lower()
     for key, definition in submission.description.definitions().items():
         name = definition.name[3:] if key.startswith("my.") else definition.name
         resource = (requested_resource(name) or "").lower()
-        ignored = definition in submission.file.unused
+        ignored = definition in unused
         if not resource or key in macros.used:
             continue
         known = [*_STANDARD, *offered, *([resource] if pool and pool.most(resource) else [])]
