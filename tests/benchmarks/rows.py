@@ -126,6 +126,6 @@ def as_text(row):
         if comparison := row["comparisons"].get(who):
             remark = f"Kuntur is {as_ratio(comparison['ratio'])}"
             remark += f"; target {as_verdict(comparison)}" if comparison["target"] else ""
-        lines.append(f"  {name_of(who):28}{with_spread(figure, row['unit']):36}{remark}".rstrip())
+        lines.append(f"  {name_of(who):28}{with_spread(figure, row['unit']):35} {remark}".rstrip())
     lines += [f"  {name_of(who):28}FAILED: {why}" for who, why in row["failures"].items()]
     return "\n".join(lines)
