@@ -23,7 +23,7 @@ from kuntur_schedd.backlog import Backlog
 from kuntur_schedd.demand import Claiming, DemandFeed
 from kuntur_schedd.handover import moves
 from kuntur_schedd.handover.gate import Gate
-from kuntur_schedd.leases import HeldClaim, Lease, lease_for
+from kuntur_schedd.leases import HeldClaim, Lease, Leases, lease_for
 from kuntur_schedd.policy import endings, machines
 from kuntur_schedd.policy.agenda import Agenda
 from kuntur_schedd.queue import Job, Run
@@ -45,7 +45,7 @@ class Dispatch:
         self._sites = Sites(self.gate, self.demand, self.reshape)
         self._journal = journal
         self._epoch = epoch
-        self._leases: dict[tuple[str, Boot], Lease] = {}
+        self._leases = Leases()
         self._active: dict[Lease, None] = {}
         """The leases that have something to send."""
         self._least_priority: dict[str, int] = {}
@@ -81,7 +81,7 @@ class Dispatch:
         for job in jobs:
             run = job.run
             if run and run.stop_reason is not None and not run.staged and not run.assigned.handed:
-                lease = self._leases[run.assigned.startd, run.assigned.boot]
+                lease = self._leases.of(run.assigned.startd)[run.assigned.boot]
                 self._order_run(lease, lease.claims[run.claim], now)
         self.gate.refresh((job for job in jobs if job is not mirrored), now.wall)
         self._sites.recount(jobs, now)
@@ -168,7 +168,7 @@ class Dispatch:
         for id, claiming in list(self.demand.claiming.items()):
             if now.mono >= claiming.give_up_at:
                 self.demand.settle(id, f"{claiming.offer.startd} did not answer")
-        for lease in [lease for lease in self._leases.values() if now.mono >= lease.quiet_until]:
+        for lease in [lease for lease in self._leases if now.mono >= lease.quiet_until]:
             lease.ad_bytes = 0
             for run in lease.lapsed(now.mono):
                 reason = (
@@ -178,7 +178,7 @@ class Dispatch:
                 )
                 self._abandon(lease.claims.pop(run.claim), reason, now)
             if not lease.claims:
-                del self._leases[lease.startd, lease.boot]
+                self._leases.remove(lease)
             elif lease.needs_probe(now.mono):
                 lease.probe(now.mono)
                 self._active[lease] = None
@@ -187,10 +187,9 @@ class Dispatch:
 
     def probe(self, startd: str | None, now: Now) -> None:
         """Asks one startd, or all, what has become of its claims."""
-        for lease in self._leases.values():
-            if startd in (None, lease.startd):
-                lease.probe(now.mono)
-                self._active[lease] = None
+        for lease in self._leases if startd is None else self._leases.of(startd).values():
+            lease.probe(now.mono)
+            self._active[lease] = None
 
     def flush(self) -> None:
         step = self._journal.step
@@ -202,11 +201,8 @@ class Dispatch:
         self._active.clear()
 
     def _lease(self, startd: str, boot: Boot, now: Now) -> Lease:
-        if (startd, boot) not in self._leases:
-            self._leases[startd, boot] = Lease(
-                startd, boot, self.settings.lease_s, heard_at=now.mono
-            )
-        return self._leases[startd, boot]
+        known = self._leases.of(startd).get(boot)
+        return known or self._leases.add(Lease(startd, boot, self.settings.lease_s, now.mono))
 
     def _adopt(self, run: Run, now: Now) -> None:
         """Takes on a run that an earlier schedd began."""
@@ -317,7 +313,7 @@ class Dispatch:
             if shape.priority > self._least_priority.get(shape.submitter, shape.priority)
         }
         self._least_priority |= highest
-        for lease in self._leases.values() if highest else ():
+        for lease in self._leases if highest else ():
             for claim in lease.claims.values():
                 if claim.priority < highest.get(claim.charge.submitter, claim.priority):
                     claim.shape = None

@@ -3,7 +3,9 @@
 None of this is logged. After a takeover it is rebuilt from the open runs.
 """
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import chain
 
 from kuntur_bus.feeds import RETRY_S
 from kuntur_classad import ClassAd
@@ -107,3 +109,26 @@ class Lease:
         orders = Orders(epoch, tuple(self.orders), self.boot, grant)
         self.orders, self.grant_due, self.quiet_until = [], False, 0.0
         return orders
+
+
+class Leases:
+    """A startd that has restarted has one for each boot, until the old one's runs are closed."""
+
+    def __init__(self) -> None:
+        self._by_startd: dict[str, dict[Boot, Lease]] = {}
+
+    def __iter__(self) -> Iterator[Lease]:
+        return chain.from_iterable(map(dict.values, self._by_startd.values()))
+
+    def of(self, startd: str) -> Mapping[Boot, Lease]:
+        return self._by_startd.get(startd, {})
+
+    def add(self, lease: Lease) -> Lease:
+        self._by_startd.setdefault(lease.startd, {})[lease.boot] = lease
+        return lease
+
+    def remove(self, lease: Lease) -> None:
+        boots = self._by_startd[lease.startd]
+        del boots[lease.boot]
+        if not boots:
+            del self._by_startd[lease.startd]
