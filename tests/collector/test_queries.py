@@ -1,6 +1,8 @@
 """The collector's columns change no answer, and spare a query the other ads."""
 
+import gc
 import random
+import tracemalloc
 
 import pytest
 from msgspec.structs import replace
@@ -86,3 +88,20 @@ def test_an_ad_that_gains_an_attribute_shares_its_names_with_those_that_have_don
     first, second = catalog.mirror.ads[node].values()
     assert dict(first) == {"Cpus": 1, "RemoteOwner": "ann"}
     assert first._layout is second._layout
+
+
+@pytest.mark.parametrize("form", ['stringListMember(Name, "{}")', 'Name == "{}"'])
+def test_long_constraints_are_not_kept(form):
+    catalog, chars = make_catalog(), 1_000_000
+    changes = tuple(AdChange(f"slot{n}@node", ClassAd({"Name": ""})) for n in range(3))
+    update = AdUpdate(Position("boot", 1, whole=True), 900, changes)
+    catalog.on_update(Principal(Role.STARTD, "node"), update, NOW)
+    tracemalloc.start()
+    try:
+        for number in range(8):
+            assert not everything(catalog, QueryAds(None, form.format(str(number) * chars)))
+        gc.collect()
+        kept_bytes, _ = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert kept_bytes < 4 * chars

@@ -28,6 +28,7 @@ Rows = Array | None
 """None is every row."""
 
 _KEPT_COMPARISONS = 8
+_LONGEST_KEPT_CHARS = 400
 _NUMBER_TYPES: dict[type, int] = {bool: BOOLEAN, int: INTEGER, float: REAL}
 
 
@@ -41,6 +42,13 @@ def grown(array: Array, size: int) -> Array:
 def selected(array: Array, rows: Rows, size: int) -> Array:
     """`size` is the table's."""
     return array[:size] if rows is None else array.take(rows)
+
+
+def as_key(value: Stored | None) -> tuple[object, ...]:
+    """It keeps no expression or long text alive. A text's hash has 64 bits and a secret key."""
+    text = value.text if isinstance(value, Expr) else value
+    is_long = isinstance(text, str) and len(text) > _LONGEST_KEPT_CHARS
+    return type(value), is_long, hash(text) if is_long else text
 
 
 class Combinations:
@@ -125,7 +133,7 @@ class Attribute:
         self._spellings: dict[str, list[int]] = {}
         """The codes of the strings, by their lower case."""
         self._has_only_strings = True
-        self._comparisons: dict[str, Vector] = {}
+        self._comparisons: dict[Hashable, Vector] = {}
         """Of all rows with a string, since the last change."""
 
         values = column_of(ads, name)
@@ -166,11 +174,11 @@ class Attribute:
             raise NotNumericError
         if rows is not None:
             return self._compared(text, self.codes.take(rows))
-        known = self._comparisons.get(text)
+        known = self._comparisons.get(key := as_key(text))
         if known is None or len(known.values) != size:
             if len(self._comparisons) >= _KEPT_COMPARISONS:
                 self._comparisons = {}
-            known = self._comparisons[text] = self._compared(text, self.codes[:size])
+            known = self._comparisons[key] = self._compared(text, self.codes[:size])
         return known
 
     def _compared(self, text: str, codes: Array) -> Vector:

@@ -11,7 +11,7 @@ from ..layout import shared_layout
 from ..limits import current_turn
 from ..values import UNDEFINED, is_true
 from . import vectors
-from .column import Attribute, Combinations, Results, Rows, selected
+from .column import Attribute, Combinations, Results, Rows, as_key, selected
 from .inputs import Inputs, inputs_of, reads_only_literals
 from .plans import Frame, plan_of
 from .table import Table
@@ -136,8 +136,7 @@ class Evaluation:
         self, column: Combinations, expression: Expr, in_slot: bool, inputs: Inputs
     ) -> Results:
         kept, second = column.results, inputs.reads_clock and int(self._now)
-        # By text, since the expression would keep its tree and its plan alive.
-        key = expression.text, in_slot, inputs.of_job(self._job), second
+        key = as_key(expression), in_slot, inputs.of_job(self._job), second
         if key not in kept:
             if len(kept) >= min(_MAX_RESULTS, _MAX_RESULT_CELLS // len(column.inputs)):
                 kept.clear()

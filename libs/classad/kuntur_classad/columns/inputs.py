@@ -5,6 +5,7 @@ from typing import Any
 
 from ..ad import ClassAd
 from ..expr import Expr, References
+from .column import as_key
 from .table import Table
 
 _LITERAL_TYPES = frozenset({bool, int, float, str})
@@ -20,8 +21,7 @@ class Inputs:
     """The value is random, or depends on attributes whose names are computed."""
 
     def of_job(self, job: ClassAd) -> tuple[object, ...]:
-        values = [(name, job.lookup(name)) for name in sorted(self.job)]
-        return tuple([(name, value, type(value)) for name, value in values])
+        return tuple([(as_key(name), as_key(job.lookup(name))) for name in sorted(self.job)])
 
 
 def inputs_of(expression: Expr, in_slot: bool, job: ClassAd, table: Table[Any]) -> Inputs:
