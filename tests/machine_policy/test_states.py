@@ -338,3 +338,17 @@ def test_the_schedd_hears_of_growth_at_once_and_of_a_steady_job_ever_less_often(
     assert is_told(memory_kib=1030)
     assert not is_told(memory_kib=1040)
     assert is_told(memory_kib=1040, disk_kib=1)
+
+
+def test_the_schedd_hears_of_an_old_job_each_minute_while_other_runs_renew_the_lease(make_node):
+    node = make_node()
+    job = node.start()
+    node.wait(1000)
+    job.use()
+    for _ in range(3):
+        node.reports.clear()
+        for _ in range(6):
+            node.order()
+            job.use()
+            node.wait(10)
+        assert any(isinstance(report, Started) for report in node.reports)

@@ -84,7 +84,7 @@ class Core:
         if message.boot not in (None, self._boot):
             self._answer_for_earlier_boot(schedd, message)
             return
-        peer = self.peers.setdefault(schedd, Peer(schedd))
+        peer = self.peers.setdefault(schedd, Peer(schedd, repeated_at=now.mono))
         if message.epoch < peer.epoch:
             return
         peer.epoch = message.epoch

@@ -51,6 +51,8 @@ class Peer:
     deadline: float = float("-inf")
     """As the watchdog has it."""
     repeat_at: float = 0.0
+    repeated_at: float = 0.0
+    """When the schedd was last told everything. A new run renews the lease, but tells no usage."""
 
     def take_grant(self, grant: Grant) -> bool:
         """Whether the deadline has moved.
@@ -72,13 +74,15 @@ class Peer:
         if now < self.repeat_at:
             return False
         idle = any(not claim.active for claim in self.claims.values())
-        renew = self.claims and now >= self.stamp + renewal_interval_s(self.lease_s)
+        since = min(self.stamp, self.repeated_at)
+        renew = self.claims and now >= since + renewal_interval_s(self.lease_s)
         return bool(self.results or idle or renew)
 
     def repeat_everything(self, now: float) -> None:
         self.reports += filter(None, (claim.started for claim in self.claims.values()))
         self.reports += self.results.values()
         self.reports.append(Holding({id: claim.last_run for id, claim in self.claims.items()}))
+        self.repeated_at = now
         self.await_answer(now)
 
     def await_answer(self, now: float) -> None:
