@@ -111,6 +111,7 @@ class Monitor:
             cure = "give each service a port of its own in METRICS_LISTEN, or name only the host"
             yield Finding("metrics", f"it {self._not_listening}", cure, "warning")
         for plugin in (plugin for group in Group for plugin in installed(group) if plugin.trouble):
-            cure = f"mend or uninstall {plugin.package} on its machine, then restart the service"
+            restart = "restart the service, or the whole pool if 'kuntur up' runs it"
+            cure = f"mend or uninstall {plugin.package} on its machine, then {restart}"
             yield Finding("plugin", plugin.trouble, cure)
         yield from check_room(self._state, "its state")
