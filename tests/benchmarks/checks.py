@@ -53,6 +53,12 @@ def matched(placed, jobs, slots):
         for resource in ("Cpus", "Memory"):
             taken[name, resource] += job.integer(f"Request{resource}")
             require(taken[name, resource] <= slots[name][resource], f"{name} lacks {resource}")
+    unused = [slots[name] for name in slots.keys() - placed.values()]
+    for job in jobs:
+        rank = job.real("Rank", target=slots[placed[proc := job.integer("ProcId")]])
+        for slot in unused:
+            is_better = job.real("Rank", target=slot) > rank and matches(job, slot)
+            require(not is_better, f"job {proc} prefers {slot['Name']}, which is free")
 
 
 def routed(jobs, count, mark):

@@ -132,6 +132,7 @@ class Scale:
             least = min(least, fleet.running)
             await asyncio.sleep(began + 1 - time.monotonic())
         print(f"at least {least:,} ran, and {fleet.finished - finished:,} finished")
+        require(least >= 0.99 * self._machines * CORES, f"the machines ran only {least} jobs")
         for what, each in waits.items():
             print(f"a {what}: {statistics.median(each):.3f} s, and at most {max(each):.2f} s")
 
@@ -142,7 +143,6 @@ class Scale:
         running, idle = sum(q.running for q in queued), sum(q.idle for q in queued)
         print(f"the schedds have {running:,} running and {idle:,} idle jobs")
         require(not fleet.halts, f"{len(fleet.halts)} jobs were stopped: {fleet.halts[:3]}")
-        require(fleet.running >= 0.99 * cores, f"the machines run only {fleet.running} jobs")
         require(0.99 * cores <= running <= cores, f"the schedds count {running} running jobs")
         require(idle >= 0.9 * QUEUED_A_CORE * cores, f"only {idle} jobs are idle")
 

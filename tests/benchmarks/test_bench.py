@@ -85,6 +85,11 @@ def test_each_job_must_match_its_slot_and_fit_beside_the_others():
     }.items():
         with pytest.raises(NotDoneError, match=why):
             checks.matched(placed, jobs, slots)
+    choosy = ClassAd({**jobs[0], "RequestCpus": 1, "Requirements": True})
+    choosy["Rank"] = Expr(f'TARGET.Name == "{second}"')
+    checks.matched({0: second}, [choosy], slots)
+    with pytest.raises(NotDoneError, match=f"job 0 prefers {second}"):
+        checks.matched({0: first}, [choosy], slots)
 
 
 def test_each_source_must_have_one_copy_that_the_route_has_made():

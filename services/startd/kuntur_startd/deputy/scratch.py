@@ -27,7 +27,6 @@ class Scratch:
         self._inputs: dict[bytes, _Version] = {}
         self._never_returned = {JOB_AD, MACHINE_AD, STDOUT, STDERR}
         self._packer = Packer([])
-        self._bare_at_ns: int | None = None
 
     def unpack(self, pieces: Sequence[Piece], restored: bool = False) -> Done | Failed:
         if restored:
@@ -55,12 +54,11 @@ class Scratch:
             if self._made and not self._prepared:
                 with blaming(self.path):
                     self._note_inputs()
-            self._prepared, is_bare = True, not self._made
+            self._prepared = True
             self._make()
             for name, text in program.ads.items():
                 with blaming(path := os.path.join(self.path, name)), open(path, "wb") as file:
                     file.write(text)
-            self._bare_at_ns = self._changed_at_ns() if is_bare else None
         except FileError as error:
             return error.failure("write", "execute", HoldCode.INITIAL_DIRECTORY_ERROR)
         if program.transferred:
@@ -98,8 +96,10 @@ class Scratch:
             return _unreadable(error)
 
     def is_bare(self) -> bool:
-        """It has held only the two ads, as far as its date tells, and so is quick to remove."""
-        return self._bare_at_ns is not None and self._bare_at_ns == self._changed_at_ns()
+        """It holds only the two ads, and so is quick to remove."""
+        with contextlib.suppress(OSError), os.scandir(self.path) as entries:
+            return all(it.name in (JOB_AD, MACHINE_AD) and it.is_file() for it in entries)
+        return False
 
     def remove(self) -> int:
         """Returns the size that it had."""
@@ -108,11 +108,6 @@ class Scratch:
         except OSError as error:
             print(f"cannot remove {os.fsdecode(self.path)}: {error}", file=sys.stderr)
             return 0
-
-    def _changed_at_ns(self) -> int | None:
-        with contextlib.suppress(OSError):
-            return os.lstat(self.path).st_ctime_ns
-        return None
 
     def _make(self) -> None:
         if not self._made:
