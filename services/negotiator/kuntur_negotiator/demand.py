@@ -23,6 +23,8 @@ from kuntur_proto.subjects import Address, Role
 from kuntur_proto.wire import Message
 
 _MAX_BAR_S = 60.0
+_MOST_SEEN = 2**61
+"""Whatever a schedd claims to have seen, the numbers after it must still fit in a message."""
 
 
 def is_current(schedd: Schedd, demand: Demand) -> bool:
@@ -50,7 +52,7 @@ def on_demand(market: Market, schedd: Schedd, demand: Demand, now: Now) -> None:
     schedd.silent_since, schedd.max_claims = None, demand.max_claims
     seen_epoch, seen = demand.seen
     schedd.confirmed = seen_epoch == market.epoch
-    schedd.acknowledged = seen if schedd.confirmed else 0
+    schedd.acknowledged = min(seen, _MOST_SEEN) if schedd.confirmed else 0
     # One that returns after it was given up would ignore the numbers that it has seen.
     schedd.sent = max(schedd.sent, schedd.acknowledged)
     _settle(market, schedd, demand, now)
