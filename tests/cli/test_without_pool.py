@@ -39,6 +39,7 @@ def test_help_has_a_valid_example_of_every_command_and_verb(kuntur, name):
     assert status == 0
     assert f"Example:\n  kuntur {name}" in out
     parser, _ = load_command(name)
+    assert "  " not in parser.description, "paragraphs are filled, which ruins columns"
     lines = re.findall(rf"^  kuntur {name}\b(.*)", out.partition("Example:")[2], re.MULTILINE)
     words = [takewhile(lambda word: word not in ("|", ">", "<"), shlex.split(x)) for x in lines]
     examples = [parser.read(list(argv)) for argv in words]

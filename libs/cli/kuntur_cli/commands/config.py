@@ -27,10 +27,12 @@ _SERVICES = ("collector", "job-router", "negotiator", "schedd", "startd")
 def config_command(parser: Parser) -> Action:
     """Work with the pool's configuration.
 
-    check [FILE...]        find mistakes in these files, or in the pool's; needs no pool
-    get NAME...            show knobs with their raw text, file and line
-    get use CATEGORY:NAME  show a template
-    reload                 have each running service apply the files, whole or not at all
+    check [FILE...] finds mistakes in these files, or in the pool's. It needs no running pool.
+
+    get NAME... shows knobs with their raw text, file and line. get use CATEGORY:NAME shows a
+    template.
+
+    reload has each running service apply the files, whole or not at all.
 
     Example:
       kuntur config check site.conf
