@@ -40,6 +40,9 @@ class Role(StrEnum):
     """Only an addressee: whoever keeps a copy of the pool's ads."""
 
 
+SERVICE_ROLES = sorted(map(str, set(Role) - {Role.USER, Role.ARCHIVIST, Role.ADS}))
+
+
 class Principal(NamedTuple):
     """A holder of credentials. Replicas of a service share one, and differ by instance."""
 

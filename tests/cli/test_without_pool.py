@@ -15,6 +15,7 @@ from kuntur_cli.commands import COMMANDS, load_command
 from kuntur_cli.main import main
 from kuntur_cli.table import Column, print_table
 from kuntur_pool.directory import account_name
+from kuntur_pool.serving import installed_services
 
 
 @pytest.fixture
@@ -48,6 +49,12 @@ def test_help_has_a_valid_example_of_every_command_and_verb(kuntur, name):
         for verb in action.choices if action.dest == "verb" else ():
             assert verb in [example.verb for example in examples]
             assert kuntur(name, verb, "--help")[:2] == (0, out)
+
+
+@pytest.mark.parametrize("name", ["serve", "health", "config"])
+def test_commands_offer_the_services_that_there_are(name):
+    [service] = [it for it in load_command(name)[0]._actions if it.dest == "service"]
+    assert set(service.choices) == installed_services().names
 
 
 @pytest.mark.parametrize(

@@ -20,8 +20,7 @@ from kuntur_config.templates import template_text
 from kuntur_pool.configs import describe_knob, find_mistakes
 from kuntur_pool.directory import PoolDirectory
 from kuntur_proto.admin import KnobValue
-
-_SERVICES = ("collector", "job-router", "negotiator", "schedd", "startd")
+from kuntur_proto.subjects import SERVICE_ROLES
 
 
 def config_command(parser: Parser) -> Action:
@@ -43,7 +42,9 @@ def config_command(parser: Parser) -> Action:
     parser.add_argument("verb", choices=("check", "get", "reload"))
     parser.add_argument("words", metavar="FILE|NAME", nargs="*")
     parser.add_argument(
-        "--service", choices=_SERVICES, help="get: ask this running service; reload: only this one"
+        "--service",
+        choices=SERVICE_ROLES,
+        help="get: ask this running service; reload: only this one",
     )
     parser.add_argument("--name", metavar="N", help="which schedd or startd, if there are several")
     parser.add_argument("--json", action="store_true", help="get: print a JSON array")

@@ -7,9 +7,7 @@ from kuntur_cli.commands import Action
 from kuntur_cli.output import say
 from kuntur_pool.directory import PoolDirectory
 from kuntur_pool.pulse import troubles
-from kuntur_proto.subjects import Role
-
-_SERVICES = sorted(map(str, set(Role) - {Role.USER, Role.ADS}))
+from kuntur_proto.subjects import SERVICE_ROLES
 
 
 def health_command(parser: Parser) -> Action:
@@ -19,7 +17,7 @@ def health_command(parser: Parser) -> Action:
     Example:
       kuntur health schedd
     """
-    parser.add_argument("service", nargs="?", choices=_SERVICES)
+    parser.add_argument("service", nargs="?", choices=SERVICE_ROLES)
     return _health
 
 
