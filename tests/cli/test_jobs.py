@@ -96,4 +96,4 @@ def test_events_resume_from_a_cursor(pool):
     assert events("--since", "start") == events("--since", "10m") == stored
     assert events("--since", "2999-01-01") == []
     assert events("-c", "exit_code == 0") == events("--type", "finished") == stored[3:]
-    assert pool.kuntur("events", "--since", "yesterday", check=False).returncode == 1
+    assert pool.kuntur("events", "--since", "999999.0.1", check=False).returncode == 1

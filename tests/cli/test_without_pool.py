@@ -76,6 +76,8 @@ def test_commands_offer_the_services_that_there_are(name):
         (["submit", "a.sub", "b.sub"], "'b.sub' is not a setting"),
         (["events", "--type", "hold"], "job.held"),
         (["events", "--since", "2030-13-01"], "is not a time"),
+        (["events", "--since", "yesterday"], "an age (90s"),
+        (["events", "--since", "600"], "an age (90s"),
     ],
 )
 def test_wrong_usage_exits_2(kuntur, argv, words):

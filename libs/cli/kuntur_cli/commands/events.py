@@ -18,6 +18,8 @@ from kuntur_cli.records import print_json, record_filter
 from kuntur_proto.events import Event
 from kuntur_proto.jobs import MAX_SECONDS, signal_name
 
+_STARTING_POINTS = "'start', a cursor, a time (2030-01-31T12:00) or an age (90s, 10m, 2h, 1d)"
+
 
 def events_command(parser: Parser) -> Action:
     """Print the pool's stored events, oldest first. --follow goes on with new ones, and without
@@ -32,7 +34,7 @@ def events_command(parser: Parser) -> Action:
         "--since",
         metavar="WHEN",
         type=_starting_point,
-        help="start, a cursor, a time (2030-01-31T12:00) or an age (90s, 10m, 2h, 1d)",
+        help=_STARTING_POINTS,
     )
     parser.add_argument(
         "--job",
@@ -91,6 +93,8 @@ def _starting_point(text: str) -> float | str:
             return datetime.fromisoformat(text).timestamp()
         except (ValueError, OverflowError) as error:
             raise ArgumentTypeError(f"'{text}' is not a time: {error}") from None
+    if not re.fullmatch(r"[0-9]+(\.[0-9]+){2}", text):
+        raise ArgumentTypeError(f"'{text}' is not {_STARTING_POINTS}")
     return text
 
 
