@@ -144,6 +144,24 @@ def test_a_skewed_clock_and_a_broken_plugin_on_another_node(shared, tmp_path):
         startd.wait(60)
 
 
+def test_further_services_are_told_apart(make_pool):
+    pool = make_pool()
+    startd = pool.spawn("serve", "startd", "--name", "second")
+    schedd = pool.spawn("serve", "schedd", "--name", "batch")
+    try:
+        eventually(lambda: len(pool.json("status", "--services", "schedd", "startd")) == 4, 60)
+        assert [slot["Name"] for slot in pool.json("status", "second")] == ["slot1@second"]
+        assert pool.json("who", "second") == []
+        assert f"The startd (pid {startd.pid}) is" in pool.kuntur("health", check=False).stdout
+        schedd.kill()
+        cure = finding(pool, "down", "not running", "schedd batch")["cure"]
+        assert "'kuntur serve schedd --name batch'" in cure
+    finally:
+        for service in (startd, schedd):
+            service.terminate()
+            service.wait(60)
+
+
 def test_a_pool_that_falls_apart(make_pool):
     broken = route("Typo", "REQUIREMENTS Owner ==")
     pool = make_pool(f"DAEMON_LIST = COLLECTOR SCHEDD JOB_ROUTER\n{broken}")

@@ -6,6 +6,8 @@ import socket
 import time
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from kuntur_pool.disk import Stored, load, store
 from kuntur_pool.errors import PoolError
 from kuntur_pool.roster import Process
@@ -57,13 +59,13 @@ class Heart:
             os.utime(self._file)
 
 
-def troubles(state_folder: Path) -> list[tuple[str, str | None]]:
-    """The role of each service that lives here, and what is wrong with it."""
+def checked_pulses(state_folder: Path) -> list[Pulse]:
+    """Of each service that lives here. A long silence counts as its trouble."""
     found = []
     for pulse, silent_s in pulses(state_folder):
         is_hung = not pulse.trouble and silent_s > _SILENCE_S
         trouble = f"has given no sign for {silent_s:.0f} s" if is_hung else pulse.trouble
-        found.append((pulse.role, trouble))
+        found.append(replace(pulse, trouble=trouble))
     return found
 
 

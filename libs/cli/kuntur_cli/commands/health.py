@@ -1,12 +1,13 @@
 """`kuntur health`. Every container runs it all the time, so it loads no more than it must."""
 
 from argparse import Namespace
+from collections import Counter
 
 from kuntur_cli.arguments import Parser
 from kuntur_cli.commands import Action
 from kuntur_cli.output import say
 from kuntur_pool.directory import PoolDirectory
-from kuntur_pool.pulse import troubles
+from kuntur_pool.pulse import checked_pulses
 from kuntur_proto.subjects import SERVICE_ROLES
 
 
@@ -23,9 +24,13 @@ def health_command(parser: Parser) -> Action:
 
 def _health(arguments: Namespace) -> int:
     directory = PoolDirectory.locate()
-    found = [t for t in troubles(directory.state_folder) if arguments.service in (None, t[0])]
-    for service, trouble in found:
-        say(f"The {service} {trouble or 'is at work'}.")
+    found = [
+        p for p in checked_pulses(directory.state_folder) if arguments.service in (None, p.role)
+    ]
+    counts = Counter(pulse.role for pulse in found)
+    for pulse in found:
+        which = f" (pid {pulse.process.pid})" if counts[pulse.role] > 1 else ""
+        say(f"The {pulse.role}{which} {pulse.trouble or 'is at work'}.")
     if not found:
         say(f"No {arguments.service or 'service'} runs from {directory.path}.")
-    return 0 if found and not any(trouble for _, trouble in found) else 1
+    return 0 if found and not any(pulse.trouble for pulse in found) else 1

@@ -106,8 +106,10 @@ async def require_known(client: Client, names: list[str]) -> None:
 
 
 def named(names: list[str]) -> str:
+    """A constraint. A startd's name, after the @, stands for its slots."""
     texts = list(map(classad.unparse, names))
-    return " || ".join(f"{key} == {text}" for key in ("Name", "Machine") for text in texts)
+    keys = "Name", "Machine", "splitSlotName(Name)[1]"
+    return " || ".join(f"{key} == {text}" for key in keys for text in texts)
 
 
 def by_machine(slot: ClassAd) -> str:

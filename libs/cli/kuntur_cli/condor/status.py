@@ -148,11 +148,10 @@ def _mode(line: Line) -> str:
 
 
 def called(names: list[str], *, or_users: bool = False) -> str:
-    """A constraint. A startd stands for its slots, and a domain may be left out."""
+    """A constraint. A domain may be left out."""
     listed = f"{{{', '.join(map(classad.unparse, names))}}}"
     parts = [
         'split(Machine, ".")[0]',
-        "splitSlotName(Name)[1]",
         'split(splitSlotName(Name)[1], ".")[0]',
         'split(Name, ".")[0]',
     ]

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import shlex
 import time
 from collections.abc import Iterator
 
@@ -71,7 +72,7 @@ class Round:
                 if await self._client.listens(service):
                     self.findings.append(_frozen(str(service)))
                 else:
-                    cure = _start(service.role)
+                    cure = _start(service.role, service.name)
                     self.findings.append(
                         Finding("down", "it is not running", cure, where=str(service))
                     )
@@ -111,5 +112,8 @@ def _frozen(where: str) -> Finding:
     return Finding("frozen", "it does not answer", cure, where=where)
 
 
-def _start(role: Role) -> str:
-    return f"start one with 'kuntur serve {role}', or read the log of the one that has ended"
+def _start(role: Role, name: str | None = None) -> str:
+    command = f"kuntur serve {role}"
+    if name and role in (Role.SCHEDD, Role.STARTD):
+        command += f" --name {shlex.quote(name)}"
+    return f"start one with '{command}', or read the log of the one that has ended"
