@@ -36,5 +36,5 @@ def supervise(path: str, nats_program: str, descriptor: str) -> int:
 
 if __name__ == "__main__":
     if len(sys.argv) != 4:
-        sys.exit("this module is started by `kuntur up`; use that or `kuntur serve`")
+        sys.exit("this module is started by 'kuntur up'; use that or 'kuntur serve'")
     sys.exit(supervise(*sys.argv[1:]))

@@ -157,7 +157,7 @@ class PoolDirectory:
 
     def _not_running(self) -> PoolError:
         return PoolError(
-            f"the pool in {self.path} is not running; start it with `kuntur up --detach`"
+            f"the pool in {self.path} is not running; start it with 'kuntur up --detach'"
         )
 
 

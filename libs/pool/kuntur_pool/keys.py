@@ -15,7 +15,7 @@ from kuntur_proto.users import Uid
 
 _MAX_NAME_CHARS = 200
 """Leaves room for a prefix within the 255 of a file's or a stream's name."""
-_CURE = "delete it, and `kuntur up` or `kuntur serve` makes new credentials"
+_CURE = "delete it, and 'kuntur up' or 'kuntur serve' makes new credentials"
 
 
 class KeyFile(Stored, frozen=True):

@@ -97,7 +97,7 @@ class Monitor:
         yield Figure("kuntur_info", "This instance.", identity, ("role", "state"))
         yield Figure("kuntur_ready", "Whether /ready says so.", not self._trouble())
         for name, count in shell.counters.items() if shell else ():
-            yield Figure(name, "As in `kuntur status --services`.", count, kind="counter")
+            yield Figure(name, "As in 'kuntur status --services'.", count, kind="counter")
 
     def _troubles(self) -> Iterator[Finding]:
         assert self._shell is not None

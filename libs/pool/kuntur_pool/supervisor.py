@@ -51,7 +51,7 @@ def up(
             raise PoolError(
                 f"the pool in {directory.path} is already running"
                 f"{', and its configuration is unchanged' if configs else ''}; "
-                "`kuntur ps` lists its processes, and `kuntur down` stops it"
+                "'kuntur ps' lists its processes, and 'kuntur down' stops it"
             )
         for warning in admit(directory, configs, undo):
             print(warning, file=sys.stderr)

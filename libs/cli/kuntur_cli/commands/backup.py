@@ -45,7 +45,7 @@ def backup_command(parser: Parser) -> Action:
 
 
 def restore_command(parser: Parser) -> Action:
-    """Bring back what `kuntur backup` has saved, into a new or a stopped pool. Whatever has
+    """Bring back what 'kuntur backup' has saved, into a new or a stopped pool. Whatever has
     happened since the backup is forgotten. A damaged file is refused before anything is changed.
 
     Example:

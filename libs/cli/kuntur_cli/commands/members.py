@@ -44,7 +44,7 @@ def user_command(parser: Parser) -> Action:
 
 def node_command(parser: Parser) -> Action:
     """Add, remove or list the machines that run services, in the pool's home and without a
-    restart. add writes the ticket with which `kuntur serve` joins from there.
+    restart. add writes the ticket with which 'kuntur serve' joins from there.
 
     Example:
       kuntur node add node7 -o node7.json

@@ -45,7 +45,7 @@ def down_command(parser: Parser) -> Action:
 
 
 def ps_command(parser: Parser) -> Action:
-    """List the processes that `kuntur up` started.
+    """List the processes that 'kuntur up' started.
 
     Example:
       kuntur ps --constraint 'service == "schedd"' --json

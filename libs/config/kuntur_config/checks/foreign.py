@@ -78,7 +78,7 @@ FAMILIES = (
         "SUSPEND_VANILLA CONTINUE_VANILLA PREEMPT_VANILLA KILL_VANILLA WANT_*_VANILLA",
     ),
     _absent(
-        "it has no such feed; read `kuntur events` instead",
+        "it has no such feed; read 'kuntur events' instead",
         "EVENT_LOG* PER_JOB_HISTORY_DIR GANGLIA_* GANGLIAD_* ADSTASH_* CONDOR_VIEW_*"
         " POOL_HISTORY_*",
     ),

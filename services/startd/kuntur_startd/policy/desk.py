@@ -48,7 +48,7 @@ class Desk:
         except PoolError as error:
             raise InputError(Diagnostic(str(error))) from None
         if kept:
-            log.info("the machine takes no jobs until `kuntur drain --cancel`: %r", kept.reason)
+            log.info("the machine takes no jobs until 'kuntur drain --cancel': %r", kept.reason)
             self._core.drain(kept.reason, None, clock.now(), since=kept.since)
 
     async def answer(self, delivery: Delivery) -> Message:
