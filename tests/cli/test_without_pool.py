@@ -119,6 +119,13 @@ def test_bad_file_is_refused_before_the_pool_is_asked(kuntur, tmp_path, content,
     assert "\x1b" not in err
 
 
+@pytest.mark.parametrize("line", ["MEMORY = 4GB", "LOG_LEVEL = info"])
+def test_a_comment_after_a_knob_is_named_as_the_cause(kuntur, tmp_path, line):
+    (tmp_path / "a.conf").write_text(f"{line} # a note\n")
+    status, _, err = kuntur("config", "check", "a.conf")
+    assert (status, "starts a comment only" in err) == (1, True)
+
+
 def test_dry_run_prints_whole_ads_and_touches_nothing(kuntur, tmp_path):
     text = b"executable = /bin/echo\narguments = $(x) $(Process)\nlog = log\n+A = 1\nqueue 2\n"
     _, out, _ = kuntur("submit", "-", "--dry-run", "x=y", "--json", "-a", "+A=2", stdin=text)

@@ -80,6 +80,11 @@ def test_yes_and_no_are_truth_values(desk):
         ("+A = 1\u00a0+ 2", "U+00A0"),
         ("priority = \u22125", "U+2212"),
         ("request_memory = 2 GBytes", "not a size"),
+        ("request_memory = 2GB # enough", "starts a comment only"),
+        ("request_cpus = 2 # enough", "starts a comment only"),
+        ("executable = run.sh # mine", "starts a comment only"),
+        ("hold = true # for now", "starts a comment only"),
+        ("queue 2 # twice", "starts a comment only"),
         ("requirements = a) || (b", "job.sub:2"),
         ("requirements = Requirements && true", "$(requirements)"),
         ("+1st = 1", "name of an attribute"),
@@ -101,6 +106,16 @@ def test_refusals_name_line_and_cause(desk, line, words):
     problem = desk.refusal(f"{line}\nqueue")
     assert problem.place.line == 2
     assert words in str(problem)
+
+
+@pytest.mark.parametrize("command", ["arguments", "output", "error", "log"])
+def test_a_comment_that_joins_a_value_is_pointed_out(desk, command):
+    (warning,) = desk.told(f"{command} = a # note\nqueue")
+    assert f"are part of '{command}'" in warning.message
+
+
+def test_a_hash_in_quotes_or_in_a_word_is_no_comment(desk):
+    assert not desk.told('arguments = "a # b"\noutput = take#2\nqueue')
 
 
 def test_an_error_points_into_the_expression(desk):

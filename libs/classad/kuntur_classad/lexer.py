@@ -155,7 +155,7 @@ def stray_character(source: Source, position: int) -> InputError:
     else:
         message = f"'{character}' has no meaning in an expression"
         hint = {
-            "#": "a comment after an expression starts with //",
+            "#": "a # starts a comment only at the start of a line; after an expression, use //",
             "$": "macros are not expanded here",
         }.get(character, "text goes in double quotes")
     return source.error(message, position, position + 1, hint)

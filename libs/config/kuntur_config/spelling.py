@@ -1,7 +1,12 @@
 """Finds what a person probably meant to type."""
 
+import re
 import unicodedata
 from collections.abc import Iterable
+
+from kuntur_classad import Place
+
+_LATE_COMMENT = re.compile(r"""[^"'#]*\s#""")
 
 
 def near_miss(word: str, known: Iterable[str]) -> str | None:
@@ -24,6 +29,13 @@ def near_miss(word: str, known: Iterable[str]) -> str | None:
         if (slips := _slips(typed, meant)) < fewest:
             best, fewest = name, slips
     return best
+
+
+def comment_hint(place: Place | None) -> str:
+    """A hint for a diagnostic, empty unless its line seems to end in a comment."""
+    if place and _LATE_COMMENT.match(place.line_text):
+        return "a # starts a comment only at the start of a line"
+    return ""
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:

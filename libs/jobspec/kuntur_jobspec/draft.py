@@ -23,7 +23,7 @@ from kuntur_classad import (
     parse_stored,
 )
 from kuntur_classad.table import varies
-from kuntur_config.spelling import name_character
+from kuntur_config.spelling import comment_hint, name_character
 from kuntur_jobspec.commands import spellings
 from kuntur_jobspec.description import Description
 from kuntur_jobspec.expander import Expander, Volume
@@ -119,7 +119,8 @@ class Draft:
             hint = f"is {placeholder[0]} a placeholder that was never filled in?"
         elif not hint and (odd := next((c for c in self.text(command) if _is_lookalike(c)), None)):
             hint = f"the line holds {name_character(odd)}"
-        return InputError(Diagnostic(message, self.place(command), hint))
+        place = self.place(command)
+        return InputError(Diagnostic(message, place, comment_hint(place) or hint))
 
     def warn(self, command: str, message: str, hint: str = "") -> None:
         """Once for a command, however many jobs deserve it."""

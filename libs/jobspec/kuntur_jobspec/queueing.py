@@ -10,7 +10,7 @@ from pathlib import Path
 from kuntur_classad import Diagnostic, InputError, Place
 from kuntur_config.lines import BLANKS
 from kuntur_config.macros import Macros
-from kuntur_config.spelling import did_you_mean, name_character
+from kuntur_config.spelling import comment_hint, did_you_mean, name_character
 from kuntur_config.statements import Command
 from kuntur_config.text import read_text
 from kuntur_jobspec.scalars import read_integer, words
@@ -204,7 +204,7 @@ class _Statement:
         return names
 
     def _refusal(self, message: str, hint: str = "") -> InputError:
-        return InputError(Diagnostic(message, self._place, hint))
+        return InputError(Diagnostic(message, self._place, comment_hint(self._place) or hint))
 
     def _warn(self, message: str, hint: str = "") -> None:
         self._warnings.append(Diagnostic(message, self._place, hint, "warning"))

@@ -2,11 +2,11 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from kuntur_classad import AdTable, ClassAd, Diagnostic, InputError
 from kuntur_config.macros import Definition
-from kuntur_config.spelling import did_you_mean, near_miss
+from kuntur_config.spelling import comment_hint, did_you_mean, near_miss
 from kuntur_jobspec.attributes import steps
 from kuntur_jobspec.attributes.requests import is_custom_request
 from kuntur_jobspec.commands import COMMAND_OF, SPELLINGS
@@ -56,6 +56,7 @@ class SubmitFile:
         self.warnings = [
             *description.warnings,
             *draft.warnings.values(),
+            *_swallowed_comments(draft),
             *(self.explain_unused(d) for d in self.unused if not requested_resource(d.name)),
         ]
         table = draft.table()
@@ -82,6 +83,15 @@ class SubmitFile:
         else:
             message, hint = f"'{name}' comes after the last queue statement", "move it up"
         return Diagnostic(message, definition.place, hint, "warning")
+
+
+def _swallowed_comments(draft: Draft) -> Iterator[Diagnostic]:
+    """In the commands that take any text, so that nothing else objects."""
+    for command in ("arguments", "output", "error", "log"):
+        line = draft.definitions.get(command)
+        if line and (hint := comment_hint(line.place)):
+            message = f"the # and what follows it are part of '{line.name}'"
+            yield Diagnostic(message, line.place, hint, "warning")
 
 
 def requested_resource(name: str) -> str | None:

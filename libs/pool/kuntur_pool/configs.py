@@ -9,6 +9,7 @@ from pathlib import Path
 from kuntur_classad import Diagnostic, InputError
 from kuntur_config import Config
 from kuntur_config.checks import check_config
+from kuntur_config.spelling import comment_hint
 from kuntur_config.text import read_text
 from kuntur_config.usermaps import read_maps
 from kuntur_jobspec.routes import Route, read_routes
@@ -73,7 +74,10 @@ def find_mistakes(
                 f.severity == "error" and f.place == error.diagnostic.place for f in findings
             ):
                 findings.append(error.diagnostic)
-    return findings
+    return [
+        replace(f, hint=comment_hint(f.place) or f.hint) if f.severity == "error" else f
+        for f in findings
+    ]
 
 
 def require_fit(config: Config, running: Config) -> list[Diagnostic]:
