@@ -29,6 +29,7 @@ def test_edits_as_people_type_them(pool):
         (["1", "Out", "other.txt"], 1, "double quotes"),
         (["1", "Out", "“x”"], 1, "U+201C"),
         (["1", "RequestMemroy", "1"], 1, "--allow-near-miss"),
+        (["1", "request_memory", "1GB"], 1, "only RequestMemory and RequestDisk take a unit"),
         (["7", "A", "1"], 1, "cluster 7 is not in the queue"),
         (["RequestMemory", "1"], 2, "name the jobs"),
         (["1", "RequestMemory"], 2, "has no value"),

@@ -49,4 +49,6 @@ def _value(name: str, text: str) -> Stored:
         if '"' in text or unit or not text.isascii():
             raise
         hint = f"a string needs double quotes inside the shell's own: {name} '\"text\"'"
+        if read_size(text, 1) is not None:
+            hint = f"only RequestMemory and RequestDisk take a unit; {hint}"
         raise InputError(replace(error.diagnostic, hint=hint)) from None
