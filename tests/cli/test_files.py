@@ -27,3 +27,8 @@ def test_files_of_a_job_from_submit_to_tail(make_pool):
     assert streamed.read_text() == "fetched\nlast\n"
     assert 1_000_000 < sum(job["BytesRecvd"] for job in pool.json("history")) < 1_010_000
     assert "is not in the queue" in pool.kuntur("tail", "1.0", check=False).stderr
+
+
+def test_a_missing_folder_is_named_as_the_cause(pool):
+    done = pool.kuntur("backup", "absent/pool.backup", check=False)
+    assert (done.returncode, "absent first" in done.stderr) == (1, True)

@@ -48,6 +48,8 @@ def writing_whole(path: Path, mode: int = 0o600, owner: Owner | None = None) -> 
     """Readers see the old contents or the new, also after a power cut."""
     draft = path.with_name(f".draft-{os.urandom(6).hex()}")
     with explained(f"write {path}", CHECK_DISK):
+        if not path.parent.is_dir():
+            raise PoolError(f"cannot write {path}: its folder is missing; make {path.parent} first")
         try:
             with os.fdopen(
                 os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb"
