@@ -21,6 +21,8 @@ def test_services_start_before_their_tickets_and_their_bus(deployment):
     [server] = deployment.start_servers()
     assert not deployment.kuntur("user", "add", account_name(), "--admin", "-o", "me.json").stderr
     assert deployment.kuntur("run", "--", "echo", "hello", pool="me.json").stdout == "hello\n"
+    for command in ("ps", "down"):
+        assert "on their own" in deployment.kuntur(command).stdout
 
     def health():
         return deployment.kuntur("health", "schedd", pool="tickets/schedd", check=False)

@@ -114,7 +114,7 @@ def _down(arguments: Namespace) -> int:
     directory = PoolDirectory.locate()
     was_up = directory.is_up() or supervisor.processes(directory)
     supervisor.down(directory)
-    say(f"The pool in {directory.path} {'is down' if was_up else 'was not running'}.")
+    say(f"The pool in {directory.path} is down." if was_up else _no_processes(directory, "was"))
     return 0
 
 
@@ -127,8 +127,17 @@ def _ps(arguments: Namespace) -> int:
     elif living:
         print_table(_COLUMNS, processes)
     else:
-        say(f"The pool in {directory.path} is not running.")
+        say(_no_processes(directory, "is"))
     return 0
+
+
+def _no_processes(directory: PoolDirectory, verb: str) -> str:
+    if directory.is_supervised():
+        return f"The pool in {directory.path} {verb} not running."
+    return (
+        "'kuntur up' has started nothing here. This pool's services are started and stopped on "
+        "their own; 'kuntur status --services' lists them."
+    )
 
 
 def _record(process: supervisor.ProcessInfo) -> dict[str, object]:
