@@ -4,6 +4,7 @@ from pathlib import Path
 from kuntur_config.checks import check_config
 from kuntur_config.reference import reference_page
 from kuntur_config.templates import template_names
+from kuntur_pool.reloading import _READ_AT_START
 
 DOCS = Path(__file__).parents[2] / "docs"
 MANUAL = (DOCS / "configuration.md").read_text()
@@ -13,6 +14,11 @@ EXAMPLES = re.findall(r"```ini\n(.*?)```", MANUAL, re.DOTALL)
 def test_the_page_of_knobs_is_current():
     cure = "run: python -m kuntur_config.reference > docs/knobs.md"
     assert (DOCS / "knobs.md").read_text() == reference_page() + "\n", cure
+
+
+def test_the_knobs_that_await_a_restart_are_listed():
+    listed = MANUAL.partition("a reload says so:")[2].partition(".\n")[0]
+    assert sorted(re.findall(r"`(\w+)`", listed)) == sorted(_READ_AT_START)
 
 
 def test_examples_give_the_values_that_they_claim(load):
