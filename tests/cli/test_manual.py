@@ -49,6 +49,27 @@ def test_examples_print_what_the_manual_shows(make_pool, page):
         assert example.shows(done.stdout), f"{command}\n{done.stdout}"
 
 
+def test_links_lead_somewhere_and_the_readme_has_every_page():
+    def prose(page):
+        return re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
+
+    def links(page):
+        for link in re.findall(r"\]\((?!https?:)([^)\s]+)\)", prose(page)):
+            file, _, anchor = link.partition("#")
+            yield (page.parent / (file or page.name)).resolve(), anchor
+
+    def anchors(page):
+        headings = re.findall(r"^#+ (.*)", prose(page).lower(), re.MULTILINE)
+        return [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings]
+
+    readme, pages = ROOT / "README.md", {page.resolve() for page in ROOT.glob("docs/**/*.md")}
+    for page in (readme, *pages):
+        for target, anchor in links(page):
+            assert target.exists(), page
+            assert not anchor or anchor in anchors(target), page
+    assert pages <= {target for target, _ in links(readme)}
+
+
 def test_every_command_has_a_section():
     headings = re.findall(r"^## (.*)", MANUAL, re.MULTILINE)
     assert sorted(", ".join(headings).split(", ")) == sorted(COMMANDS)

@@ -125,7 +125,7 @@ TOPICS: dict[str, list[Knob]] = {
     Knob(ACTIVE, "CLASSAD_USER_MAPFILE_<name>", PATH, "", "A map file that `userMap()` can use."),
     Knob(ACTIVE, "CLASSAD_USER_MAPDATA_<name>", TEXT, "", "The same, given as text."),
     Knob(ACTIVE, "PROTECTED_JOB_ATTRS", LIST, "",
-         "Attributes that only a queue super user may edit."),
+         "Attributes that only an admin may edit."),
     Knob(ACTIVE, "IMMUTABLE_JOB_ATTRS", LIST, "", "Attributes that nobody may edit."),
     Knob(ACTIVE, "MAX_JOBS_RUNNING", INTEGER, "", "The most jobs that run at once.", low=0),
     Knob(INERT, "SCHEDD_ATTRS", LIST, "", "Macros that become attributes of the schedd's ad."),
