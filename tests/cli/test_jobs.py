@@ -26,6 +26,17 @@ def test_listings_select_and_project(pool):
     assert "4 of 4 CPUs free" in pool.kuntur("status").stdout
 
 
+def test_a_constraint_that_selects_nothing_has_its_slips_pointed_out(pool):
+    pool.submit("+Owners = 2\n" + HELD)
+    for command in (["q"], ["history"], ["status"], ["rm"]):
+        said = pool.kuntur(*command, "--constraint", "JobStatsu == 5", check=False).stderr
+        assert "reads 'jobstatsu'" in said
+        assert "did you mean 'JobStatus'?" in said
+    for sound in ("Owners == 2", "JobStatus == 1 && Colour"):
+        assert pool.kuntur("q", "--constraint", sound).stderr == ""
+    assert pool.kuntur("q", "--limit", 0).stdout == "No jobs in the queue match.\n"
+
+
 def test_unknown_names_are_errors(pool):
     cluster = pool.submit(HELD)
     for argv in (["q", 99], ["history", 99], ["rm", 99], ["wait", cluster, 99], ["status", "x99"]):

@@ -195,7 +195,9 @@ class Link:
         if monotonic() >= deadline:
             is_far = self.site_ticket or not self.directory.is_supervised()
             if is_far and isinstance(error, bus_errors.NoConnectionError):
-                return UnavailableError(str(error), "check the network, or ask the pool's admin")
+                is_home = not (self.site_ticket or self.directory.has_ticket)
+                other = "start the pool's NATS server" if is_home else "ask the pool's admin"
+                return UnavailableError(str(error), f"check the network, or {other}")
             return UnavailableError(str(error), self.where_to_look())
         return None
 

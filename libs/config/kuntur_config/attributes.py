@@ -18,19 +18,18 @@ MACHINE_ATTRIBUTES = _words(
     OpSysVer PartitionableSlot RemoteGroup RemoteOwner RemoteUser RemoteUserPrio SlotID SlotType
     SlotTypeID Start State TotalClaimRunTime TotalClaimSuspendTime TotalCondorLoadAvg TotalCpus
     TotalDisk TotalGPUs TotalJobRunTime TotalJobSuspendTime TotalLoadAvg TotalMemory TotalSlotCpus
-    TotalSlotDisk TotalSlotGPUs TotalSlotMemory TotalSlots UidDomain JobPid JobStarts
-    RecentJobStarts"""
+    TotalSlotDisk TotalSlotGPUs TotalSlotMemory TotalSlots UidDomain JobId JobPid
+    JobStarts RecentJobStarts"""
 )
 JOB_ATTRIBUTES = _words(
     """AccountingGroup AcctGroup AcctGroupUser Arguments ClusterId CompletionDate CpusProvisioned
     CpusUsage CurrentTime DiskUsage EnteredCurrentStatus Environment ExitBySignal ExitCode
     ExitSignal GPUsProvisioned GPUsUsage HoldReason HoldReasonCode HoldReasonSubCode ImageSize
     JobCurrentStartDate JobCurrentStartExecutingDate JobPrio JobStartDate JobState JobStatus
-    JobUniverse LastHoldReasonCode
-    LastRemoteHost MemoryUsage NiceUser NumHolds NumJobStarts NumShadowStarts Owner ProcId QDate
-    Rank RemoteHost RemoteSysCpu RemoteUserCpu RemoteWallClockTime RequestCpus RequestDisk
-    RequestGPUs RequestMemory RequireGPUs Requirements ResidentSetSize SubmitterGroup
-    SubmitterUserPrio TransferInputSizeMB User"""
+    JobUniverse LastHoldReasonCode LastRemoteHost MemoryUsage NiceUser NumHolds NumJobStarts
+    NumShadowStarts Owner ProcId QDate Rank RemoteHost RemoteSysCpu RemoteUserCpu
+    RemoteWallClockTime RequestCpus RequestDisk RequestGPUs RequestMemory RequireGPUs Requirements
+    ResidentSetSize SubmitterGroup SubmitterUserPrio TransferInputSizeMB User"""
 )
 
 

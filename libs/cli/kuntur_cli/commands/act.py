@@ -8,6 +8,7 @@ from kuntur_classad import Diagnostic
 from kuntur_cli.arguments import Parser, add_constraint, add_schedd, checked_by
 from kuntur_cli.commands import Action
 from kuntur_cli.output import report, say
+from kuntur_cli.slips import report_slips
 from kuntur_cli.wording import plural
 
 
@@ -88,6 +89,8 @@ def _command(parser: Parser, action: str, done: str) -> Action:
         if acted.changed or not problems:
             say(f"{plural(acted.changed, 'job')} {done}.")
         report(*map(Diagnostic, problems))
+        if not acted.changed:
+            report_slips(arguments.constraint)
         return 1 if problems else 0
 
     return act

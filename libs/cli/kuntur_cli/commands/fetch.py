@@ -57,5 +57,5 @@ async def _fetch(arguments: Namespace) -> int:
     verb = "Discarded" if arguments.discard else "Fetched"
     say(f"{verb} the outputs of {len(delivery.jobs)} job(s).")
     if tally and (unfinished := tally.idle + tally.running + tally.held):
-        report(f"{unfinished} job(s) have not finished; 'kuntur wait' fetches when they have")
+        report(f"{unfinished} job(s) have not finished; 'kuntur wait' fetches what they spool")
     return 1 if delivery.problems else 0

@@ -15,6 +15,7 @@ from kuntur_cli.cells import for_each
 from kuntur_cli.commands import Action
 from kuntur_cli.listing import View, add_listing_options, show_listing
 from kuntur_cli.output import report
+from kuntur_cli.slips import report_slips
 from kuntur_cli.table import Column
 from kuntur_proto.itinerary import SOURCE_ID, source_of
 from kuntur_proto.jobs import JobStatus
@@ -74,7 +75,7 @@ async def _list(arguments: Namespace, *, finished: bool) -> int:
             return [ad.classad for ad in ads]
 
         view = _HISTORY if finished else _QUEUE
-        if arguments.targets or arguments.constraint:
+        if arguments.targets or arguments.constraint or arguments.limit == 0:
             view = _narrowed(view, "finished jobs" if finished else "jobs in the queue")
         ids = [target for target in arguments.targets if not isinstance(target, str)]
         if not finished and arguments.watch:
@@ -84,6 +85,8 @@ async def _list(arguments: Namespace, *, finished: bool) -> int:
                 await client.count(ids)
             await watch_listing(client, arguments, fetch, view)
         found = await show_listing(arguments, fetch, view)
+        if not found:
+            report_slips(arguments.constraint)
         if ids and (not found or len(arguments.targets) > 1):
             tally = await client.count(ids)  # refuses an id that the schedd has never had
             queued = tally.idle + tally.running + tally.held

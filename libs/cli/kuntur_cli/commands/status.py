@@ -13,6 +13,7 @@ from kuntur_cli.arguments import Parser
 from kuntur_cli.commands import Action
 from kuntur_cli.listing import View, add_listing_options, print_view, show_listing
 from kuntur_cli.output import say
+from kuntur_cli.slips import report_slips
 from kuntur_cli.table import Column
 from kuntur_proto import sites
 
@@ -68,6 +69,8 @@ async def _status(arguments: Namespace) -> int:
             ads = await client.ads(
                 "Machine", constraint=constraint, attributes=attributes, limit=arguments.limit
             )
+            if not ads:
+                report_slips(arguments.constraint)
             return [ad.classad for ad in ads]
 
         if arguments.json or arguments.long or arguments.attributes:
