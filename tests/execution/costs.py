@@ -7,11 +7,9 @@ import tempfile
 import time
 from pathlib import Path
 
-import psutil
-
 from kuntur_config import load_config
 from kuntur_pool.nats_program import find_nats_server
-from tests.execution.rig import Rig
+from tests.execution.rig import Rig, helpers
 from tests.pool_fixture import NatsOnly
 from tests.waiting import eventually
 
@@ -20,8 +18,7 @@ FILES = 1_000_000
 
 
 def deputy_cpu_s():
-    children = psutil.Process().children()
-    [deputy] = [child for child in children if "kuntur_startd.deputy" in child.cmdline()]
+    [deputy] = helpers("kuntur_startd.deputy")
     return sum(deputy.cpu_times()[:2])
 
 

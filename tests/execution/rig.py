@@ -46,6 +46,16 @@ def is_alive(pid):
         return False
 
 
+def helpers(module, parent=None):
+    """The living children that run this module. Any child may end while it is looked at."""
+    found = []
+    for child in (parent or psutil.Process()).children():
+        with contextlib.suppress(psutil.NoSuchProcess):
+            if module in child.cmdline() and is_alive(child.pid):
+                found.append(child)
+    return found
+
+
 def pids_in(path, count=1):
     """Waits until a job has written so many process ids there."""
 

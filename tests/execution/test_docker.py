@@ -15,7 +15,7 @@ from kuntur_startd.executors.docker import probe
 from kuntur_startd.executors.interface import UnavailableError
 from tests.execution import images
 from tests.execution.images import docker
-from tests.execution.rig import is_alive, stands_still, tree, write
+from tests.execution.rig import helpers, is_alive, stands_still, tree, write
 from tests.services.jobs import script
 from tests.waiting import eventually
 
@@ -173,7 +173,7 @@ def test_no_container_outlives_its_lease_its_startd_or_a_restart(make_pool, imag
     def survives(strike):
         init, startd = init_of(image), psutil.Process(pool.pid("startd"))
         [container] = containers(image)
-        [watchdog] = [p for p in startd.children() if "kuntur_startd.watchdog" in p.cmdline()]
+        [watchdog] = helpers("kuntur_startd.watchdog", startd)
         strike(startd, watchdog)
         eventually(lambda: container not in containers(image))
         if is_alive(startd.pid):

@@ -10,7 +10,7 @@ import htcondor2
 import psutil
 import pytest
 
-from tests.execution.rig import TRANSFER, is_alive, pids_in, tree, write
+from tests.execution.rig import TRANSFER, helpers, is_alive, pids_in, tree, write
 from tests.services.jobs import logged_types
 from tests.waiting import eventually
 
@@ -127,9 +127,7 @@ def test_jobs_die_with_their_startd_and_run_again(pool, with_watchdog):
     cluster = submit(pool, SLEEPS_ONCE)
     pids_in(pool.work / "pids", 2)
     startd = psutil.Process(pool.pid("startd"))
-    [watchdog] = [
-        child for child in startd.children() if "kuntur_startd.watchdog" in child.cmdline()
-    ]
+    [watchdog] = helpers("kuntur_startd.watchdog", startd)
     startd.suspend()
     if with_watchdog:
         watchdog.kill()

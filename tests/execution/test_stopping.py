@@ -4,13 +4,12 @@ import os
 import shutil
 import signal
 
-import psutil
 import pytest
 
 from kuntur_proto.claims import Boot
 from kuntur_proto.files import StageOutputs
 from kuntur_proto.jobs import Evicted, Exited, JobStatus
-from tests.execution.rig import TRANSFER, is_alive, pids_in
+from tests.execution.rig import TRANSFER, helpers, is_alive, pids_in
 from tests.waiting import eventually
 
 NOTE_AND_SLEEP = "sh -c 'echo $$ >> pids; exec sleep 600'"
@@ -27,11 +26,6 @@ FAMILY = "\n".join([*DAEMONS.values(), f"exec {NOTE_AND_SLEEP}"])
 @pytest.fixture
 def rig(either_rig):
     return either_rig
-
-
-def helpers(module):
-    children = psutil.Process().children()
-    return [child for child in children if is_alive(child.pid) and module in child.cmdline()]
 
 
 @pytest.mark.parametrize("daemon", DAEMONS.values(), ids=DAEMONS)
