@@ -102,7 +102,8 @@ def container(nats_program):
         stack.callback(docker, "network", "rm", network)
         Path(folder).chmod(0o755)
         options = ["--detach", "--rm", "--init", f"--network={network}", "--hostname=localhost"]
-        options += volumes(nats_program, folder)
+        # Without cgroups, HTCondor's root finds a job's orphans by reading their environment.
+        options += ["--cap-add=SYS_PTRACE", *volumes(nats_program, folder)]
         options += ["--env=PYTHONPYCACHEPREFIX=/home/ann/.cache"]
         name = docker("run", *options, PEERS.tag(), "sleep", "1800")
         stack.callback(docker, "rm", "--force", name)
