@@ -1,5 +1,7 @@
 """Three NATS servers on loopback, which a test may kill and start again."""
 
+import contextlib
+import shutil
 import subprocess
 
 import nkeys
@@ -16,6 +18,8 @@ listen: "127.0.0.1:{port}"
 jetstream {{ store_dir: ".", sync_interval: always }}
 cluster {{ name: test, listen: "127.0.0.1:{route}", routes: {routes} }}
 """
+_ELECTED = "Self is new JetStream cluster metadata leader"
+_FOUNDINGS = 3
 NAMES = ("a", "b", "c")
 SEED = nkeys.encode_seed(bytes(32), nkeys.PREFIX_BYTE_USER).decode()
 
@@ -53,6 +57,18 @@ class Cluster:
                 )
         for name in names:
             eventually(lambda log=self._folder / f"{name}.log": "is ready" in log.read_text(), 60)
+
+    def found(self, *names):
+        """Starts a new cluster. Two new servers of three now and then never elect a leader."""
+        logs = [self._folder / f"{name}.log" for name in names]
+        for _ in range(_FOUNDINGS):
+            self.start(*names)
+            with contextlib.suppress(AssertionError):
+                return eventually(lambda: any(_ELECTED in log.read_text() for log in logs))
+            self.kill(*names)
+            for name in names:
+                shutil.rmtree(self._folder / name / "jetstream")
+        raise AssertionError(f"nats-server has elected no leader in {_FOUNDINGS} tries")
 
     def kill(self, *names):
         for name in names or list(self._processes):

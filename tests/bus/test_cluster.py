@@ -36,7 +36,7 @@ async def on_three(bus, *streams):
 
 
 async def grow_then_lose_the_leader(cluster, connect):
-    cluster.start("a", "b")
+    cluster.found("a", "b")
     bus = await connect.bus(SCHEDD)
     bus.stream_replicas = 1
     await NatsStream.open_own(bus, "queue")
