@@ -1,5 +1,6 @@
 """Puts into words why a job is idle, running, held or gone."""
 
+import asyncio
 from pathlib import PurePath
 
 from msgspec.structs import replace
@@ -18,6 +19,7 @@ from kuntur_proto.subjects import NEGOTIATOR, Address, Role
 from kuntur_proto.verdicts import Verdict, verdicts_on
 from kuntur_proto.why import Explanation, describe
 
+_HEARING_PAUSES_S = (0.02, 0.1, 0.4, 1.0, 1.5)
 _NEGOTIATOR_S = 2.0
 _BY_MACHINE = (HoldCode.STARTD_HELD_JOB, HoldCode.OUT_OF_RESOURCES)
 
@@ -33,6 +35,15 @@ async def find_job(link: Link, schedd: Address, id: JobId) -> ClassAd:
 
 
 async def why(link: Link, schedd: Address, id: JobId, machine: str | None = None) -> Explanation:
+    """A question can overtake a new job on its way to the negotiator, or a change of its shape."""
+    for pause_s in _HEARING_PAUSES_S:
+        if (found := await _why_now(link, schedd, id, machine)).cause != "unheard":
+            return found
+        await asyncio.sleep(pause_s)
+    return await _why_now(link, schedd, id, machine)
+
+
+async def _why_now(link: Link, schedd: Address, id: JobId, machine: str | None) -> Explanation:
     job = await find_job(link, schedd, id)
     where: Whereabouts = await link.ask(schedd, QueryItinerary(id), Whereabouts)
     match job.integer("JobStatus"):
