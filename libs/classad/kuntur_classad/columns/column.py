@@ -8,6 +8,7 @@ import numpy as np
 
 from ..ad import ClassAd, Stored
 from ..expr import Expr, References
+from ..plain import LONGEST_SHARED
 from ..table import column_of
 from ..values import fold_case
 from .vectors import (
@@ -28,7 +29,6 @@ Rows = Array | None
 """None is every row."""
 
 _KEPT_COMPARISONS = 8
-_LONGEST_KEPT_CHARS = 400
 _NUMBER_TYPES: dict[type, int] = {bool: BOOLEAN, int: INTEGER, float: REAL}
 
 
@@ -47,7 +47,7 @@ def selected(array: Array, rows: Rows, size: int) -> Array:
 def as_key(value: Stored | None) -> tuple[object, ...]:
     """It keeps no expression or long text alive. A text's hash has 64 bits and a secret key."""
     text = value.text if isinstance(value, Expr) else value
-    is_long = isinstance(text, str) and len(text) > _LONGEST_KEPT_CHARS
+    is_long = isinstance(text, str) and len(text) > LONGEST_SHARED
     return type(value), is_long, hash(text) if is_long else text
 
 
