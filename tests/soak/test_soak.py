@@ -20,8 +20,10 @@ MEMORY = Gauge("memory", "schedd")
 
 def test_a_thousand_jobs_of_every_kind_leave_nothing_behind(tmp_path, nats_program):
     report = soak(tmp_path, jobs=1000, retention_s=15)
-    # The dashboard's views are visited by the clock, so in so short a run it may still warm up.
+    # The dashboard's memory takes one step of nearly 2 MiB after some 15 s, which may come late.
     assert set(report.faults) <= {"the memory of web is not flat"}
+    (web,) = (it for it in report.judgements if it.gauge == Gauge("memory", "web"))
+    assert web.last - web.middle < 4 * MIB
     assert report.ended == 1000
     assert 0 < report.in_history < 1000
     watched = {gauge.of for gauge in report.samples[-1] if gauge.kind == "memory"}
